@@ -1,0 +1,122 @@
+"""The quantities of the paper's theorem: the excess risk, and the rate at which its bound falls."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+__all__ = ["excess_risk", "rate_exponent"]
+
+
+def excess_risk(posterior: ArrayLike, y_pred: ArrayLike) -> float:
+    """Misclassification probability of the predictions, less that of the Bayes classifier.
+
+    A prediction that differs from the Bayes classifier's costs ``|2 m(x) - 1|``, and the result
+    is the mean cost over the rows. No drawn label enters, so it is exact for these rows.
+
+    Parameters
+    ----------
+    posterior : array-like of shape (n_samples,)
+        The true ``m(x) = P(y = 1 | x)`` of each row.
+    y_pred : array-like of shape (n_samples,)
+        Predicted labels, in {0, 1} or in {-1, 1}.
+
+    Returns
+    -------
+    float
+        Between 0, for the Bayes classifier, and 1.
+
+    See Also
+    --------
+    sktransformer.datasets.make_hierarchical_classification : Problems with a known posterior.
+
+    Examples
+    --------
+    >>> from sktransformer.metrics import excess_risk
+    >>> excess_risk([0.75, 0.25], [1, 1])
+    0.25
+    """
+    posterior = _check_vector("posterior", posterior)
+    y_pred = _check_vector("y_pred", y_pred)
+    if len(posterior) != len(y_pred):
+        raise ValueError(
+            f"posterior has {len(posterior)} rows and y_pred has {len(y_pred)}. "
+            "Give both for the same rows."
+        )
+    invalid = posterior[~((posterior >= 0) & (posterior <= 1))]
+    if len(invalid):
+        raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
+    if not (np.isin(y_pred, (0, 1)).all() or np.isin(y_pred, (-1, 1)).all()):
+        raise ValueError(
+            "y_pred must hold labels in {0, 1} or in {-1, 1}, as predict returns them; "
+            f"its values include {np.unique(y_pred)[:5].tolist()}."
+        )
+    differs_from_bayes = (y_pred == 1) != (posterior >= 0.5)
+    return float(np.mean(np.abs(2 * posterior - 1) * differs_from_bayes))
+
+
+def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = False) -> float:
+    """The positive exponent r in the paper's bound on the excess risk, ``(log n)^3 n^-r``.
+
+    A pair ``(p, K*)`` gives ``min(p / (2 (2p + K*)), 1/6)``, or twice that under the margin
+    condition, and the pair with the smallest exponent decides. On a log-log plot of risk against
+    n, the bound's slope is ``-r``, the logarithmic factor aside.
+
+    Parameters
+    ----------
+    constraints : iterable of (float, int)
+        The smoothness p and order K* of each kind of function in the hierarchical composition
+        model. p may be ``numpy.inf``.
+    margin : bool, default=False
+        Whether the margin condition holds: for every n, the odds ``m / (1 - m)`` or their inverse
+        exceed ``n^(1/3)`` with probability at least ``1 - n^(-1/3)``.
+
+    Returns
+    -------
+    float
+        The exponent r: at most 1/6, or 1/3 under the margin condition.
+
+    References
+    ----------
+    M. Kohler and A. Krzyżak, "On the rate of convergence of an over-parametrized Transformer
+    classifier learned by gradient descent", 2023, arXiv:2312.17007.
+
+    Examples
+    --------
+    >>> from sktransformer.metrics import rate_exponent
+    >>> rate_exponent([(1, 2), (3, 1)])
+    0.125
+    >>> rate_exponent([(1, 2), (3, 1)], margin=True)
+    0.25
+    """
+    if not isinstance(margin, bool | np.bool_):
+        raise ValueError(f"margin must be True or False, got {margin!r}.")
+    # p / (2p + K*), in a form that holds for an infinite p.
+    exponent = min(1 / 3, *(1 / (2 + order / p) for p, order in _check_constraints(constraints)))
+    return exponent if margin else exponent / 2
+
+
+def _check_vector(name: str, values: ArrayLike) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, got dtype {array.dtype}.")
+    if array.ndim != 1 or len(array) == 0:
+        raise ValueError(f"{name} must hold one value for each row, got shape {array.shape}.")
+    return array.astype(np.float64)
+
+
+def _check_constraints(constraints: Iterable[tuple[float, int]]) -> list[tuple[float, float]]:
+    message = (
+        "constraints must be one or more (p, K*) pairs such as [(2, 3)], with p positive and "
+        f"K* a whole number from 1 up, got {constraints!r}."
+    )
+    try:
+        pairs = [(p, order) for p, order in constraints]
+    except (TypeError, ValueError):
+        raise ValueError(message) from None
+    if not pairs or not all(isinstance(value, Real) for pair in pairs for value in pair):
+        raise ValueError(message)
+    if not all(p > 0 and order >= 1 and float(order).is_integer() for p, order in pairs):
+        raise ValueError(message)
+    return [(float(p), float(order)) for p, order in pairs]
