@@ -1,0 +1,70 @@
+"""Narrow a pretrained encoder's vectors, keeping the directions that tell the classes apart."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+_SHRINKAGE = 1.0  # the ridge penalty, in units of a channel's mean variance
+_CHUNK_TEXTS = 128
+_NEGLIGIBLE = 1e-9  # share of the total variance below which a direction is rounding noise
+
+
+def fit_projection(
+    encoded: Iterable[tuple[list[int], np.ndarray]], labels: np.ndarray | None, width: int
+) -> dict[str, np.ndarray]:
+    """Return the `mean` token and (model's width, at most `width`) orthonormal `components`.
+
+    `encoded` yields the positions of a text's copies, and its (l, model's width) vectors.
+    """
+    n_tokens, total, products = 0, np.zeros(()), np.zeros(())
+    pooled = {}
+    stream = iter(encoded)
+    while chunk := list(islice(stream, _CHUNK_TEXTS)):
+        tokens = np.concatenate([vectors for _, vectors in chunk], dtype=float)
+        n_tokens += len(tokens)
+        total, products = total + tokens.sum(axis=0), products + tokens.T @ tokens
+        for positions, vectors in chunk:
+            pooled.update(dict.fromkeys(positions, vectors.mean(axis=0, dtype=float)))
+    if n_tokens == 0:
+        raise ValueError("The model's tokenizer finds no tokens in X. Fit on other texts.")
+    mean = total / n_tokens
+    covariance = products / n_tokens - np.outer(mean, mean)
+
+    width = min(width, len(mean))
+    components = np.zeros((len(mean), 0))
+    if labels is not None:
+        rows = sorted(pooled)
+        directions = _class_directions(np.array([pooled[row] for row in rows]), labels[rows])
+        components = directions[:, : max(1, width // 2)]
+    remainder = np.eye(len(mean)) - components @ components.T
+    principal = _principal_axes(remainder @ covariance @ remainder, np.trace(covariance))
+    components = np.hstack([components, principal])[:, :width]
+    # A few short texts span fewer directions than were asked for; the other channels are zero.
+    components = np.pad(components, ((0, 0), (0, width - components.shape[1])))
+    return {"mean": mean.astype(np.float32), "components": components.astype(np.float32)}
+
+
+def _class_directions(pooled: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return axes that span a ridge regression of the classes on the texts' mean tokens."""
+    pooled = pooled - pooled.mean(axis=0)
+    gram = pooled.T @ pooled
+    penalty = _SHRINKAGE * np.trace(gram) / len(gram)
+    if penalty == 0:
+        return np.zeros((len(gram), 0))
+    class_sums = np.zeros((labels.max() + 1, len(gram)))
+    np.add.at(class_sums, labels, pooled)
+    weights = np.linalg.solve(gram + penalty * np.eye(len(gram)), class_sums.T)
+    return _principal_axes(weights @ weights.T, np.sum(weights**2))
+
+
+def _principal_axes(covariance: np.ndarray, scale: float) -> np.ndarray:
+    """Return eigenvectors as columns, the strongest first, with a sign that LAPACK cannot flip."""
+    variances, axes = np.linalg.eigh(covariance)
+    axes = axes[:, variances > _NEGLIGIBLE * scale][:, ::-1]
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+
+
+def project(projection: dict[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
+    """Turn (l, model's width) into (l, width) float32."""
+    return (vectors.astype(np.float32) - projection["mean"]) @ projection["components"]

@@ -1,0 +1,98 @@
+"""Read the containers that people hold texts and symbols in."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+
+def is_missing(value: object) -> bool:
+    """Tell None, NaN and pandas' NA, without importing pandas."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ == "NAType"
+
+
+def is_ordered_collection(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+
+
+def as_string(value: str | bytes, row: int) -> str:
+    """Return a plain `str` that can be written as UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # a lone surrogate becomes "?"
+    try:
+        return value.decode()
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Row {row} of X holds bytes that are not UTF-8. Decode them.") from error
+
+
+def read_rows(X: Any) -> list[Any]:
+    """Return one object per row: a one-column table gives its cells, a wider table lists."""
+    if isinstance(X, str | bytes):
+        raise ValueError(
+            f"X is a single string ({X[:30]!r}), but must hold one entry per row. Pass [X]."
+        )
+    if issparse(X) or not is_ordered_collection(X):
+        raise TypeError(
+            f"X is of type {type(X).__name__}, but must be a list, an array, a Series or a "
+            "one-column frame, with one entry per row."
+        )
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) > 2:
+        raise ValueError(f"X has shape {shape}, but must have one or two axes.")
+    if len(shape) == 2:
+        rows = X.rows() if hasattr(X, "rows") else np.asarray(X, dtype=object).tolist()  # polars
+        return [row[0] for row in rows] if shape[1] == 1 else rows
+    for method in ("to_list", "to_pylist"):  # pandas and polars; pyarrow
+        if hasattr(X, method):
+            return getattr(X, method)()
+    return list(X)
+
+
+def read_texts(X: Any) -> list[str]:
+    """Return one string per row; a missing text is empty."""
+    texts = []
+    for row, value in enumerate(read_rows(X)):
+        if isinstance(value, list | tuple) and len(value) == 1:  # a column, as nested lists
+            value = value[0]
+        if isinstance(value, str | bytes):
+            texts.append(as_string(value, row))
+        elif is_missing(value):
+            texts.append("")
+        else:
+            remedy = (
+                "Select one column, or join the columns or words into one string per row."
+                if is_ordered_collection(value)
+                else "Convert it with str()."
+            )
+            raise TypeError(
+                f"Row {row} of X is {value!r:.60} ({type(value).__name__}), but TextEmbedder "
+                f"takes one string or None per row. {remedy}"
+            )
+    return texts
+
+
+def read_labels(y: Any, n_rows: int) -> np.ndarray | None:
+    """Return the classes as 0, 1, ..., or None if there is only one and so nothing to learn."""
+    values = np.asarray(y)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"y has shape {values.shape}, but X has {n_rows} rows. Pass one class label per row, "
+            "or set use_labels=False."
+        )
+    labels = values.ravel().tolist()
+    for row, label in enumerate(labels):
+        if is_missing(label) or (isinstance(label, float) and not label.is_integer()):
+            raise ValueError(
+                f"Row {row} of y is {label!r}, which is not a class label. Pass class labels, or "
+                "set use_labels=False."
+            )
+    try:
+        classes, codes = np.unique(values.ravel(), return_inverse=True)
+    except TypeError as error:
+        raise ValueError("y mixes strings and numbers. Convert its labels to one type.") from error
+    return codes if len(classes) > 1 else None

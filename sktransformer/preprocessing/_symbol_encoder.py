@@ -1,0 +1,175 @@
+"""Strings or lists of symbols to one vector per symbol."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import FORMAT_VERSION, SequenceTransformer, check_count, check_flag
+from ._hashing import sign_codes
+from ._rows import as_string, is_missing, is_ordered_collection, read_rows
+
+Symbol = str | int | None  # None is a missing symbol
+
+
+class SymbolEncoder(SequenceTransformer):
+    """Encode sequences of symbols, such as DNA, proteins or event codes.
+
+    A row is a string, whose characters are the symbols, or a list of strings or integers. Each
+    symbol becomes a one-hot vector. A symbol that is missing, or was not seen in `fit`, becomes
+    zeros and keeps its place.
+
+    Parameters
+    ----------
+    ignore_case : bool, default=True
+        Read lower-case symbols as upper-case.
+    ignore_whitespace : bool, default=True
+        Drop white space from strings, and strip it from the symbols of a list.
+    max_token_dim : int, default=128
+        The widest output. With more distinct symbols than this, each gets a fixed pattern of
+        `max_token_dim` signs in place of a one-hot vector.
+
+    Attributes
+    ----------
+    symbols_ : list of int or str
+        The symbols seen in `fit`, sorted, integers first. One-hot channel j is ``symbols_[j]``.
+    token_dim_ : int
+        The width d of the output.
+    format_version_ : int
+        The version of the saved format.
+
+    See Also
+    --------
+    TextEmbedder : The counterpart for sentences.
+
+    Examples
+    --------
+    >>> from sktransformer.preprocessing import SymbolEncoder
+    >>> encoder = SymbolEncoder().fit(["ACGT", "gatt aca"])
+    >>> encoder.symbols_
+    ['A', 'C', 'G', 'T']
+    >>> encoder.transform(["GNa"])[0]
+    array([[0., 0., 1., 0.],
+           [0., 0., 0., 0.],
+           [1., 0., 0., 0.]], dtype=float32)
+    """
+
+    def __init__(
+        self, *, ignore_case: bool = True, ignore_whitespace: bool = True, max_token_dim: int = 128
+    ) -> None:
+        self.ignore_case = ignore_case
+        self.ignore_whitespace = ignore_whitespace
+        self.max_token_dim = max_token_dim
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the alphabet.
+
+        Parameters
+        ----------
+        X : list, array, Series or frame of n_samples rows
+            Strings, or lists of symbols. A table of several columns holds one symbol per cell.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : SymbolEncoder
+            The fitted encoder.
+        """
+        self._forget_fit()
+        check_flag("ignore_case", self.ignore_case)
+        check_flag("ignore_whitespace", self.ignore_whitespace)
+        check_count("max_token_dim", self.max_token_dim)
+        sequences = self._read(X)
+        symbols = {symbol for sequence in sequences for symbol in sequence if symbol is not None}
+        if not symbols:
+            raise ValueError("X holds no symbols. Fit on at least one sequence that is not empty.")
+        if max(map(len, sequences)) == 1 and any(isinstance(s, str) and s[2:] for s in symbols):
+            raise ValueError(
+                "Every row of X is a list of one string, which would be read as one symbol. To "
+                "read its characters, pass the strings themselves: [row[0] for row in X]."
+            )
+        self.symbols_ = sorted(symbols, key=lambda symbol: (isinstance(symbol, str), symbol))
+        self.token_dim_ = min(len(symbols), int(self.max_token_dim))
+        self.format_version_ = FORMAT_VERSION
+        return self
+
+    def transform(self, X: Any) -> list[np.ndarray]:
+        """Encode each row.
+
+        Parameters
+        ----------
+        X : list, array, Series or frame of n_samples rows
+            Sequences of any length, as in `fit`. A missing row is an empty sequence.
+
+        Returns
+        -------
+        sequences : list of ndarray of shape (l_i, token_dim_)
+            One float32 array per row, unpadded.
+        """
+        check_is_fitted(self)
+        if len(self.symbols_) == self.token_dim_:
+            codes = np.eye(self.token_dim_, dtype=np.float32)
+        else:
+            codes = sign_codes(map(repr, self.symbols_), self.token_dim_)
+        codes = np.pad(codes, ((0, 1), (0, 0)))  # row -1 is for unknown symbols
+        index: dict[Symbol, int] = {symbol: i for i, symbol in enumerate(self.symbols_)}
+        return [codes[[index.get(symbol, -1) for symbol in row]] for row in self._read(X)]
+
+    def tokenize(self, texts: Any) -> list[list[Symbol]]:
+        """Give the symbols that the rows of each array from `transform` stand for.
+
+        Parameters
+        ----------
+        texts : list, array, Series or frame of n_samples rows
+            Sequences, as in `transform`.
+
+        Returns
+        -------
+        symbols : list of list
+            One symbol per token; None where it is missing.
+        """
+        check_is_fitted(self)
+        return self._read(texts)
+
+    def _read(self, X: Any) -> list[list[Symbol]]:
+        return [self._read_sequence(value, row) for row, value in enumerate(read_rows(X))]
+
+    def _read_sequence(self, value: Any, row: int) -> list[Symbol]:
+        if isinstance(value, str | bytes):
+            string = as_string(value, row)
+            if self.ignore_whitespace:
+                string = "".join(string.split())
+            return list(map(str.upper, string)) if self.ignore_case else list(string)
+        if is_missing(value):
+            return []
+        if not is_ordered_collection(value):
+            raise TypeError(
+                f"Row {row} of X is {value!r:.60} ({type(value).__name__}), but SymbolEncoder "
+                "takes one string or list of symbols per row. For a single sequence, pass [X]."
+            )
+        symbols = [self._read_symbol(item, row) for item in value]
+        symbols = [symbol for symbol in symbols if symbol != ""]
+        while symbols and symbols[-1] is None:  # a table's padding
+            symbols.pop()
+        return symbols
+
+    def _read_symbol(self, item: Any, row: int) -> Symbol:
+        if isinstance(item, str | bytes):
+            string = as_string(item, row)
+            string = string.strip() if self.ignore_whitespace else string
+            if not item:  # an empty cell keeps its place, unlike white space
+                return None
+            return string.upper() if self.ignore_case else string
+        if is_missing(item):
+            return None
+        # Integer codes turn into floats when a table pads them with NaN.
+        if isinstance(item, Integral | np.bool_) or (
+            isinstance(item, float | np.floating) and float(item).is_integer()
+        ):
+            return int(item)
+        raise TypeError(
+            f"Row {row} of X holds {item!r:.60} ({type(item).__name__}), but a symbol must be a "
+            "string or an integer. Pass measurements straight to the classifier."
+        )

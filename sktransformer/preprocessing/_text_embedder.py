@@ -1,0 +1,257 @@
+"""Raw sentences to one vector per token."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import FORMAT_VERSION, SequenceTransformer, check_count, check_flag
+from ._label_evidence import EvidenceLearner, label_evidence
+from ._model_files import ModelFiles, find_model
+from ._onnx_encoder import encode, split_pieces
+from ._projection import fit_projection, project
+from ._rows import read_labels, read_texts
+from ._vector_cache import VectorCache
+from ._word_vectors import fit_word_vectors, word_vectors
+from ._words import Corpus, describe_shapes, read_corpus, split_words
+
+_LEARNED_COMPONENTS = 32
+_PRETRAINED_COMPONENTS = 128
+_PROJECTION_TEXTS = 10_000  # enough to fix the projection, and few enough to stay in the cache
+
+
+class TextEmbedder(SequenceTransformer):
+    """Turn each text into a sequence of token vectors.
+
+    With no model, the vectors are learned from the training texts: they hold how a word is used,
+    how it is written and, given `y`, what it says about the class. With a model, they are a
+    pretrained encoder's, projected onto fewer channels.
+
+    Parameters
+    ----------
+    model : str, path or None, default=None
+        A Hugging Face name, such as ``"Xenova/all-MiniLM-L6-v2"``, or a folder. It must hold
+        ``tokenizer.json`` and ``onnx/model.onnx`` or ``model.onnx``, and needs the ``text`` extra.
+    n_components : int or "auto", default="auto"
+        With a model, the width of the output, up to the model's own; "auto" is 128. With none, the
+        width of the word vectors, to which other channels are added; "auto" is 32.
+    max_tokens : int, default=256
+        Only this many tokens of a text are read, or fewer if the model takes fewer.
+    use_labels : bool, default=True
+        Learn from the class labels `y` when they are given.
+    cache_dir : str, path or None, default=None
+        A folder in which the model's vectors are remembered, across processes and runs. With None,
+        each process remembers up to 512 MiB of them in memory.
+    verbose : bool or "auto", default="auto"
+        Report the model's progress on standard error; "auto" starts to after ten seconds.
+
+    Attributes
+    ----------
+    token_dim_ : int
+        The width d of the output.
+    max_tokens_ : int
+        The most tokens that a text can have.
+    format_version_ : int
+        The version of the saved format.
+
+    See Also
+    --------
+    SymbolEncoder : The counterpart for DNA, proteins and event codes.
+
+    Notes
+    -----
+    With no model, ``fit_transform(X, y)`` differs from ``fit(X, y).transform(X)``, as it does in
+    :class:`~sklearn.preprocessing.TargetEncoder`: it keeps each text's own label out of that text's
+    vectors. Use it for training texts, as a pipeline does.
+
+    Examples
+    --------
+    >>> from sktransformer.preprocessing import TextEmbedder
+    >>> embedder = TextEmbedder()
+    >>> sequences = embedder.fit_transform(["A fine film.", "Dull!", None], [1, 0, 0])
+    >>> [len(sequence) for sequence in sequences]
+    [4, 2, 0]
+    >>> embedder.tokenize(["A fine film."])
+    [['A', 'fine', 'film', '.']]
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        n_components: int | str = "auto",
+        max_tokens: int = 256,
+        use_labels: bool = True,
+        cache_dir: str | os.PathLike[str] | None = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.model = model
+        self.n_components = n_components
+        self.max_tokens = max_tokens
+        self.use_labels = use_labels
+        self.cache_dir = cache_dir
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the word vectors, or the projection of the model's vectors.
+
+        Parameters
+        ----------
+        X : list, array, Series or one-column frame of n_samples strings
+            The training texts. None and NaN count as empty.
+        y : array-like of shape (n_samples,), default=None
+            Class labels.
+
+        Returns
+        -------
+        self : TextEmbedder
+            The fitted embedder.
+        """
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> list[np.ndarray]:
+        """Fit, and embed the training texts; see the class's notes.
+
+        Parameters
+        ----------
+        X : list, array, Series or one-column frame of n_samples strings
+            The training texts. None and NaN count as empty.
+        y : array-like of shape (n_samples,), default=None
+            Class labels.
+
+        Returns
+        -------
+        sequences : list of ndarray of shape (l_i, token_dim_)
+            One float32 array per text, unpadded.
+        """
+        texts, learner = self._fit(X, y)
+        if learner is None:
+            return self.transform(texts)
+        return self._embed_words(learner.corpus, learner.cross_fit())
+
+    def transform(self, X: Any) -> list[np.ndarray]:
+        """Embed texts.
+
+        Parameters
+        ----------
+        X : list, array, Series or one-column frame of n_samples strings
+            The texts. None and NaN count as empty.
+
+        Returns
+        -------
+        sequences : list of ndarray of shape (l_i, token_dim_)
+            One float32 array per text, unpadded.
+        """
+        check_is_fitted(self)
+        texts = read_texts(X)
+        files = self._fitted_model()
+        if files is not None:
+            return self._embed_pieces(files, texts)
+        corpus = read_corpus(texts, self.max_tokens_)
+        scores = self._state_.get("evidence")
+        return self._embed_words(corpus, label_evidence(scores, corpus) if scores else None)
+
+    def tokenize(self, texts: Any) -> list[list[str]]:
+        """Give the words that the rows of each array from `transform` stand for.
+
+        Parameters
+        ----------
+        texts : list, array, Series or one-column frame of n_samples strings
+            The texts.
+
+        Returns
+        -------
+        tokens : list of list of str
+            Words and punctuation or, with a model, its word pieces and markers such as ``[CLS]``.
+        """
+        check_is_fitted(self)
+        texts = read_texts(texts)
+        files = self._fitted_model()
+        if files is not None:
+            return split_pieces(files, texts, self.max_tokens_)
+        return [split_words(text, self.max_tokens_) for text in texts]
+
+    def _check_parameters(self) -> None:
+        for name in ("model", "cache_dir"):
+            value = getattr(self, name)
+            if not isinstance(value, str | os.PathLike | None) or value == "":
+                raise ValueError(f"{name} must be a name, a path or None, got {value!r}.")
+        if self.n_components != "auto":
+            check_count("n_components", self.n_components, ' or "auto"')
+        check_count("max_tokens", self.max_tokens)
+        check_flag("use_labels", self.use_labels)
+        if self.verbose != "auto" and not isinstance(self.verbose, int | np.integer | np.bool_):
+            raise ValueError(f'verbose must be True, False or "auto", got {self.verbose!r}.')
+
+    def _width(self, auto: int) -> int:
+        return auto if self.n_components == "auto" else int(self.n_components)
+
+    def _fit(self, X: Any, y: Any) -> tuple[list[str], EvidenceLearner | None]:
+        """Return the texts and, if there is evidence to cross-fit, its learner."""
+        self._forget_fit()
+        self._check_parameters()
+        texts = read_texts(X)
+        if not any(text.strip() for text in texts):
+            raise ValueError("X holds no words. Fit on at least one text that is not empty.")
+        labels = read_labels(y, len(texts)) if self.use_labels and y is not None else None
+        learner = None
+        if self.model is None:
+            learner = self._fit_words(texts, labels)
+        else:
+            self._fit_pieces(find_model(self.model), texts, labels)
+        self.format_version_ = FORMAT_VERSION
+        return texts, learner
+
+    def _fit_words(self, texts: list[str], labels: np.ndarray | None) -> EvidenceLearner | None:
+        self.max_tokens_ = int(self.max_tokens)
+        corpus = read_corpus(texts, self.max_tokens_)
+        words = fit_word_vectors(corpus, self._width(_LEARNED_COMPONENTS))
+        self._state_: dict[str, Any] = {"words": words}
+        self.token_dim_ = words["vectors"].shape[1] + 1 + describe_shapes([]).shape[1]
+        if labels is None:
+            return None
+        learner = EvidenceLearner(corpus, labels)
+        self._state_["evidence"] = learner.fit()
+        self.token_dim_ += learner.n_channels
+        return learner
+
+    def _embed_words(self, corpus: Corpus, evidence: np.ndarray | None) -> list[np.ndarray]:
+        vectors = word_vectors(self._state_["words"], corpus.words)
+        tokens = np.hstack([vectors, describe_shapes(corpus.spellings)])[corpus.tokens]
+        return corpus.split(tokens if evidence is None else np.hstack([tokens, evidence]))
+
+    def _fit_pieces(self, files: ModelFiles, texts: list[str], labels: np.ndarray | None) -> None:
+        self.max_tokens_ = int(min(self.max_tokens, files.max_tokens or self.max_tokens))
+        if len(texts) > _PROJECTION_TEXTS:
+            sample = np.random.default_rng(0).permutation(len(texts))[:_PROJECTION_TEXTS]
+            texts, labels = [texts[i] for i in sample], None if labels is None else labels[sample]
+        with VectorCache(self.cache_dir) as cache:
+            encoded = encode(files, texts, self.max_tokens_, cache, self.verbose)
+            projection = fit_projection(encoded, labels, self._width(_PRETRAINED_COMPONENTS))
+        model = {"fingerprint": files.fingerprint, "revision": files.revision}
+        self._state_ = {"model": model, "projection": projection}
+        self.token_dim_ = projection["components"].shape[1]
+
+    def _embed_pieces(self, files: ModelFiles, texts: list[str]) -> list[np.ndarray]:
+        sequences = [np.zeros((0, self.token_dim_), np.float32)] * len(texts)
+        with VectorCache(self.cache_dir) as cache:
+            for positions, vectors in encode(files, texts, self.max_tokens_, cache, self.verbose):
+                for position in positions:
+                    sequences[position] = project(self._state_["projection"], vectors)
+        return sequences
+
+    def _fitted_model(self) -> ModelFiles | None:
+        """Find `model` again: it may have moved since `fit`, but must not have changed."""
+        fitted = self._state_.get("model")
+        if fitted is None and self.model is None:
+            return None
+        if fitted is not None and self.model is not None:
+            files = find_model(self.model, fitted["revision"])
+            if files.fingerprint == fitted["fingerprint"]:
+                return files
+        raise ValueError(
+            f"model={self.model!r} is not the model that this TextEmbedder was fitted with. "
+            "Set model to the original, or fit again."
+        )
