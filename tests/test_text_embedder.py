@@ -164,7 +164,8 @@ def test_containers(library):
 
 
 def test_learns_in_cross_validation(model):
-    assert cross_val_score(pooled_classifier(TextEmbedder(model)), *reviews(), cv=2).min() > 0.9
+    classifier = pooled_classifier(TextEmbedder(model))
+    assert cross_val_score(classifier, *reviews(200), cv=2).min() > 0.9
 
 
 @pytest.mark.parametrize(
