@@ -1,0 +1,172 @@
+"""Matrix product and transpose for small matrices, on raw pointers.
+
+At width 32 a BLAS call spends much of its time packing its operands. These matrices already fit
+the cache, so the product works on them in place, one register tile at a time.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .simd import (
+    LANES,
+    at,
+    emit_call,
+    emit_load,
+    emit_shuffle,
+    emit_splat,
+    emit_store,
+    kernel,
+)
+
+Pointer = Any
+
+# What a product starts from.
+ZERO, ADD, ADD_THEN_RELU = 0, 1, 2
+
+
+def _tile(n_rows: int, wide: bool) -> Any:
+    """An intrinsic that computes ``n_rows`` rows of C, 64 bytes wide or else up to `LANES` columns.
+
+    Only ``rows`` of them need exist: the others repeat the last, and are stored over it.
+    """
+
+    @intrinsic
+    def tile(_: Any, operands: Any, sizes: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            c, a, b, base = cgutils.unpack_tuple(builder, args[0])
+            c_row, a_row, a_column, b_row, base_row, rows, columns, depth, mode = (
+                cgutils.unpack_tuple(builder, args[1])
+            )
+            dtype, index = operands.dtype.dtype, rows.type
+            lanes = 512 // dtype.bitwidth if wide else LANES
+            kind = ir.VectorType(context.get_value_type(dtype), lanes)
+            count = None if wide else columns
+            last = builder.sub(rows, index(1))
+            row_numbers = [
+                builder.select(builder.icmp_signed("<", index(r), rows), index(r), last)
+                for r in range(n_rows)
+            ]
+
+            def starts(matrix: Any, stride: Any) -> list:
+                return [builder.gep(matrix, [builder.mul(r, stride)]) for r in row_numbers]
+
+            sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_rows)]
+            with builder.if_then(builder.icmp_signed("!=", mode, index(ZERO))):
+                for slot, source in zip(sums, starts(base, base_row), strict=True):
+                    builder.store(emit_load(builder, source, kind, count), slot)
+            a_starts = starts(a, a_row)
+            with cgutils.for_range(builder, depth) as loop:
+                source = builder.gep(b, [builder.mul(loop.index, b_row)])
+                right = emit_load(builder, source, kind, count)
+                column = builder.mul(loop.index, a_column)
+                for slot, a_start in zip(sums, a_starts, strict=True):
+                    left = emit_splat(builder, builder.load(builder.gep(a_start, [column])), lanes)
+                    result = emit_call(builder, "llvm.fmuladd", left, right, builder.load(slot))
+                    builder.store(result, slot)
+            with builder.if_then(builder.icmp_signed("==", mode, index(ADD_THEN_RELU))):
+                for slot in sums:
+                    value = builder.load(slot)
+                    negative = builder.fcmp_ordered("<", value, kind(None))
+                    builder.store(builder.select(negative, kind(None), value), slot)
+            for slot, target in zip(sums, starts(c, c_row), strict=True):
+                emit_store(builder, target, builder.load(slot), count)
+
+        return types.void(operands, types.UniTuple(types.intp, 9)), codegen
+
+    return tile
+
+
+_tile_6, _tile_4, _tile_narrow = _tile(6, True), _tile(4, True), _tile(8, False)
+
+
+@intrinsic
+def _wide_lanes(_: Any, address: Any) -> Any:
+    lanes = 512 // address.dtype.bitwidth
+    return types.intp(address), lambda context, *_: context.get_constant(types.intp, lanes)
+
+
+@kernel
+def gemm(
+    c: Pointer,
+    c_row: int,
+    a: Pointer,
+    a_row: int,
+    a_column: int,
+    b: Pointer,
+    b_row: int,
+    m: int,
+    n: int,
+    k: int,
+    mode: int,
+    base: Pointer,
+    base_row: int,
+) -> None:
+    """C (m, n) = A (m, k) @ B (k, n), added to ``base`` unless ``mode`` is `ZERO`.
+
+    ``*_row`` and ``a_column`` are strides, in elements. A ``base_row`` of 0 adds a bias.
+    """
+    lanes = _wide_lanes(c)
+    n_wide = n - n % lanes
+    i = 0
+    while i < m and n_wide:
+        left = m - i
+        six = left > 8 or 4 < left <= 6  # ends on 4 + 4 rather than 6 + 2
+        for j in range(0, n_wide, lanes):
+            operands = at(c, i * c_row + j), at(a, i * a_row), at(b, j), at(base, i * base_row + j)
+            sizes = c_row, a_row, a_column, b_row, base_row, left, lanes, k, mode
+            if six:
+                _tile_6(operands, sizes)
+            else:
+                _tile_4(operands, sizes)
+        i += 6 if six else 4
+    for j in range(n_wide, n, LANES):
+        for i in range(0, m, 8):
+            operands = at(c, i * c_row + j), at(a, i * a_row), at(b, j), at(base, i * base_row + j)
+            _tile_narrow(operands, (c_row, a_row, a_column, b_row, base_row, m - i, n - j, k, mode))
+
+
+@intrinsic
+def _transpose_tile(_: Any, target: Any, target_row: Any, source: Any, source_row: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.VectorType(context.get_value_type(source.dtype), 8)
+
+        def row(matrix: Any, stride: Any, r: int) -> Any:
+            return builder.gep(matrix, [builder.mul(stride, stride.type(r))])
+
+        rows = [emit_load(builder, row(args[2], args[3], r), kind) for r in range(8)]
+        for bit in (1, 2, 4):  # swap this bit of the row number with that of the column number
+            low = [8 + c - bit if c & bit else c for c in range(8)]
+            for r in range(8):
+                if not r & bit:
+                    pair = rows[r], rows[r + bit]
+                    rows[r] = emit_shuffle(builder, *pair, low)
+                    rows[r + bit] = emit_shuffle(builder, *pair, [c + bit for c in low])
+        for r in range(8):
+            emit_store(builder, row(args[0], args[1], r), rows[r])
+
+    return types.void(target, types.intp, source, types.intp), codegen
+
+
+@kernel
+def transpose(
+    target: Pointer, target_row: int, source: Pointer, source_row: int, m: int, n: int
+) -> None:
+    """Write the transpose of the (m, n) matrix ``source``."""
+    if m < 8 or n < 8:
+        for i in range(m):
+            for j in range(n):
+                target[j * target_row + i] = source[i * source_row + j]
+        return
+    for row in range(0, m, 8):
+        for column in range(0, n, 8):
+            i, j = min(row, m - 8), min(column, n - 8)  # the last tiles overlap their neighbours
+            _transpose_tile(
+                at(target, j * target_row + i),
+                target_row,
+                at(source, i * source_row + j),
+                source_row,
+            )

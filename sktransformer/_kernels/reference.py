@@ -1,0 +1,263 @@
+"""Every kernel in NumPy, each backward pass beside its forward pass.
+
+Tokens are packed: the T real tokens of a batch are the rows of one (T, width) array, and
+``bounds[r]:bounds[r + 1]`` are those of row r. The bounds are the padding mask. Padding is never
+stored, so it can neither win attention nor cost time.
+
+Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
+"""
+
+import numpy as np
+from numpy import ndarray as Array
+from scipy import sparse, special
+
+NORM_EPSILON = 1e-6
+ADAM_DECAYS = (0.9, 0.99)
+ADAM_EPSILON = 1e-8
+# Added to each gradient, so that the moments of dead units never become slow subnormal numbers.
+ADAM_TRICKLE = 1e-15
+# Likewise, softmax weights are kept above exp(-40).
+LOWEST_EXPONENT = -40.0
+
+
+def add_to(total: Array, x: Array) -> None:
+    total += x
+
+
+def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
+    """``x @ weight + bias``, optionally rectified. An empty bias means none."""
+    out = x @ weight
+    if bias.size:
+        out += bias
+    if relu:
+        np.maximum(out, np.zeros(out.shape[1], out.dtype), out=out)  # faster than a scalar 0
+    return out
+
+
+def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Array) -> None:
+    d_weight += x.T @ d_out
+    if d_bias.size:
+        d_bias += np.ones(len(d_out), d_out.dtype) @ d_out
+
+
+def linear_input_backward(d_out: Array, weight: Array) -> Array:
+    return d_out @ np.ascontiguousarray(weight.T)
+
+
+def linear_backward(d_out: Array, x: Array, weight: Array, d_weight: Array, d_bias: Array) -> Array:
+    linear_weight_backward(d_out, x, d_weight, d_bias)
+    return linear_input_backward(d_out, weight)
+
+
+def relu_backward(d_out: Array, out: Array) -> None:
+    """Zero ``d_out``, in place, where the rectified output was zero."""
+    d_out *= out > 0
+
+
+def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
+    """Token t becomes ``x[t] @ weight[p] + offset[p]``, where p is its position.
+
+    ``weight`` is (1, F, D) when all positions share it, and otherwise (P, F, D).
+    """
+    out = offset.take(positions, axis=0)
+    if len(weight) == 1:
+        out += x @ weight[0]
+    else:
+        for position in range(len(weight)):
+            here = np.flatnonzero(positions == position)
+            out[here] += x[here] @ weight[position]
+    return out
+
+
+def embed_backward(
+    d_out: Array, x: Array, positions: Array, d_weight: Array, d_offset: Array
+) -> None:
+    d_offset += (np.arange(len(d_offset))[:, None] == positions).astype(x.dtype) @ d_out
+    if len(d_weight) == 1:
+        d_weight[0] += x.T @ d_out
+    else:
+        for position in range(len(d_weight)):
+            here = np.flatnonzero(positions == position)
+            d_weight[position] += x[here].T @ d_out[here]
+
+
+def rms_norm(x: Array) -> tuple[Array, Array]:
+    """Scale each token to a root mean square of 1. Also returns the (T,) factors."""
+    factor = 1 / np.sqrt(np.einsum("td,td->t", x, x) / x.shape[1] + NORM_EPSILON)
+    return x * factor[:, None], factor
+
+
+def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
+    """Turn ``d_out`` into the input's gradient, in place."""
+    d_out -= out * (np.einsum("td,td->t", d_out, out) / out.shape[1])[:, None]
+    d_out *= factor[:, None]
+
+
+def pool(x: Array, bounds: Array, with_max: bool) -> Array:
+    """The mean of each segment of x, followed by its maximum if asked. Empty segments give 0."""
+    padded, mask = _pad(x, bounds)
+    sizes = np.maximum(np.diff(bounds), 1).astype(x.dtype)[:, None]
+    mean = np.einsum("sld->sd", padded) / sizes
+    if not with_max:
+        return mean
+    if mask is not None:
+        padded[~mask & mask[:, :1]] = -np.inf
+    return np.concatenate([mean, padded.max(axis=1)], axis=1)
+
+
+def pool_backward(d_out: Array, x: Array, out: Array, bounds: Array) -> Array:
+    """Where tokens tie for a maximum, the first takes the gradient."""
+    width, sizes = x.shape[1], np.diff(bounds)
+    d_x = np.repeat(d_out[:, :width] / np.maximum(sizes, 1).astype(x.dtype)[:, None], sizes, axis=0)
+    if out.shape[1] > width:
+        filled = sizes > 0
+        first = (_pad(x, bounds)[0] == out[:, None, width:]).argmax(axis=1)
+        d_x[(bounds[:-1, None] + first)[filled], np.arange(width)] += d_out[filled, width:]
+    return d_x
+
+
+def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array, Array]:
+    """Hard-max attention. A row of ``qkv`` is all queries, then all keys, then all values.
+
+    Returns the concatenated heads (T, D), each head's winning token as an index into the T
+    tokens (T, h), and its score (T, h). Ties go to the earliest token.
+    """
+    padded, mask = _pad(qkv, bounds)
+    query, key, _ = (part.transpose(0, 2, 1, 3) for part in _split(padded, n_heads, d_key))
+    all_scores = query @ np.ascontiguousarray(key.swapaxes(2, 3))  # (rows, h, query, key)
+    if mask is not None:
+        np.copyto(all_scores, -np.inf, where=~mask[:, None, None, :])
+    best = all_scores.argmax(axis=3)
+    flat_best = best.ravel() + np.arange(0, all_scores.size, all_scores.shape[3])
+    scores = _unpad(all_scores.take(flat_best).reshape(best.shape).swapaxes(1, 2), mask)
+    winners = _unpad((best + bounds[:-1, None, None]).swapaxes(1, 2), mask)
+    heads = _pick(_split(qkv, n_heads, d_key)[2], winners)
+    heads *= scores[:, :, None]
+    return heads.reshape(len(qkv), qkv.shape[1] - 2 * n_heads * d_key), winners, scores
+
+
+def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_key: int) -> Array:
+    """The winners are constants; the gradient flows through their scores and values."""
+    n_tokens, n_heads = winners.shape
+    query, key, value = _split(qkv, n_heads, d_key)
+    d_heads = d_out.reshape(value.shape)
+    d_scores = np.einsum("thc,thc->th", d_heads, _pick(value, winners))
+    d_query = _pick(key, winners)
+    d_query *= d_scores[:, :, None]
+    # Column (t, s) of this matrix has one entry, in the row of that head's winner.
+    size = winners.size
+    chosen = (winners * n_heads + np.arange(n_heads)).ravel()
+    to_winner = sparse.csc_array((d_scores.ravel(), chosen, np.arange(size + 1)), (size, size))
+    d_keys = to_winner @ query.reshape(size, d_key)
+    to_winner.data = scores.ravel()
+    d_value = to_winner @ d_heads.reshape(size, value.shape[2])
+    parts = (d_query, d_keys, d_value)
+    return np.concatenate(
+        [part.reshape(n_tokens, n_heads * part.shape[-1]) for part in parts], axis=1
+    )
+
+
+def softmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array]:
+    """Scaled softmax attention, with ``qkv`` as in `hardmax`.
+
+    Returns the concatenated heads (T, D) and the flattened (rows, h, key, query) weights, padded
+    to the longest row.
+    """
+    padded, mask = _pad(qkv, bounds)
+    query, key, value = (part.transpose(0, 2, 1, 3) for part in _split(padded, n_heads, d_key))
+    weights = key @ np.multiply(query.swapaxes(2, 3), d_key**-0.5, order="C")
+    if mask is not None:
+        np.copyto(weights, np.finfo(qkv.dtype).min, where=~mask[:, None, :, None])
+    weights -= weights.max(axis=2, keepdims=True)
+    np.exp(np.maximum(weights, LOWEST_EXPONENT, out=weights), out=weights)
+    weights /= np.einsum("rhkq->rhq", weights)[:, :, None]
+    heads = _unpad((weights.swapaxes(2, 3) @ value).swapaxes(1, 2), mask)
+    return heads.reshape(len(qkv), qkv.shape[1] - 2 * n_heads * d_key), weights.ravel()
+
+
+def softmax_backward(
+    d_out: Array, qkv: Array, weights: Array, bounds: Array, n_heads: int, d_key: int
+) -> Array:
+    padded, mask = _pad(qkv, bounds)
+    n_rows, length, _ = padded.shape
+    query, key, value = (part.transpose(0, 2, 1, 3) for part in _split(padded, n_heads, d_key))
+    weights = weights.reshape(n_rows, n_heads, length, length)
+    d_heads = _pad(d_out, bounds)[0].reshape(n_rows, length, n_heads, -1).swapaxes(1, 2)
+    d_scores = value @ np.multiply(d_heads.swapaxes(2, 3), d_key**-0.5, order="C")
+    d_scores -= np.einsum("rhkq,rhkq->rhq", d_scores, weights)[:, :, None]
+    d_scores *= weights
+    parts = (d_scores.swapaxes(2, 3) @ key, d_scores @ query, weights @ d_heads)
+    flat = [part.swapaxes(1, 2).reshape(n_rows, length, -1) for part in parts]
+    return _unpad(np.concatenate(flat, axis=2), mask)
+
+
+def truncated_loss_backward(out: Array, targets: Array, beta: float, temperature: float) -> Array:
+    """The derivative of a loss of ``clip(out, -beta, beta)`` with respect to ``out``.
+
+    With a ``temperature`` of 0, ``targets`` is the loss's derivative after the truncation, and the
+    result is exact. Otherwise the loss is the mean logistic loss of the truncated outputs over the
+    temperature, against the probabilities ``targets``. Then the derivative also passes the
+    truncation where it points back inside, or a confidently wrong network would never recover.
+    """
+    outside = np.abs(out) > beta
+    if not temperature:
+        return np.where(outside, 0, targets)
+    truncated = np.clip(out, -beta, beta) / temperature
+    predicted = special.expit(truncated) if out.shape[1] == 1 else special.softmax(truncated, 1)
+    d_out = (predicted - targets) / (len(out) * temperature)
+    return np.where(outside & (d_out * out < 0), 0, d_out)
+
+
+def adam_update(
+    weights: Array,
+    gradient: Array,
+    moments: Array,
+    start: Array,
+    step_size: float,
+    shrink: float,
+    max_norm: float,
+) -> float:
+    """One AdamW step on flat arrays, in place, with the gradient clipped to ``max_norm``.
+
+    ``moments`` is (2, P). Zeroes ``gradient``, and returns the new distance from ``start``.
+    """
+    first, second = moments
+    gradient *= max_norm / max(float(np.sqrt(gradient @ gradient)), max_norm)
+    gradient += ADAM_TRICKLE
+    first += (1 - ADAM_DECAYS[0]) * (gradient - first)
+    second += (1 - ADAM_DECAYS[1]) * (gradient * gradient - second)
+    weights *= shrink
+    weights -= step_size * first / (np.sqrt(second) + ADAM_EPSILON)
+    gradient[:] = 0
+    moved = weights - start
+    return float(np.sqrt(moved @ moved))
+
+
+def _pad(x: Array, bounds: Array) -> tuple[Array, Array | None]:
+    """Packed (T, w) to zero-padded (rows, l, w), with the mask of real tokens if any is not."""
+    sizes = bounds[1:] - bounds[:-1]
+    length = max(int(sizes.max()), 1)
+    if length * len(sizes) == len(x):
+        return x.reshape(len(sizes), length, x.shape[1]), None
+    mask = np.arange(length) < sizes[:, None]
+    padded = np.zeros((len(sizes), length, x.shape[1]), x.dtype)
+    padded[mask] = x
+    return padded, mask
+
+
+def _unpad(padded: Array, mask: Array | None) -> Array:
+    return padded.reshape(-1, *padded.shape[2:]) if mask is None else padded[mask]
+
+
+def _split(qkv: Array, n_heads: int, d_key: int) -> list[Array]:
+    """Views of the queries, keys and values, each (..., h, its width)."""
+    edge = n_heads * d_key
+    parts = qkv[..., :edge], qkv[..., edge : 2 * edge], qkv[..., 2 * edge :]
+    return [part.reshape(*part.shape[:-1], n_heads, part.shape[-1] // n_heads) for part in parts]
+
+
+def _pick(per_head: Array, winners: Array) -> Array:
+    """``per_head[winners[t, s], s]`` for each token t and head s."""
+    n_heads = winners.shape[1]
+    rows = per_head.reshape(winners.size, per_head.shape[2])
+    return rows.take(winners * n_heads + np.arange(n_heads), axis=0)

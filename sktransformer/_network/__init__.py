@@ -1,0 +1,1 @@
+"""One Transformer encoder: its architecture, weights, encoding, and forward and backward passes."""

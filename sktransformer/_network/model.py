@@ -1,0 +1,136 @@
+"""The network, forward and backward.
+
+This is the only definition of the model. The NumPy engine runs it as it stands; the numba engine
+compiles the same source with each kernel replaced by its twin. So it keeps to the Python that numba
+accepts, and leaves all arithmetic to the kernels.
+
+A forward pass returns its result and a *tape* of what the backward pass needs. Backward passes add
+to ``grad``, and may overwrite the gradient that they are given.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .._kernels import reference as ops
+from .architecture import Architecture
+from .batch import Batch
+from .weights import Weights
+
+
+class Wiring(NamedTuple):
+    """What the shapes of the weights leave open."""
+
+    n_heads: int  # 0 removes attention
+    d_key: int
+    softmax: bool
+    normalise: bool
+    with_max: bool  # the read-out sees each slot's maximum beside its mean
+
+
+def wire(a: Architecture) -> Wiring:
+    n_heads = 0 if a.attention == "none" else a.n_heads
+    return Wiring(n_heads, a.d_key, a.attention == "softmax", a.layer_norm, a.readout == "max")
+
+
+def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Array, tuple]:
+    """The untruncated outputs (rows, C), and the tape."""
+    no_bias = no_factor = w.filters_bias[:0]
+
+    # Encoding. The paper's is complete in the features; the others are learned.
+    responses = tokens = z = batch.features
+    if w.filters.size:
+        responses = ops.linear(batch.features, w.filters, w.filters_bias, True)
+        tokens = ops.pool(responses, batch.token_bounds, True)
+    if w.embedding.size:
+        z = ops.embed(tokens, batch.positions, w.embedding, w.position)
+
+    layers = []
+    for n in range(len(w.qkv)):
+        # y = z + attention(z)
+        z_in, z_factor = ops.rms_norm(z) if wiring.normalise else (z, no_factor)
+        y = qkv = heads = scores = z
+        winners, shares = np.empty((0, 0), np.intp), no_factor
+        if wiring.n_heads:
+            qkv = ops.linear(z_in, w.qkv[n], no_bias, False)
+            if wiring.softmax:
+                heads, shares = ops.softmax(qkv, batch.row_bounds, wiring.n_heads, wiring.d_key)
+                y = ops.linear(heads, w.attention_output[n], no_bias, False)
+            else:
+                y, winners, scores = ops.hardmax(
+                    qkv, batch.row_bounds, wiring.n_heads, wiring.d_key
+                )
+            ops.add_to(y, z)
+
+        # z = y + W_2 relu(W_1 y + b_1) + b_2
+        y_in, y_factor = ops.rms_norm(y) if wiring.normalise else (y, no_factor)
+        hidden = ops.linear(y_in, w.ffn_hidden[n], w.ffn_hidden_bias[n], True)
+        z = ops.linear(hidden, w.ffn_output[n], w.ffn_output_bias[n], False)
+        ops.add_to(z, y)
+        layers.append((z_in, z_factor, qkv, winners, scores, heads, shares, y_in, y_factor, hidden))
+
+    # Read-out. One slot per position lays the tokens end to end; a single slot pools them.
+    z, factor = ops.rms_norm(z) if wiring.normalise else (z, no_factor)
+    slots = ops.pool(z, batch.slot_bounds, wiring.with_max)
+    summary = slots.reshape(len(batch.row_bounds) - 1, len(w.readout_hidden))
+    hidden = ops.linear(summary, w.readout_hidden, w.readout_hidden_bias, True)
+    out = ops.linear(hidden, w.readout_output, w.readout_output_bias, False)
+    return out, (responses, tokens, layers, z, factor, slots, summary, hidden)
+
+
+def backward(
+    wiring: Wiring, w: Weights, grad: Weights, batch: Batch, tape: tuple, d_out: Array
+) -> None:
+    """Add to ``grad`` the gradient of ``sum(d_out * out)``."""
+    responses, tokens, layers, z, factor, slots, summary, hidden = tape
+    no_bias = grad.filters_bias[:0]
+
+    d_hidden = ops.linear_backward(
+        d_out, hidden, w.readout_output, grad.readout_output, grad.readout_output_bias
+    )
+    ops.relu_backward(d_hidden, hidden)
+    d_summary = ops.linear_backward(
+        d_hidden, summary, w.readout_hidden, grad.readout_hidden, grad.readout_hidden_bias
+    )
+    d_z = ops.pool_backward(d_summary.reshape(slots.shape), z, slots, batch.slot_bounds)
+    if wiring.normalise:
+        ops.rms_norm_backward(d_z, z, factor)
+
+    # d_z is the gradient of the residual stream: each sub-layer adds its share on the way down.
+    for n in range(len(layers) - 1, -1, -1):
+        z_in, z_factor, qkv, winners, scores, heads, shares, y_in, y_factor, hidden = layers[n]
+
+        d_hidden = ops.linear_backward(
+            d_z, hidden, w.ffn_output[n], grad.ffn_output[n], grad.ffn_output_bias[n]
+        )
+        ops.relu_backward(d_hidden, hidden)
+        d_in = ops.linear_backward(
+            d_hidden, y_in, w.ffn_hidden[n], grad.ffn_hidden[n], grad.ffn_hidden_bias[n]
+        )
+        if wiring.normalise:
+            ops.rms_norm_backward(d_in, y_in, y_factor)
+        ops.add_to(d_z, d_in)
+
+        if wiring.n_heads:
+            if wiring.softmax:
+                d_heads = ops.linear_backward(
+                    d_z, heads, w.attention_output[n], grad.attention_output[n], no_bias
+                )
+                d_qkv = ops.softmax_backward(
+                    d_heads, qkv, shares, batch.row_bounds, wiring.n_heads, wiring.d_key
+                )
+            else:
+                d_qkv = ops.hardmax_backward(d_z, qkv, winners, scores, wiring.d_key)
+            d_in = ops.linear_backward(d_qkv, z_in, w.qkv[n], grad.qkv[n], no_bias)
+            if wiring.normalise:
+                ops.rms_norm_backward(d_in, z_in, z_factor)
+            ops.add_to(d_z, d_in)
+
+    if w.embedding.size:
+        ops.embed_backward(d_z, tokens, batch.positions, grad.embedding, grad.position)
+    if w.filters.size:  # filters always feed one shared embedding matrix
+        d_tokens = ops.linear_input_backward(d_z, w.embedding[0])
+        d_responses = ops.pool_backward(d_tokens, responses, tokens, batch.token_bounds)
+        ops.relu_backward(d_responses, responses)
+        ops.linear_weight_backward(d_responses, batch.features, grad.filters, grad.filters_bias)

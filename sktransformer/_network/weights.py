@@ -1,0 +1,108 @@
+"""A network's weights: one flat array, with named views."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .architecture import Architecture
+
+
+class Weights(NamedTuple):
+    """Views into a flat array, in this order. Matrices are (inputs, outputs); unused ones empty."""
+
+    filters: Array
+    filters_bias: Array
+    embedding: Array
+    position: Array
+    qkv: Array
+    attention_output: Array
+    ffn_hidden: Array
+    ffn_hidden_bias: Array
+    ffn_output: Array
+    ffn_output_bias: Array
+    readout_hidden: Array
+    readout_hidden_bias: Array
+    readout_output: Array
+    readout_output_bias: Array
+
+
+def shapes(a: Architecture) -> dict[str, tuple[int, ...]]:
+    layers, width, learned = a.n_layers, a.d_model, a.encoding != "fixed"
+    n_matrices = a.n_positions if a.per_position else 1
+    qkv = 0 if a.attention == "none" else 2 * a.n_heads * a.d_key + width
+    summary = a.n_slots * width * (2 if a.readout == "max" else 1)
+    return {
+        "filters": (a.n_features, a.n_filters),
+        "filters_bias": (a.n_filters,),
+        "embedding": (n_matrices * learned, 2 * a.n_filters or a.n_features, width),
+        "position": (a.n_positions * learned, width),
+        "qkv": (layers, width, qkv),
+        "attention_output": (layers, width, width if a.attention == "softmax" else 0),
+        "ffn_hidden": (layers, width, a.d_ff),
+        "ffn_hidden_bias": (layers, a.d_ff),
+        "ffn_output": (layers, a.d_ff, width),
+        "ffn_output_bias": (layers, width),
+        "readout_hidden": (summary, a.d_readout),
+        "readout_hidden_bias": (a.d_readout,),
+        "readout_output": (a.d_readout, a.n_outputs),
+        "readout_output_bias": (a.n_outputs,),
+    }
+
+
+def n_weights(architecture: Architecture) -> int:
+    return sum(math.prod(shape) for shape in shapes(architecture).values())
+
+
+def multiply_adds(a: Architecture) -> int:
+    """The multiply-adds of one forward pass over the longest row."""
+    sizes = {name: math.prod(shape) for name, shape in shapes(a).items()}
+    per_token = math.prod(shapes(a)["embedding"][1:]) * (a.encoding != "fixed")
+    per_token += sizes["filters"] * (a.group // a.stride)
+    per_token += sum(
+        sizes[name] for name in ("qkv", "attention_output", "ffn_hidden", "ffn_output")
+    )
+    if a.attention != "none":
+        per_pair = a.n_heads * a.d_key + (a.d_model if a.attention == "softmax" else 0)
+        per_token += a.n_layers * a.n_tokens * per_pair
+    return a.n_tokens * per_token + sizes["readout_hidden"] + sizes["readout_output"]
+
+
+def view(architecture: Architecture, flat: Array) -> Weights:
+    views, start = {}, 0
+    for name, shape in shapes(architecture).items():
+        views[name] = flat[start : start + math.prod(shape)].reshape(shape)
+        start += math.prod(shape)
+    return Weights(**views)
+
+
+def initialise(a: Architecture, scale: float, rng: np.random.Generator) -> Array:
+    """Flat float32 starting weights: zero biases, and normal matrices of variance gain**2 / inputs.
+
+    The gains start each layer near the identity and the outputs well inside the truncation.
+    """
+    gains = {"qkv": 0.35, "ffn_output": 0.5, "readout_output": 0.3}
+    flat = np.zeros(n_weights(a), np.float32)
+    for name, array in view(a, flat)._asdict().items():
+        if name == "position":
+            array[...] = rng.standard_normal(array.shape) * 0.3 * scale * a.positional
+        elif array.size and not name.endswith("_bias"):
+            deviation = scale * gains.get(name, 1.0) / math.sqrt(array.shape[-2])
+            array[...] = rng.standard_normal(array.shape) * deviation
+    return flat
+
+
+def export(a: Architecture, flat: Array) -> dict[str, Array]:
+    """Copies of the arrays in use, with matrices as (outputs, inputs) and one matrix per head."""
+    arrays = {
+        name: array if name == "position" or name.endswith("_bias") else array.swapaxes(-1, -2)
+        for name, array in view(a, flat)._asdict().items()
+        if array.size
+    }
+    if "qkv" in arrays:
+        edge = a.n_heads * a.d_key
+        parts = np.split(arrays.pop("qkv"), [edge, 2 * edge], axis=1)
+        for name, part in zip(("query", "key", "value"), parts, strict=True):
+            arrays[name] = part.reshape(a.n_layers, a.n_heads, -1, a.d_model)
+    return {name: array.copy() for name, array in arrays.items()}
