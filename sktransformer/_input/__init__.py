@@ -1,0 +1,1 @@
+"""From any accepted X, labels and weights to standardised, merged training examples."""

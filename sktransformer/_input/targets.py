@@ -1,0 +1,65 @@
+"""Labels, sample weights and class weights."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+
+def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
+    if y is None:
+        raise ValueError("The classifier requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {n_rows} rows, but {len(labels)} in {name}."
+        )
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        if any(isinstance(label, str) or label is None for label in labels):
+            raise ValueError(f"{name} has missing labels, or mixes strings with other types.")
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise ValueError(f"Input {name} contains NaN or infinity. Drop the rows without a label.")
+    check_classification_targets(labels)
+    return labels
+
+
+def number_labels(labels: Array, classes: Array, name: str) -> Array:
+    """Each label's place in ``classes``."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    if unknown := [label for label in distinct.tolist() if label not in places]:
+        raise ValueError(
+            f"{name} has labels that y lacks: {unknown[:5]}. Drop those rows, or train on them too."
+        )
+    return np.array([places[label] for label in distinct.tolist()])[inverse]
+
+
+def read_weights(weights: Any, n_rows: int, name: str) -> Array:
+    if weights is None:
+        return np.ones(n_rows)
+    array = np.asarray(weights, np.float64)
+    if array.shape not in ((), (n_rows,)):
+        raise ValueError(f"{name} has shape {array.shape}; give one weight a row, ({n_rows},).")
+    array = np.broadcast_to(array, n_rows)
+    if (bad := array[~np.isfinite(array) | (array < 0)]).size:
+        raise ValueError(f"{name} must be finite and not negative; got {bad[0]}.")
+    if not array.any():
+        raise ValueError(f"Every weight in {name} is zero; at least one must be positive.")
+    return array
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """What ``class_weight`` multiplies each class by, given the classes' total sample weights."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        return totals.mean() / np.where(totals > 0, totals, np.inf)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # A fold may lack a class; an unknown label is a mistake only if some class is left unweighted.
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight has the labels {unknown}, but the classes are {labels}.")
+    given = [class_weight.get(label, 1.0) for label in labels]
+    return read_weights(given, len(classes), "class_weight")

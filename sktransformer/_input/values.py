@@ -1,0 +1,134 @@
+"""Turning the contents of arrays and data frames into numbers, or saying why that cannot be done."""
+
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+
+MAX_CATEGORIES = 1000
+
+# For each categorical column, its number and its categories.
+Categories = list[tuple[int, list[str]]]
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """float32 if it is that already, and otherwise float64. None, pd.NA and masks become NaN."""
+    array = np.asarray(values)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, name)
+    elif array.dtype.kind in "SUT":
+        raise strings_error(name, array.flat[0] if array.size else "")
+    elif array.dtype.kind == "c":
+        raise ValueError(
+            f"Complex data not supported: pass the real and imaginary parts of {name}."
+        )
+    elif array.dtype.kind in "mMV":
+        raise ValueError(f"{name} has dtype {array.dtype}. Convert it to numbers first.")
+    array = array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
+    if np.ma.isMaskedArray(values):
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    if np.isinf(array).any():
+        raise ValueError(
+            f"{name} contains infinity. Replace it with NaN, which is read as a missing value, or "
+            "clip it: put FunctionTransformer(np.nan_to_num) in front of the classifier."
+        )
+    return array
+
+
+def strings_error(name: str, example: Any) -> ValueError:
+    return ValueError(
+        f"{name} holds strings, such as {str(example)[:40]!r}. Put a transformer from "
+        "sktransformer.preprocessing in front: TextEmbedder for sentences, SymbolEncoder for DNA "
+        "and other symbols. In a data frame, give such columns a categorical dtype."
+    )
+
+
+def is_frame(X: Any) -> bool:
+    return any(
+        isinstance(X, sys.modules[library].DataFrame)
+        for library in ("pandas", "polars")
+        if sys.modules.get(library)
+    )
+
+
+def find_categories(frame: Any, name: str) -> Categories:
+    """The categories that occur in each categorical column, sorted."""
+    found = []
+    for number, dtype in enumerate(frame.dtypes):
+        if str(dtype).startswith(("category", "Categorical", "Enum")):
+            levels = sorted(set(_category_names(_column(frame, number))) - {""})
+            if len(levels) > MAX_CATEGORIES:
+                raise ValueError(
+                    f"Column {frame.columns[number]!r} of {name} has {len(levels)} categories, and "
+                    f"at most {MAX_CATEGORIES} are supported. Drop it, or put "
+                    "sklearn.preprocessing.TargetEncoder in front."
+                )
+            found.append((number, levels))
+    return found
+
+
+def table_as_floats(table: Any, categories: Categories, name: str) -> Array:
+    """A frame or array as numbers, each categorical column as one column for each category.
+
+    A missing or unseen category is zero in all of them.
+    """
+    if not categories and (not is_frame(table) or _is_plain(table)):
+        return as_floats(table.to_numpy() if is_frame(table) else table, name)
+    levels, columns = dict(categories), []
+    for number in range(table.shape[1]):
+        column = _column(table, number)
+        if number in levels:
+            codes = {level: code for code, level in enumerate(levels[number])}
+            found = np.array([codes.get(value, -1) for value in _category_names(column)])
+            columns.append(found[:, None] == np.arange(max(len(codes), 1)))
+        else:
+            label = table.columns[number] if is_frame(table) else number
+            columns.append(as_floats(column, f"Column {label!r} of {name}")[:, None])
+    return np.hstack(columns, dtype=np.float64)
+
+
+def column_widths(n_columns: int, categories: Categories) -> Array:
+    """How many columns `table_as_floats` makes of each."""
+    widths = np.ones(n_columns, np.intp)
+    for number, levels in categories:
+        widths[number] = max(len(levels), 1)
+    return widths
+
+
+def _is_plain(frame: Any) -> bool:
+    return all(str(kind).lower().startswith(("float", "int", "uint")) for kind in set(frame.dtypes))
+
+
+def _column(table: Any, number: int) -> Array:
+    if hasattr(table, "iloc"):
+        return table.iloc[:, number].to_numpy()
+    return table[:, number].to_numpy() if is_frame(table) else table[:, number]
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _category_names(column: Array) -> list[str]:
+    """Names that survive a change of dtype, as from 1 to 1.0. Missing values are ``""``."""
+
+    def name(value: Any) -> str:
+        if _is_missing(value) or value != value:
+            return ""
+        whole = isinstance(value, numbers.Real) and float(value).is_integer()
+        return f"={int(value) if whole else value}"  # type: ignore[call-overload]
+
+    return [name(value) for value in column.tolist()]
+
+
+def _from_objects(array: Array, name: str) -> Array:
+    flat = [np.nan if _is_missing(value) else value for value in array.flat]
+    for value in flat:
+        if isinstance(value, str | bytes):
+            raise strings_error(name, value)
+    try:
+        return np.fromiter(map(float, flat), np.float64, len(flat)).reshape(array.shape)
+    except TypeError as error:
+        raise TypeError(f"{name} holds a value that is not a number: {error}.") from error

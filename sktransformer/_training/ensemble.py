@@ -1,0 +1,149 @@
+"""``solver="adam"``: each network on its own loss, then the outer weights on held-out rows.
+
+Networks are trained in rounds. A round has one network of each kind, and they all hold out the same
+fold, so together they form a mixture that can be judged on that fold. The first round is a trial:
+kinds that are clearly worse than the best get no further networks.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from . import engine as engines
+from .adam import train_network
+from .examples import Data, Examples
+from .loss import clearly_worse, losses
+from .mixture import Network, Problem, Solution, divergence, network_outputs
+from .outer import fit_outer_weights
+from .parallel import Run, workers
+from .progress import Progress
+
+# A kind is dropped when its held-out loss exceeds the best one's by this many standard errors.
+DROP_ERRORS = 2.0
+
+
+class _Seat(NamedTuple):
+    kind: int
+    round: int
+
+
+def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
+    n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
+    # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
+    prefer = "threads" if problem.engine == "numba" else "processes"
+    progress = Progress(n_networks - len(problem.existing), verbose)
+    with progress, workers(data, progress, n_jobs, prefer) as run:
+        fit = _Fit(problem, data, run, progress)
+        fit.train([_Seat(kind, 0) for kind in range(min(n_kinds, n_networks))])
+        kinds = fit.surviving_kinds()
+        n_left = n_networks - len(fit.seats)
+        fit.train([_Seat(kinds[i % len(kinds)], 1 + i // len(kinds)) for i in range(n_left)])
+    return Solution(fit.networks, fit.outer_weights(kinds), _mean_curve(fit.curves))
+
+
+class _Fit:
+    """The networks so far, with their places in the schedule and their held-out outputs."""
+
+    def __init__(self, problem: Problem, data: Data, run: Run, progress: Progress) -> None:
+        self.problem, self.data, self.run, self.progress = problem, data, run, progress
+        self.n_folds = data.n_folds
+        self.seats: list[_Seat] = []
+        self.networks: list[Network] = []
+        self.outputs: list[Array] = []
+        self.curves: list[Array] = []
+
+    def train(self, seats: Sequence[_Seat]) -> None:
+        """Fill these seats with existing networks, and once they run out, with new ones."""
+        problem, n_existing = self.problem, len(self.problem.existing)
+        numbers = range(len(self.seats), len(self.seats) + len(seats))
+        self.seats += seats
+        settings = problem.beta, problem.early_stopping, problem.engine
+        jobs = [
+            (
+                k - n_existing,
+                problem.recipes[kind],
+                problem.seeds[k],
+                turn % self.n_folds,
+                *settings,
+            )
+            for k, (kind, turn) in zip(numbers, seats, strict=True)
+            if k >= n_existing
+        ]
+        for network in problem.existing[numbers.start : numbers.stop]:
+            self._add(network)
+        for i, (network, curve) in enumerate(self.run(train_network, jobs)):
+            network["tables"] = jobs[i][1].tables  # one copy for the kind, not one for each task
+            self._add(network)
+            self.curves.append(curve)
+            self.progress.report(jobs[i][0], 1.0, curve[-50:].mean())
+
+    def surviving_kinds(self) -> list[int]:
+        """After the first round: the kinds worth more networks, the best first."""
+        held_out = self._held_out(0)
+        kinds = [kind for kind, out in enumerate(self.outputs) if np.isfinite(out).all()]
+        if not kinds:
+            raise divergence(self.problem.recipes[0].learning_rate)
+        if len(held_out.labels) < 2:
+            return kinds
+        recipes = self.problem.recipes
+        row_losses = {
+            kind: losses(self.outputs[kind] / recipes[kind].temperature, held_out.labels)
+            for kind in kinds
+        }
+        kinds.sort(key=lambda kind: held_out.weights @ row_losses[kind])
+        best = row_losses[kinds[0]]
+        return [
+            kind
+            for kind in kinds
+            if not clearly_worse(row_losses[kind], best, held_out.weights, DROP_ERRORS)
+        ]
+
+    def outer_weights(self, kinds: list[int]) -> Array:
+        """One weight for each kind, fitted on all complete rounds and split among its networks."""
+        healthy = [
+            k
+            for k, seat in enumerate(self.seats)
+            if seat.kind in kinds and np.isfinite(self.outputs[k]).all()
+        ]
+        w = np.zeros(len(self.seats))
+        if self.data.validation is not None:  # no network saw these rows: weigh each on its own
+            outputs = np.stack([self.outputs[k] for k in healthy], axis=1)
+            w[healthy] = fit_outer_weights(outputs, *self.data.validation[1:3])
+            return w
+        outputs_by_fold, folds = [], []
+        for fold in range(self.n_folds):
+            here = [k for k in healthy if self.seats[k].round % self.n_folds == fold]
+            groups = [[self.outputs[k] for k in here if self.seats[k].kind == i] for i in kinds]
+            if all(groups):
+                outputs_by_fold.append(np.stack([np.mean(group, axis=0) for group in groups], 1))
+                folds.append(self._held_out(fold))
+        kind_weights = fit_outer_weights(
+            np.concatenate(outputs_by_fold),
+            np.concatenate([fold.labels for fold in folds]),
+            np.concatenate([fold.weights for fold in folds]),
+        )
+        for kind, weight in zip(kinds, kind_weights, strict=True):
+            members = [k for k in healthy if self.seats[k].kind == kind]
+            w[members] = weight / len(members)
+        return w
+
+    def _held_out(self, turn: int) -> Examples:
+        return self.data.held_out(turn % self.n_folds)
+
+    def _add(self, network: Network) -> None:
+        rows = self._held_out(self.seats[len(self.networks)].round).rows
+        engine = engines.load(self.problem.engine)
+        self.outputs.append(network_outputs(engine, [network], rows, self.problem.beta)[:, 0])
+        self.networks.append(network)
+
+
+def _mean_curve(curves: list[Array]) -> Array:
+    """The mean loss at each step, over the networks that were still training."""
+    sums, counts = np.zeros((2, max(map(len, curves), default=0)))
+    for curve in curves:
+        finite = np.flatnonzero(np.isfinite(curve))
+        sums[finite] += curve[finite]
+        counts[finite] += 1
+    return sums[counts > 0] / counts[counts > 0]
