@@ -21,8 +21,9 @@ MEASURES = {
     "log_loss": ("log-loss", "{:.3f}".format),
     "calibration_error": ("calibration error", "{:.3f}".format),
     "fit_seconds": ("fit time", "{:.2f}".format),
+    "cpu_seconds": ("processor time", "{:.2f}".format),
 }
-UNITS = {"accuracy": " (%)", "fit_seconds": " (s)"}
+UNITS = {"accuracy": " (%)", "fit_seconds": " (s)", "cpu_seconds": " (s)"}
 
 
 def report(results_path, plot_path, models, sets, seeds):
@@ -91,6 +92,7 @@ def _bold_best(table, cell, is_best):
 
 def _plot(means, groups, path):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = Figure(figsize=(max(7, 4.2 * len(groups)), 4.4), layout="constrained")
     handles = {}
@@ -108,6 +110,9 @@ def _plot(means, groups, path):
             )
         axes.set(xscale="log", title=f"{len(sets)} data sets")
         axes.set(xlabel="fit time (s, geometric mean)", ylabel="mean test accuracy (%)")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
         axes.margins(0.12)
         axes.grid(alpha=0.3)
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=5, frameon=False)

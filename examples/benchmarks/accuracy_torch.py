@@ -10,6 +10,7 @@ from skorch.dataset import ValidSplit
 from torch import nn
 
 WIDTH = 64
+MAX_TOKENS = 64  # a longer series is cut into this many patches at most
 VALIDATION_SHARE = 0.15
 
 
@@ -21,10 +22,12 @@ class Encoder(nn.Module):
         self.register_buffer("mean", torch.as_tensor(mean, dtype=torch.float32))
         self.register_buffer("scale", torch.as_tensor(scale, dtype=torch.float32))
         self.is_table = is_table
+        self.patch = 1 if is_table else math.ceil(n_tokens / MAX_TOKENS)
+        n_tokens = math.ceil(n_tokens / self.patch)
         if is_table:  # columns mean different things, so each has an embedding of its own
             self.column_embedding = nn.Parameter(0.5 * torch.randn(n_tokens, WIDTH))
         else:
-            self.token_embedding = nn.Linear(token_dim, WIDTH)
+            self.token_embedding = nn.Linear(self.patch * token_dim, WIDTH)
         self.position_embedding = nn.Parameter(0.2 * torch.randn(n_tokens, WIDTH))
         layer = nn.TransformerEncoderLayer(
             WIDTH, nhead=4, dim_feedforward=2 * WIDTH, batch_first=True, norm_first=True
@@ -42,6 +45,8 @@ class Encoder(nn.Module):
         X = (X - self.mean) / self.scale
         if self.is_table:
             X = X[:, :, None]
+        X = nn.functional.pad(X, (0, 0, 0, -X.shape[1] % self.patch), value=math.nan)
+        X = X.reshape(len(X), -1, self.patch * X.shape[2])
         padding = X.isnan().all(dim=2)  # (n, l)
         X = X.nan_to_num()
         tokens = X * self.column_embedding if self.is_table else self.token_embedding(X)
@@ -56,7 +61,6 @@ class Encoder(nn.Module):
 def make_classifier(data, seed):
     """AdamW with early stopping on a stratified hold-out, restoring the best epoch."""
     torch.manual_seed(seed)
-    torch.set_num_threads(2)
     n_rows = len(data.y_train)
     batch_size = 32 if n_rows < 5000 else 128
     steps_per_epoch = math.ceil((1 - VALIDATION_SHARE) * n_rows / batch_size)
@@ -67,9 +71,9 @@ def make_classifier(data, seed):
         criterion=nn.CrossEntropyLoss,
         optimizer=torch.optim.AdamW,
         optimizer__fused=True,
-        lr=1e-3,
+        lr=2e-3,
         batch_size=batch_size,
-        max_epochs=200,
+        max_epochs=100,
         iterator_train__shuffle=True,
         train_split=ValidSplit(VALIDATION_SHARE, stratified=True, random_state=seed),
         callbacks=[
