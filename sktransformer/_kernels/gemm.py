@@ -9,7 +9,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from .simd import (
     LANES,
@@ -19,6 +18,7 @@ from .simd import (
     emit_shuffle,
     emit_splat,
     emit_store,
+    intrinsic,
     kernel,
 )
 

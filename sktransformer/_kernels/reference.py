@@ -25,7 +25,7 @@ def add_to(total: Array, x: Array) -> None:
 
 
 def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
-    """``x @ weight + bias``, optionally rectified. An empty bias means none."""
+    """``x @ weight + bias``, optionally rectified. An empty bias means none, and no rectifying."""
     out = x @ weight
     if bias.size:
         out += bias
@@ -236,7 +236,7 @@ def adam_update(
 def _pad(x: Array, bounds: Array) -> tuple[Array, Array | None]:
     """Packed (T, w) to zero-padded (rows, l, w), with the mask of real tokens if any is not."""
     sizes = bounds[1:] - bounds[:-1]
-    length = max(int(sizes.max()), 1)
+    length = int(sizes.max(initial=1))
     if length * len(sizes) == len(x):
         return x.reshape(len(sizes), length, x.shape[1]), None
     mask = np.arange(length) < sizes[:, None]

@@ -13,16 +13,23 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 8
 INT32 = ir.IntType(32)
 
 # Kernels are only called from compiled code; leaving out the wrappers saves compile time.
-KERNEL_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Callable[[Callable], Any] = njit(**KERNEL_OPTIONS)
+KERNEL_OPTIONS: Any = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
+# Unlike njit, this does not compile a function again for each constant that it is called with.
+kernel: Any = extending.register_jitable(**KERNEL_OPTIONS)
+intrinsic: Any = extending.intrinsic  # untyped, since it drops its function's first argument
 
 
 class Vector(types.Type):

@@ -139,7 +139,7 @@ class _Stopper:
 
 
 def _steps_per_block(recipe: Recipe) -> int:
-    """Batches are encoded a block at a time: large enough to be quick, small enough to interrupt."""
+    """Batches are encoded in blocks: large enough to be quick, small enough to interrupt."""
     a = recipe.architecture
     floats = recipe.batch_size * a.n_tokens * (a.group // a.stride) * a.n_features
     work = recipe.batch_size * multiply_adds(a)
@@ -154,7 +154,7 @@ def _blocks(
     Systematic sampling shows each of n equal rows exactly once an epoch.
     """
     cumulative = np.cumsum(weights)
-    n_rows = min(np.count_nonzero(weights), LONGEST_EPOCH)
+    n_rows = min(int(np.count_nonzero(weights)), LONGEST_EPOCH)
     queue = np.empty(0, np.intp)
     for step in range(0, recipe.n_steps, steps_per_block):
         size = min(steps_per_block, recipe.n_steps - step) * recipe.batch_size

@@ -24,7 +24,7 @@ def _compile_as(function: Callable, implementation: Callable) -> None:
 
 for _module in (attention, dense, update_kernels):
     for _name, _twin in inspect.getmembers(_module, inspect.isfunction):
-        if _twin.__module__ == _module.__name__:
+        if _twin.__module__ == _module.__name__ and not _name.startswith("_"):
             _compile_as(getattr(reference, _name), _twin)
 for _shared in (
     reference.linear_backward,
@@ -43,7 +43,7 @@ def _entry_point(function: Callable) -> Any:
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     named = types.FunctionType(function.__code__, function.__globals__)
     named.__qualname__ = f"{function.__name__}_{digest[:12]}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return njit(cache=True, **options)(named)
     except (RuntimeError, OSError):  # no writable cache folder: compile in each process

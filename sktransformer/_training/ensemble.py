@@ -31,6 +31,8 @@ class _Seat(NamedTuple):
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
+    if data.validation is None and not any(recipe.radius for recipe in problem.recipes):
+        data = Data(data.train, data.train)  # networks that cannot move have seen no row
     # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
     prefer = "threads" if problem.engine == "numba" else "processes"
     progress = Progress(n_networks - len(problem.existing), verbose)

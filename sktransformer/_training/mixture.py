@@ -103,7 +103,7 @@ def mixture_outputs(
 ) -> Array:
     """(n, C). Networks without weight are skipped."""
     out = np.zeros((len(rows.lengths), networks[0]["architecture"]["n_outputs"]))
-    active = np.flatnonzero(w)
+    active = np.flatnonzero(w).tolist()
     for k, part, values in truncated_outputs(engine, [networks[k] for k in active], rows, beta):
         out[part] += w[active[k]] * values
     return out

@@ -1,5 +1,6 @@
 """``solver="pgd"``: the paper's projected gradient descent on the mixture's loss."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ from .projections import onto_ball, onto_sub_simplex
 # The networks are split into this many tasks whatever n_jobs is, which fixes the order of sums.
 MAX_TASKS = 16
 
-# The automatic step. Hard-max makes the loss discontinuous, so a strict line search would stall:
-# a step may raise the loss a little, and after a few refusals it is taken anyway.
+# The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
+# discontinuous, so a strict line search would stall. A step is refused only if it doubles the loss,
+# or lifts it above its start: that would push networks into the truncation, where gradients vanish.
 FIRST_STEP = 0.25
-GROWTH, CAUTION, BACK_OFF = 1.1, 0.8, 0.5
-TOLERATED_RISE = 1.2
-MAX_REFUSALS = 3
+GROWTH, CAUTION, BACK_OFF = 1.05, 0.9, 0.5
+MAX_REFUSALS = 10
 OUTER_STEP = 0.02  # relative to the inner; a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
 
@@ -63,7 +64,7 @@ class _Descent:
         curve, path, best_step = [now.loss], [now.w], 0
         n_steps = max(recipe.n_steps for recipe in problem.recipes)
         for step in range(1, n_steps + 1):
-            now = self._advance(now)
+            now = self._advance(now, curve[0])
             curve.append(now.loss)
             path.append(now.w)
             progress.report(0, step / n_steps, now.loss)
@@ -71,13 +72,13 @@ class _Descent:
                 best, best_step = now, step
             if self.data.validation is not None and step - best_step >= PATIENCE:
                 break
-        if min(curve[1:]) > curve[0] * TOLERATED_RISE:
+        if self.learning_rate is not None and min(curve[1:]) > 1.2 * curve[0]:
             raise divergence(self.learning_rate)
         for network in best.networks[n_existing:]:
             network["n_steps"] = len(curve) - 1
         return Solution(best.networks, best.w, np.array(curve), np.array(path))
 
-    def _advance(self, now: _Iterate) -> _Iterate:
+    def _advance(self, now: _Iterate, first_loss: float) -> _Iterate:
         """One step, of the given size or else of one that suits."""
         inner, outer = self._gradient(now)
         if self.learning_rate is not None:
@@ -87,10 +88,12 @@ class _Descent:
             # grows with K. Scaling the two steps makes training look alike for every K.
             n = self.n_networks
             outer_share = OUTER_STEP if any(g is not None for g in inner) else 1.0
+            limit = min(2 * now.loss, 1.05 * max(now.loss, first_loss))
             for _ in range(MAX_REFUSALS + 1):
                 new = self._move(now, inner, outer, self.step * n, self.step * outer_share / n)
-                if new.loss <= now.loss * TOLERATED_RISE:
-                    self.step = min(self.step * (GROWTH if new.loss < now.loss else CAUTION), 1e6)
+                if new.loss <= limit:
+                    factor = CAUTION if new.loss > now.loss else GROWTH
+                    self.step = min(self.step * factor, 1e6)
                     break
                 self.step *= BACK_OFF
         if not np.isfinite(new.loss):
@@ -112,7 +115,7 @@ class _Descent:
     def _evaluate(self, networks: list[Network], w: Array) -> _Iterate:
         settings = self.problem.beta, self.problem.engine
         jobs = (([networks[k] for k in group], w[group], *settings) for group in self.groups)
-        scores = sum(self.run(_partial_outputs, jobs))
+        scores = reduce(np.add, self.run(_partial_outputs, jobs))
         train, validation = self.data
         with np.errstate(all="ignore"):
             loss, slopes = loss_and_slopes(scores[: len(train.labels)], train.labels, train.shares)

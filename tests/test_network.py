@@ -1,0 +1,148 @@
+"""The network's backward pass against finite differences, and the numba engine against NumPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sktransformer._network.architecture import Architecture
+from sktransformer._network.batch import Sequences, bounds
+from sktransformer._network.encoding import encode, fit_tables
+from sktransformer._network.model import wire
+from sktransformer._network.weights import initialise, view
+from sktransformer._training import engine, passes
+from sktransformer._training.loss import losses, one_hot
+
+PAPER = Architecture(
+    kind="test",
+    encoding="fixed",
+    attention="hardmax",
+    readout="flatten",
+    layer_norm=False,
+    n_layers=2,
+    n_heads=2,
+    d_model=24,
+    d_key=3,
+    d_ff=5,
+    d_readout=7,
+    n_outputs=1,
+    n_channels=2,
+    n_tokens=6,
+)
+LEARNED = replace(PAPER, encoding="linear", d_model=10, n_outputs=3, layer_norm=True)
+PAIRS = {"group": 2, "n_tokens": 3}
+ARCHITECTURES = {
+    "paper": PAPER,
+    "mean": replace(LEARNED, readout="mean"),
+    "set": replace(LEARNED, readout="max", positional=False, layer_norm=False),
+    "bins": replace(
+        LEARNED, encoding="bins", n_bins=3, per_position=True, window=2, stride=2, **PAIRS
+    ),
+    "filters": replace(
+        LEARNED, encoding="window", window=3, dilations=(1, 2), n_filters=9, whiten=True, **PAIRS
+    ),
+}
+LENGTHS = {"full": [6, 6, 6, 6], "padded": [3, 6, 0, 1, 9]}
+
+every_network = pytest.mark.parametrize("name", ARCHITECTURES)
+every_attention = pytest.mark.parametrize("attention", ["hardmax", "softmax", "none"])
+with_and_without_padding = pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
+
+
+def make(name, attention, lengths, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    a = replace(ARCHITECTURES[name], attention=attention)
+    lengths = np.array(lengths)
+    values = rng.normal(size=(lengths.sum(), a.n_channels)).astype(dtype)
+    rows = Sequences(values, bounds(lengths)[:-1], lengths)
+    flat = initialise(a, 1.0, rng)
+    flat = (flat + rng.normal(scale=0.1, size=len(flat))).astype(dtype)  # biases away from kinks
+    return a, flat, rows, fit_tables(a, rows)
+
+
+def gradient(module, a, flat, batch, targets, beta, temperature):
+    grad = np.zeros_like(flat)
+    out = module.gradient(wire(a), view(a, flat), view(a, grad), batch, targets, beta, temperature)
+    return out, grad
+
+
+def finite_differences(function, flat, step=1e-6):
+    def slope(i):
+        moved = np.zeros_like(flat)
+        moved[i] = step
+        return (function(flat + moved) - function(flat - moved)) / (2 * step)
+
+    return np.array([slope(i) for i in range(len(flat))])
+
+
+@every_network
+@pytest.mark.parametrize("attention", ["hardmax", "softmax"])
+@with_and_without_padding
+def test_every_weight_has_the_finite_difference_gradient(name, attention, lengths):
+    a, flat, rows, tables = make(name, attention, lengths)
+    if name == "paper":  # the widest network: one layer keeps the test quick
+        a = replace(a, n_layers=1)
+        flat = flat[: len(initialise(a, 1.0, np.random.default_rng(0)))]
+    batch = encode(a, tables, rows)
+    out = passes.outputs(wire(a), view(a, flat), batch)
+    beta = np.sort(np.abs(out), axis=None)[-2:].mean()  # truncates one output
+    upstream = np.random.default_rng(1).normal(size=out.shape)
+
+    def objective(flat):
+        return np.sum(upstream * passes.outputs(wire(a), view(a, flat), batch).clip(-beta, beta))
+
+    found = view(a, gradient(passes, a, flat, batch, upstream, beta, 0.0)[1])
+    expected = view(a, finite_differences(objective, flat))
+    for field, ours, theirs in zip(found._fields, found, expected, strict=True):
+        if theirs.size:
+            assert np.abs(theirs).max() > 1e-5, field
+            assert_allclose(ours, theirs, rtol=1e-5, atol=1e-8, err_msg=field)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_own_loss_has_the_finite_difference_gradient(n_outputs):
+    a, _, rows, tables = make("mean", "none", LENGTHS["full"])
+    a = replace(a, n_outputs=n_outputs)
+    flat = initialise(a, 1.0, np.random.default_rng(0)).astype(float)
+    batch, labels = encode(a, tables, rows), np.array([0, 1, 1, 0])
+
+    def loss(flat):
+        return losses(passes.outputs(wire(a), view(a, flat), batch) / 2, labels).mean()
+
+    _, found = gradient(passes, a, flat, batch, one_hot(labels, n_outputs), 50.0, 2.0)
+    assert np.abs(found).max() > 1e-3
+    assert_allclose(found, finite_differences(loss, flat), rtol=1e-5, atol=1e-8)
+
+
+@every_network
+@every_attention
+def test_a_row_does_not_depend_on_its_neighbours_or_their_padding(name, attention):
+    a, flat, rows, tables = make(name, attention, LENGTHS["padded"])
+    batch = encode(a, tables, rows)
+    together = passes.outputs(wire(a), view(a, flat), batch)
+    for r, expected in enumerate(together):
+        for alone in encode(a, tables, rows.take(slice(r, r + 1))), batch.rows(r, r + 1):
+            assert_allclose(passes.outputs(wire(a), view(a, flat), alone)[0], expected, atol=1e-12)
+
+
+@every_network
+@every_attention
+@pytest.mark.parametrize("lengths", [*LENGTHS.values(), [0, 0]], ids=[*LENGTHS, "empty"])
+def test_numba_engine_matches_numpy(name, attention, lengths):
+    pytest.importorskip("numba")
+    compiled = engine.load("numba")
+    assert compiled is not passes
+    tables = make(name, attention, LENGTHS["full"])[3]
+    a, flat, rows, _ = make(name, attention, lengths)
+    arguments = wire(a), view(a, flat), encode(a, tables, rows)
+    assert_allclose(compiled.outputs(*arguments), passes.outputs(*arguments), rtol=1e-10)
+
+    a, flat, rows, _ = make(name, attention, lengths, np.float32)
+    targets = one_hot(np.arange(len(lengths)) % 2, a.n_outputs)
+    for temperature in 0.0, 2.0:
+        arguments = a, flat, encode(a, tables, rows), targets, 3.0, temperature
+        expected = gradient(passes, *arguments)
+        for ours, theirs in zip(gradient(compiled, *arguments), expected, strict=True):
+            assert theirs.any()
+            assert_allclose(ours, theirs, atol=2e-5 * np.abs(theirs).max())

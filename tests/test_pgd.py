@@ -1,0 +1,72 @@
+"""The paper's solver takes the paper's steps."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
+from test_transcription import network
+
+from sktransformer import OverparamTransformerClassifier
+from sktransformer._training import mixture, pgd
+from sktransformer._training.projections import onto_sub_simplex
+
+
+@pytest.fixture
+def problem():
+    X = np.random.default_rng(0).normal(size=(16, 2, 2))
+    return X, X[:, 0, 0] > 0
+
+
+def paper(n_networks=2, **params):
+    return OverparamTransformerClassifier(
+        n_networks, preset="paper", standardize=False, random_state=0, **params
+    )
+
+
+def test_a_given_learning_rate_takes_one_plain_gradient_step_on_the_mixtures_loss(problem):
+    X, y = problem
+    clf = paper(n_steps=1, learning_rate=0.1).fit(X, y)
+    starts = [clf.network_weights(k, initial=True) for k in range(2)]
+    starts = [{key: array.astype(float) for key, array in start.items()} for start in starts]
+    w = np.full(2, 0.5)
+
+    def loss():
+        outputs = np.array([[network(x, start, "hardmax")[0] for start in starts] for x in X])
+        return np.logaddexp(0, -(2 * y - 1) * (outputs.clip(-clf.beta_, clf.beta_) @ w)).mean()
+
+    def slope(array, index):
+        array[index] += 1e-6
+        above = loss()
+        array[index] -= 1e-6
+        return (above - loss()) / 1e-6
+
+    assert clf.loss_curve_[0] == pytest.approx(loss(), rel=1e-5)
+    expected = onto_sub_simplex(w - 0.1 * np.array([slope(w, 0), slope(w, 1)]))
+    assert_allclose(clf.outer_weights_path_, [w, expected], atol=1e-6)
+    for key, after in clf.network_weights(1).items():
+        moved = after - starts[1][key]
+        index = np.unravel_index(np.abs(moved).argmax(), moved.shape)
+        assert moved[index] != 0
+        assert moved[index] == pytest.approx(-0.1 * slope(starts[1][key], index), rel=5e-3), key
+
+
+def test_the_model_is_the_iterate_of_lowest_loss(problem):
+    X, y = problem
+    y = y ^ (np.arange(len(y)) % 3 == 0)
+    clf = paper(n_steps=30, learning_rate=3.0).fit(X, y)
+    best = clf.loss_curve_.argmin()
+    assert 0 < best < 30
+    assert log_loss(y, clf.predict_proba(X)) == pytest.approx(clf.loss_curve_[best], rel=1e-4)
+    assert_array_equal(clf.outer_weights_, clf.outer_weights_path_[best])
+
+
+@pytest.mark.parametrize("first_step", [0.003, 10])
+def test_the_automatic_step_recovers_from_a_bad_first_guess(problem, first_step, monkeypatch):
+    monkeypatch.setattr(pgd, "FIRST_STEP", first_step)
+    assert paper(4, n_steps=120).fit(*problem).loss_curve_.min() < 0.15
+
+
+def test_chunks_do_not_change_the_result(problem, monkeypatch):
+    whole = paper(n_steps=3).fit(*problem).loss_curve_
+    monkeypatch.setattr(mixture, "CHUNK_FLOATS", 1000)
+    assert_allclose(paper(n_steps=3).fit(*problem).loss_curve_, whole, rtol=1e-5)
