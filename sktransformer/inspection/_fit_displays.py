@@ -1,0 +1,181 @@
+"""Displays of the fit as a whole."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._drawing import get_axes, plain
+from ._subject import find_classifier
+
+CURVE_POINTS = 100  # a mini-batch curve is averaged down to about this many
+MAX_OUTLINED = 32  # networks in one bar; beyond this their outlines would hide it
+
+
+class TrainingCurveDisplay:
+    """The training loss at each step.
+
+    Build it with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    loss_curve : array-like of shape (n_points,)
+        The losses.
+    mini_batch : bool, default=False
+        Whether they are the noisy losses of mini-batches, which are drawn faintly behind their
+        local means, or else the mixture's loss from step 0.
+
+    Attributes
+    ----------
+    line_ : matplotlib Line2D
+        The curve.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(self, loss_curve: ArrayLike, *, mini_batch: bool = False) -> None:
+        self.loss_curve = loss_curve
+        self.mini_batch = mini_batch
+
+    @classmethod
+    def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
+        """Plot a model's ``loss_curve_``.
+
+        Parameters
+        ----------
+        clf : OverparamTransformerClassifier, or a Pipeline that ends in one
+            A fitted model.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            The plotted display.
+        """
+        classifier = find_classifier(clf)
+        mini_batch = classifier._state["settings"]["solver"] == "adam"
+        return cls(vars(classifier)["loss_curve_"], mini_batch=mini_batch).plot(ax, **kwargs)
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the curve.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            This display.
+        """
+        ax = get_axes(ax, self, (6, 3.6))
+        losses = np.asarray(self.loss_curve, float)
+        steps = np.arange(len(losses)) + self.mini_batch
+        if self.mini_batch and len(losses) >= 2 * CURVE_POINTS:
+            means = (
+                [run.mean() for run in np.array_split(v, CURVE_POINTS)] for v in (steps, losses)
+            )
+            (self.line_,) = ax.plot(*means, **kwargs)
+            ax.plot(steps, losses, color=self.line_.get_color(), alpha=0.25, linewidth=0.6)
+        else:
+            (self.line_,) = ax.plot(steps, losses, **kwargs)
+        what = "Networks' mean mini-batch loss" if self.mini_batch else "Mixture's training loss"
+        ax.set(xlabel="Step", ylabel=what)
+        ax.update_datalim([(0, 0)])  # unlike set_ylim, this leaves room for a second curve
+        ax.autoscale_view()
+        ax.grid(alpha=0.3)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+class OuterWeightsDisplay:
+    """The outer weights: a bar for each kind of network, with a segment for each network.
+
+    Build it with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    outer_weights : array-like of shape (n_networks,)
+        The weights.
+    kinds : list of str
+        Each network's kind.
+
+    Attributes
+    ----------
+    bars_ : matplotlib BarContainer
+        One bar for each kind, the heaviest first.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(self, outer_weights: ArrayLike, *, kinds: Sequence[str]) -> None:
+        self.outer_weights = outer_weights
+        self.kinds = kinds
+
+    @classmethod
+    def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
+        """Plot a model's ``outer_weights_``.
+
+        Parameters
+        ----------
+        clf : OverparamTransformerClassifier, or a Pipeline that ends in one
+            A fitted model.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``barh``.
+
+        Returns
+        -------
+        display : OuterWeightsDisplay
+            The plotted display.
+        """
+        classifier = find_classifier(clf)
+        kinds = [network["architecture"]["kind"] for network in classifier._state["networks"]]
+        return cls(classifier.outer_weights_, kinds=kinds).plot(ax, **kwargs)
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the bars.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **kwargs : dict
+            Passed to matplotlib's ``barh``.
+
+        Returns
+        -------
+        display : OuterWeightsDisplay
+            This display.
+        """
+        by_kind: dict[str, list[float]] = {}
+        for kind, weight in zip(self.kinds, np.asarray(self.outer_weights, float), strict=True):
+            by_kind.setdefault(kind, []).append(weight)
+        kinds = sorted(by_kind, key=lambda kind: -sum(by_kind[kind]))
+
+        ax = get_axes(ax, self, (6, 1.2 + 0.55 * len(kinds)))
+        totals = [sum(by_kind[kind]) for kind in kinds]
+        self.bars_ = ax.barh(range(len(kinds)), totals, **{"height": 0.6} | kwargs)
+        labels = []
+        for place, kind in enumerate(kinds):
+            used = sorted((weight for weight in by_kind[kind] if weight > 0), reverse=True)
+            if len(used) <= MAX_OUTLINED:
+                ax.vlines(np.cumsum(used)[:-1], place - 0.4, place + 0.4, colors="white")
+            labels.append(f"{plain(kind)}\n{len(used)} of {len(by_kind[kind])} in use")
+        ax.bar_label(self.bars_, fmt="%.2f", padding=3)
+        ax.set_yticks(range(len(kinds)), labels)
+        ax.set(xlabel="Outer weight", xlim=(0, 1.12), ylim=(len(kinds) - 0.5, -0.5))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
