@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from sktransformer import OverparamTransformerClassifier
 from sktransformer.preprocessing import TextEmbedder, _onnx_encoder, _text_embedder, _vector_cache
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -166,6 +167,14 @@ def test_containers(library):
 def test_learns_in_cross_validation(model):
     classifier = pooled_classifier(TextEmbedder(model))
     assert cross_val_score(classifier, *reviews(200), cv=2).min() > 0.9
+
+
+def test_in_front_of_the_classifier(model):
+    X, y = reviews(200)
+    classifier = OverparamTransformerClassifier(2, n_steps=100, engine="numpy", random_state=0)
+    pipeline = make_pipeline(TextEmbedder(model), classifier).fit([None, *X[1:150]], y[:150])
+    assert pipeline.score(X[150:], y[150:]) > 0.9
+    assert np.isfinite(pipeline.predict_proba(AWKWARD)).all()
 
 
 @pytest.mark.parametrize(
