@@ -1,8 +1,11 @@
 """Running tasks through joblib, with the same result on every backend."""
 
+import asyncio
 import os
 import pickle
 import threading
+import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -50,7 +53,10 @@ single_threaded_blas = _SingleThreadedBlas()
 def workers(data: Data, progress: Progress, n_jobs: int | None, prefer: str) -> Iterator[Run]:
     """Workers that share ``data``. ``prefer`` yields to a backend from ``parallel_config``."""
     backend, _ = get_active_backend(prefer=prefer)
-    shared = _send_to_cluster(backend.client, data) if hasattr(backend, "client") else data
+    if hasattr(backend, "client"):
+        with _dask_workers(backend, data) as run_on_dask:
+            yield run_on_dask
+        return
     parallel = Parallel(
         _within_parent_share(n_jobs, backend),
         prefer=prefer,
@@ -59,9 +65,7 @@ def workers(data: Data, progress: Progress, n_jobs: int | None, prefer: str) -> 
     )
 
     def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
-        # A job travels as one tuple: the Dask backend would scatter large arguments, and
-        # scattered data dies with its worker.
-        return parallel(delayed(_call)(task, shared, progress, job) for job in jobs)
+        return parallel(delayed(_call)(task, data, progress, job) for job in jobs)
 
     with parallel:
         yield run
@@ -72,12 +76,59 @@ def _call(task: Callable, data: Data, progress: Progress, job: tuple) -> Any:
         return task(data, progress, *job)
 
 
-def _send_to_cluster(client: Any, data: Data) -> Any:
-    """A Dask future for the data: each worker fetches it once, and the scheduler can restore it."""
-    import dask
+@contextmanager
+def _dask_workers(backend: Any, data: Data) -> Iterator[Run]:
+    """Hand the tasks straight to the client of joblib's Dask backend.
 
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(pickle.loads, pickle.dumps(data, protocol=5), pure=False)
+    ``Parallel`` would scatter the data anew for each call, and would run the tasks in this process
+    whenever the cluster is down to one core. Nor is the data a future: Dask drops a worker's copy
+    of that between rounds. It stays on the scheduler, where it outlives any worker.
+    """
+    client, name = backend.client, f"sktransformer-{uuid.uuid4().hex}"
+    options = {"pure": False} | backend.submit_kwargs
+
+    def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
+        futures = deque(client.submit(_call_on_dask, task, name, job, **options) for job in jobs)
+        try:
+            with backend.retrieval_context():  # inside a worker, free its thread while waiting
+                while futures:
+                    yield futures[0].result()
+                    futures.popleft()
+        finally:
+            for future in futures:  # after an error or an interruption
+                future.release()
+
+    client.publish_dataset(pickle.dumps(data, protocol=5), name=name)
+    try:
+        yield run
+    finally:
+        client.unpublish_dataset(name)
+        client.run(_forget, name, on_error="ignore")
+
+
+# In a Dask worker: the data of each fit under way, fetched by its first task there.
+_fetched: dict[str, Data] = {}
+_fetching = threading.Lock()
+
+
+def _call_on_dask(task: Callable, name: str, job: tuple) -> Any:
+    from distributed import get_client
+
+    with _fetching:
+        if name not in _fetched:
+            _fetched[name] = pickle.loads(get_client().get_dataset(name))
+        data = _fetched[name]
+    return _call(task, data, Progress(), job)
+
+
+async def _forget(name: str) -> None:
+    """Runs in the worker's event loop, which a fetch needs, so it waits for the lock elsewhere."""
+
+    def drop() -> None:
+        with _fetching:
+            _fetched.pop(name, None)
+
+    await asyncio.to_thread(drop)
 
 
 def _within_parent_share(n_jobs: int | None, backend: Any) -> int | None:
