@@ -272,12 +272,12 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         with single_threaded_blas:
             train = reader, y, sample_weight
             prepared = prepare(train, validation, self.class_weight, self.standardize)
-            vars(fitted).update(fit_mixture(chosen, prepared, reader.layout, previous))
-        if previous and not vars(fitted)["loss_curve_"].size:  # no network was added
-            del vars(fitted)["loss_curve_"]
+            attributes = fitted.__dict__ | fit_mixture(chosen, prepared, reader.layout, previous)
+        if previous and not attributes["loss_curve_"].size:  # no network was added
+            del attributes["loss_curve_"]
         for name in ("feature_names_in_", "outer_weights_path_"):
-            vars(self).pop(name, None)
-        vars(self).update(vars(fitted))
+            self.__dict__.pop(name, None)
+        self.__dict__.update(attributes)
         return self
 
     def decision_function(self, X: Any) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from ._input.merging import hash_rows
 from ._input.preparation import Prepared
 from ._input.reading import Layout
 from ._parameters import resolve_beta
@@ -81,8 +82,8 @@ def _check_warm_start(
     if digest != previous["data_digest"]:
         raise ValueError(
             "warm_start=True needs the same data as the first fit, since the outer weights rely on "
-            f"knowing which rows each network has seen. Pass the same rows, labels and weights, "
-            f"{remedy}."
+            "knowing which rows each network has seen. Pass the same rows, labels, sample_weight "
+            f"and class_weight, {remedy}."
         )
     if n_networks < len(previous["networks"]):
         raise ValueError(
@@ -103,18 +104,24 @@ def _check_not_constant(
 ) -> None:
     """A step that is too long can kill every unit, or take w to 0, and leave the loss finite."""
     train = prepared.data.train
-    rows = train.rows.take(slice(64))
+    others = np.flatnonzero(train.labels != train.labels[0])  # however rare the other classes are
+    rows = train.rows.take(np.append(np.arange(min(len(train.labels), 48)), others[:16]))
     engine = engines.load(problem.engine)
     scores = mixture_outputs(engine, solution.networks, solution.outer_weights, rows, problem.beta)
     if not np.isfinite(scores).all():
         raise divergence(learning_rate)
-    if np.ptp(scores, axis=0).max() > 1e-6 or np.ptp(train.labels[:64]) == 0:
+    if np.ptp(scores, axis=0).max() > 1e-6 or not others.size:
         return
-    if learning_rate is not None:
+    # A constant may also be the right answer: for equal rows, for a rare class under a small beta,
+    # or when held-out rows contradict the networks. Blame the step only if training got nowhere.
+    last_losses = solution.loss_curve[-10:]
+    at_chance = last_losses.size and last_losses.mean() > 0.99 * np.log(len(prepared.classes))
+    if learning_rate is not None and at_chance and np.ptp(hash_rows(rows)):
         raise divergence(learning_rate)
     warnings.warn(
         "The fitted model gives every row the same prediction: either X says nothing about y, or "
-        "training diverged. If X has very large or small values, use standardize=True.",
+        "training diverged. Lower learning_rate, raise beta, or use standardize=True if X has very "
+        "large or small values.",
         ConvergenceWarning,
         stacklevel=3,
     )

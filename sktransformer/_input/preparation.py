@@ -67,9 +67,11 @@ def prepare(
         merged_validation, lengths = _scan(reader, labels, weights)
         held_out, _ = _examples(reader, lengths, merged_validation, scaling, factors, deal=False)
         identity += merged_validation[1:4]
-    digest = hashlib.sha256(repr(classes.tolist()).encode())
+    # The hashes see only the numbers, not how they form tokens or which categories they stand for.
+    form = [value for key, value in sorted(reader.layout.items()) if key != "n_tokens"]
+    digest = hashlib.sha256(repr([classes.tolist(), form]).encode())
     for array in identity:
-        digest.update(array)
+        digest.update(array.tobytes())
     return Prepared(
         data=Data(examples, held_out),
         classes=classes,

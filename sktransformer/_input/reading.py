@@ -196,6 +196,8 @@ def _as_row(row: Any) -> Array:
     if np.ma.isMaskedArray(row):
         return row
     array = np.asarray(row)
+    if array.dtype == object and array.ndim == 1 and array.size and np.ndim(array[0]):
+        array = np.array(array.tolist())  # polars and Parquet hold a row as an array of arrays
     # In a list that mixes numbers and strings, NumPy would turn the numbers into strings too.
     return np.array(row, object) if array.dtype.kind == "U" and array.ndim else array
 

@@ -4,21 +4,35 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
+
+from .values import is_missing
+
+MAX_WEIGHT = 1e100  # so that sums and products of weights cannot overflow
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     if y is None:
         raise ValueError("The classifier requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
+    if np.ma.is_masked(y):
+        raise ValueError(f"{name} has missing labels, which are masked. Drop those rows.")
+    # scikit-learn alone would turn pandas' nullable integers and booleans into floats.
+    array = y if sparse.issparse(y) else np.asarray(y)
+    labels = column_or_1d(array.astype(object) if array.dtype.kind == "T" else array, warn=True)
     if len(labels) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {n_rows} rows, but {len(labels)} in {name}."
         )
-    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
-        if any(isinstance(label, str) or label is None for label in labels):
-            raise ValueError(f"{name} has missing labels, or mixes strings with other types.")
+    if labels.dtype == object or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
+        given = np.asarray(y, object).ravel()  # as they were before NumPy made "nan" of NaN
+        are_strings = {isinstance(label, str) for label in given}
+        if len(are_strings) > 1 or any(map(is_missing, given)):
+            raise ValueError(
+                f"{name} has missing labels, or mixes strings with other types. Drop the rows "
+                "without a label, and give the rest one type."
+            )
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError(f"Input {name} contains NaN or infinity. Drop the rows without a label.")
     check_classification_targets(labels)
@@ -39,12 +53,17 @@ def number_labels(labels: Array, classes: Array, name: str) -> Array:
 def read_weights(weights: Any, n_rows: int, name: str) -> Array:
     if weights is None:
         return np.ones(n_rows)
-    array = np.asarray(weights, np.float64)
+    try:
+        array = np.asarray(weights, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Each weight in {name} must be a number: {error}") from error
     if array.shape not in ((), (n_rows,)):
         raise ValueError(f"{name} has shape {array.shape}; give one weight a row, ({n_rows},).")
     array = np.broadcast_to(array, n_rows)
     if (bad := array[~np.isfinite(array) | (array < 0)]).size:
         raise ValueError(f"{name} must be finite and not negative; got {bad[0]}.")
+    if array.max() > MAX_WEIGHT:
+        raise ValueError(f"{name} reaches {array.max():g}. Scale it to at most {MAX_WEIGHT:g}.")
     if not array.any():
         raise ValueError(f"Every weight in {name} is zero; at least one must be positive.")
     return array

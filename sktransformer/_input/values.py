@@ -1,7 +1,8 @@
-"""Turning the contents of arrays and data frames into numbers, or saying why that cannot be done."""
+"""Turning the contents of arrays and data frames into numbers, or saying why not."""
 
 import numbers
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ def is_frame(X: Any) -> bool:
     )
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
 def find_categories(frame: Any, name: str) -> Categories:
     """The categories that occur in each categorical column, sorted."""
     found = []
@@ -85,6 +90,12 @@ def table_as_floats(table: Any, categories: Categories, name: str) -> Array:
             columns.append(found[:, None] == np.arange(max(len(codes), 1)))
         else:
             label = table.columns[number] if is_frame(table) else number
+            if column.ndim > 1 or np.ndim(column[0]):
+                raise ValueError(
+                    f"Column {label!r} of {name} has several values in each cell. If they are "
+                    f"sequences, pass that column alone, as {name}[{label!r}]; otherwise, spread "
+                    "them over columns."
+                )
             columns.append(as_floats(column, f"Column {label!r} of {name}")[:, None])
     return np.hstack(columns, dtype=np.float64)
 
@@ -98,7 +109,10 @@ def column_widths(n_columns: int, categories: Categories) -> Array:
 
 
 def _is_plain(frame: Any) -> bool:
-    return all(str(kind).lower().startswith(("float", "int", "uint")) for kind in set(frame.dtypes))
+    """Whether the whole frame converts to a numeric array, without going through objects."""
+    if hasattr(frame, "iloc"):
+        return all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(frame.dtypes))
+    return all(t.is_float() or t.is_integer() for t in set(frame.dtypes))
 
 
 def _column(table: Any, number: int) -> Array:
@@ -107,24 +121,20 @@ def _column(table: Any, number: int) -> Array:
     return table[:, number].to_numpy() if is_frame(table) else table[:, number]
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
 def _category_names(column: Array) -> list[str]:
     """Names that survive a change of dtype, as from 1 to 1.0. Missing values are ``""``."""
 
     def name(value: Any) -> str:
-        if _is_missing(value) or value != value:
+        if is_missing(value) or value != value:
             return ""
         whole = isinstance(value, numbers.Real) and float(value).is_integer()
         return f"={int(value) if whole else value}"  # type: ignore[call-overload]
 
-    return [name(value) for value in column.tolist()]
+    return list(map(cache(name), column.tolist()))
 
 
 def _from_objects(array: Array, name: str) -> Array:
-    flat = [np.nan if _is_missing(value) else value for value in array.flat]
+    flat = [np.nan if is_missing(value) else value for value in array.flat]
     for value in flat:
         if isinstance(value, str | bytes):
             raise strings_error(name, value)
@@ -132,3 +142,5 @@ def _from_objects(array: Array, name: str) -> Array:
         return np.fromiter(map(float, flat), np.float64, len(flat)).reshape(array.shape)
     except TypeError as error:
         raise TypeError(f"{name} holds a value that is not a number: {error}.") from error
+    except OverflowError as error:
+        raise ValueError(f"{name} holds a number too large for float64. Rescale it.") from error
