@@ -1,0 +1,86 @@
+"""Small classifiers, small data sets and assertions that the classifier's tests share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sktransformer import OverparamTransformerClassifier
+
+both_presets = pytest.mark.parametrize("preset", ["practical", "paper"])
+
+
+def small(preset="practical", **params):
+    """A seeded classifier that fits in a fraction of a second."""
+    params = {"n_networks": 2, "n_steps": 40, "random_state": 0} | params
+    return OverparamTransformerClassifier(preset=preset, **params)
+
+
+def make_table(n=90, n_columns=4, n_classes=2, seed=0):
+    """Well separated blobs: class c has a large value in column c."""
+    y = np.arange(n) % n_classes
+    X = np.random.default_rng(seed).normal(size=(n, n_columns))
+    X[np.arange(n), y] += 4
+    return X, y
+
+
+def make_overlapping(n, seed=0):
+    """Two blobs, with a Bayes accuracy of 0.76."""
+    y = np.arange(n) % 2
+    return np.random.default_rng(seed).normal(size=(n, 2)) + y[:, None], y
+
+
+def make_sequences(n=60, lengths=(2, 6), d=3, seed=0):
+    """A list of (l, d) arrays, l within ``lengths``. The label shifts every token's first value."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 2
+    sizes = rng.integers(*lengths, endpoint=True, size=n)
+    rows = [rng.normal(size=(size, d)) for size in sizes]
+    for row, label in zip(rows, y, strict=True):
+        row[:, 0] += 4 * label - 2
+    return rows, y
+
+
+def pad(rows, length=None):
+    """The rows as an (n, l, d) array, padded with NaN."""
+    padded = np.full((len(rows), length or max(map(len, rows)), rows[0].shape[1]), np.nan)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded
+
+
+def assert_valid_probabilities(model, X):
+    proba = model.predict_proba(X)
+    assert proba.shape == (len(X), len(model.classes_))
+    assert ((proba >= 0) & (proba <= 1)).all()
+    assert_allclose(proba.sum(axis=1), 1)
+    return proba
+
+
+def assert_same_model(left, right):
+    """Equal to the last bit, in every weight."""
+    assert left.architectures_ == right.architectures_
+    assert left.beta_ == right.beta_
+    assert_array_equal(left.outer_weights_, right.outer_weights_)
+    for k in range(len(left.outer_weights_)):
+        expected = right.network_weights(k)
+        for name, weights in left.network_weights(k).items():
+            assert_array_equal(weights, expected[name], err_msg=f"{name} of network {k}")
+
+
+def run_python(code, *args, **environment):
+    """Run code in a fresh interpreter that can import this module, and return what it prints."""
+    path = os.pathsep.join([os.path.dirname(__file__), *filter(None, sys.path)])
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, args)],
+        env=os.environ | {"PYTHONPATH": path} | environment,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout

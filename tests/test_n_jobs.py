@@ -1,0 +1,159 @@
+"""``n_jobs`` and joblib's backends: the same model, on no more cores than were asked for."""
+
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import assert_same_model, both_presets, make_sequences, make_table, small
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from sktransformer import OverparamTransformerClassifier
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+class Listener:
+    """Stands in for standard error, so that the progress bar calls ``react`` in mid-fit."""
+
+    def __init__(self, react):
+        self.write = lambda text: react()
+
+    def flush(self):
+        pass
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("solver", ["adam", "pgd"])
+@pytest.mark.parametrize("engine", ["auto", "numpy"])
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+def test_the_model_is_bit_identical_on_every_backend(solver, engine, backend):
+    rows, y = make_sequences(lengths=(2, 14))
+    params = {"n_networks": 5, "n_steps": 4, "solver": solver, "engine": engine}
+    expected = small(**params).fit(rows, y)
+    for n_jobs in (2, 3) if backend == "threading" else (2,):
+        with parallel_config(backend):
+            model = small(n_jobs=n_jobs, **params).fit(rows, y)
+            assert_array_equal(model.predict_proba(rows), expected.predict_proba(rows))
+        assert_same_model(model, expected)
+        assert_array_equal(model.loss_curve_, expected.loss_curve_)
+
+
+def test_more_networks_than_tasks_are_summed_in_one_order():
+    X, y = make_table()
+    one, three = (small("paper", n_networks=19, n_steps=3, n_jobs=n).fit(X, y) for n in (1, 3))
+    assert_same_model(one, three)
+
+
+@both_presets
+def test_large_input_reaches_worker_processes_as_a_read_only_map(preset):
+    X, y = make_table(n_columns=12)
+    with parallel_config("loky", max_nbytes=1):
+        model = small(preset, n_steps=3, n_jobs=2).fit(X, y)
+    assert_same_model(model, small(preset, n_steps=3).fit(X, y))
+
+
+def test_prediction_in_threads_is_bit_identical():
+    X, y = make_table(3000, n_columns=128)
+    model = small(n_steps=2).fit(X[:50], y[:50])
+    expected = model.predict_proba(X)
+    assert_array_equal(model.set_params(n_jobs=-1).predict_proba(X), expected)
+
+
+@both_presets
+def test_blas_is_held_to_one_thread_and_then_released(preset, monkeypatch):
+    X, y = make_table()
+    seen = []
+    listener = Listener(lambda: seen.append((threading.current_thread(), blas_threads())))
+    monkeypatch.setattr(sys, "stderr", listener)
+    expected = small(preset, engine="numpy").fit(X, y)
+    with threadpool_limits(2, user_api="blas"):
+        before = blas_threads()
+        model = small(preset, engine="numpy", n_jobs=1, verbose=1).fit(X, y)
+        model.predict(X)
+        with pytest.raises(ValueError, match="one class"):
+            small(preset).fit(X, 0 * y)
+        assert blas_threads() == before
+    assert seen and all(thread is threading.current_thread() for thread, _ in seen)
+    assert all(counts <= {1} for _, counts in seen)
+    assert_same_model(model, expected)
+
+
+@both_presets
+def test_two_fits_in_two_threads(preset):
+    X, y = make_table()
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(2) as pool:
+        before = blas_threads()
+        models = list(pool.map(lambda seed: small(preset, random_state=seed).fit(X, y), [0, 1]))
+        assert blas_threads() == before
+    for seed, model in enumerate(models):
+        assert_same_model(model, small(preset, random_state=seed).fit(X, y))
+
+
+@both_presets
+def test_a_parallel_search_is_not_oversubscribed(preset):
+    class CountsThreads(OverparamTransformerClassifier):
+        def fit(self, X, y):
+            self.threads_ = set()
+            threading.setprofile(self._note)
+            try:
+                return super().fit(X, y)
+            finally:
+                threading.setprofile(None)
+
+        def _note(self, frame, event, argument):
+            if frame.f_globals.get("__name__", "").startswith("sktransformer"):
+                self.threads_.add(threading.get_ident())
+
+    X, y = make_table()
+    params = small(preset, n_networks=6, n_steps=3, n_jobs=2, engine="numpy").get_params()
+    scoring = {"loss": "neg_log_loss", "threads": lambda model, X, y: len(model.threads_)}
+    search = GridSearchCV(CountsThreads(**params), {"beta": [1, 2]}, scoring=scoring, cv=2)
+    with parallel_config("loky", inner_max_num_threads=1):
+        nested = search.set_params(n_jobs=2, refit=False, error_score="raise").fit(X, y).cv_results_
+    assert nested["mean_test_threads"].max() <= 1
+    with parallel_config("threading"):
+        alone = search.set_params(n_jobs=1).fit(X, y).cv_results_
+    assert alone["mean_test_threads"].min() >= 2  # so the count can tell
+    assert_array_equal(nested["mean_test_loss"], alone["mean_test_loss"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs pthread_kill")
+@both_presets
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_the_fit_and_its_threads(preset, n_jobs, monkeypatch):
+    X, y = make_table()
+    fitted = small(preset).fit(X, y)
+    before, threads = fitted.predict_proba(X), set(threading.enumerate())
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        for model in (unfitted := small(preset), fitted):
+            presses = iter([signal.SIGINT])
+
+            def press_once(presses=presses):
+                for key in presses:
+                    signal.pthread_kill(threading.main_thread().ident, key)
+
+            monkeypatch.setattr(sys, "stderr", Listener(press_once))
+            # Far too many steps to finish.
+            model.set_params(n_steps=10**6, early_stopping=False, verbose=1, n_jobs=n_jobs)
+            with parallel_config("threading"), pytest.raises(KeyboardInterrupt):
+                model.fit(X[:, :2], y)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(timeout=20)
+        assert not thread.is_alive()
+    with pytest.raises(NotFittedError):
+        unfitted.predict(X)
+    assert not [name for name in vars(unfitted) if name.endswith("_")]
+    assert np.array_equal(fitted.predict_proba(X), before)

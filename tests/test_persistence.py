@@ -1,0 +1,105 @@
+"""Saving and opening a fitted classifier."""
+
+import copy
+import io
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from helpers import assert_same_model, both_presets, make_sequences, make_table, small
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sktransformer import OverparamTransformerClassifier
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def through_pickle(model, folder):
+    return pickle.loads(pickle.dumps(model))
+
+
+def through_joblib(model, folder):
+    joblib.dump(model, folder / "model")
+    return joblib.load(folder / "model", mmap_mode="r")
+
+
+def through_skops(model, folder):
+    skops = pytest.importorskip("skops.io")
+    return skops.loads(skops.dumps(model), trusted=[OverparamTransformerClassifier])
+
+
+def make_frame():
+    pd = pytest.importorskip("pandas")
+    X, y = make_table(n_classes=3)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(e=pd.Categorical(y % 2))
+    return frame, pd.Series(y).map(dict(enumerate("xyz")))
+
+
+@both_presets
+@pytest.mark.parametrize("through", [through_pickle, through_joblib, through_skops])
+@pytest.mark.parametrize("make", [make_frame, lambda: make_sequences(lengths=(2, 14))])
+def test_round_trip(preset, through, make, tmp_path):
+    X, y = make()
+    params = {"n_steps": 5, "radius": np.inf, "class_weight": {y[0]: 2}, "warm_start": True}
+    model = small(preset, n_networks=4, **params).fit(X, y)
+    opened = through(model, tmp_path)
+    assert vars(opened).keys() == vars(model).keys()
+    assert opened.get_params() == model.get_params()
+    assert_array_equal(opened.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(opened.predict(X), model.predict(X))
+    assert_same_model(*(m.set_params(n_networks=5).fit(X, y) for m in (opened, model)))
+
+
+@pytest.mark.parametrize("through", [through_pickle, through_skops, lambda m, _: copy.deepcopy(m)])
+def test_round_trip_before_fit(through, tmp_path):
+    assert vars(through(small(), tmp_path)) == vars(small())
+
+
+@both_presets
+def test_a_saved_model_is_plain_data(preset):
+    class OnlyArrays(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module.split(".")[0] == "numpy" or name == "OverparamTransformerClassifier"
+            return super().find_class(module, name)
+
+    model = small(preset, n_networks=4, n_steps=5).fit(*make_sequences(lengths=(2, 14)))
+    OnlyArrays(io.BytesIO(pickle.dumps(model))).load()
+
+
+@pytest.mark.parametrize("encoding", ["fixed", "linear", "window", "bins"])
+@pytest.mark.parametrize("solver", ["adam", "pgd"])
+def test_a_saved_model_holds_no_rows(encoding, solver):
+    sizes = []
+    for n in (500, 2000):
+        X, y = make_table(n)
+        model = small(n_networks=1, n_steps=2, encoding=encoding, solver=solver, standardize=False)
+        model.fit(X, y, X_val=X, y_val=y).predict(X)
+        saved = pickle.dumps(model)
+        sizes.append(len(saved) - sum(w.nbytes for w in model.network_weights(0).values()) * 2)
+        for dtype in (np.float32, np.float64):
+            assert not any(row.tobytes() in saved for row in X[:20].astype(dtype))
+    assert sizes[1] - sizes[0] < 500  # less than a byte for each added row
+
+
+def test_a_newer_format_is_refused():
+    state = small(n_steps=1).fit(*make_table()).__getstate__()
+    state["_format_version"] += 1
+    with pytest.raises(ValueError, match=rf"format version {state['_format_version']}.*Upgrade"):
+        OverparamTransformerClassifier().__setstate__(state)
+
+
+@pytest.mark.parametrize("version", range(1, small().__getstate__()["_format_version"] + 1))
+def test_every_format_still_opens_and_predicts_as_it_did(version):
+    """``fixtures/make_classifier_fixture.py`` adds the file for a new format."""
+    pd = pytest.importorskip("pandas")
+    cases = pickle.loads((FIXTURES / f"classifier_{version}.pkl").read_bytes())
+    encodings = {a["encoding"] for model, _, _ in cases.values() for a in model.architectures_}
+    assert encodings >= {"fixed", "linear", "window", "bins"}
+    for name, (model, X, expected) in cases.items():
+        X = pd.DataFrame(X).astype({"colour": "category"}) if isinstance(X, dict) else X
+        assert model.get_params().keys() == small().get_params().keys()
+        assert_array_equal(model.predict(X), expected.pop("predict"), err_msg=name)
+        for method, output in expected.items():
+            assert_allclose(getattr(model, method)(X), output, atol=1e-9, err_msg=name)
