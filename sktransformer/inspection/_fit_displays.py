@@ -88,7 +88,7 @@ class TrainingCurveDisplay:
             ax.plot(steps, losses, color=self.line_.get_color(), alpha=0.25, linewidth=0.6)
         else:
             (self.line_,) = ax.plot(steps, losses, **kwargs)
-        what = "Networks' mean mini-batch loss" if self.mini_batch else "Mixture's training loss"
+        what = "Mean mini-batch loss" if self.mini_batch else "Mixture's training loss"
         ax.set(xlabel="Step", ylabel=what)
         ax.update_datalim([(0, 0)])  # unlike set_ylim, this leaves room for a second curve
         ax.autoscale_view()

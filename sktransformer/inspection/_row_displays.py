@@ -135,7 +135,8 @@ class AttentionDisplay:
         attention = np.asarray(self.attention, float)
         names = check_names(self.tokens, len(attention))
         side = 4.2 if names is None else min(max(4.2, 2 + 0.22 * len(names)), 9)
-        ax = get_axes(ax, self, (side + 0.9, side))
+        margin = 0.075 * min(max(map(len, names or [""])), 60)  # inches, for the longest name
+        ax = get_axes(ax, self, (side + 0.9 + margin, side + 0.7 * margin))
         style: dict[str, Any] = {"cmap": "Blues", "interpolation": "nearest"}
         if "norm" not in kwargs:
             style["vmin"] = 0

@@ -69,5 +69,5 @@ def _with_categories(names: list[str], layout: Layout) -> list[str]:
 
 
 def _join(names: list[str]) -> str:
-    text = " ".join(names)
+    text = (", " if any(" " in name for name in names) else " ").join(names)
     return text if len(names) < 3 or len(text) <= MAX_GROUP_NAME else f"{names[0]} … {names[-1]}"
