@@ -1,0 +1,161 @@
+"""What the speed benchmark times: the networks, their starting weights and their data."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import data_sets
+import numpy as np
+
+from sktransformer import OverparamTransformerClassifier
+from sktransformer._input.preparation import prepare
+from sktransformer._input.reading import read_training_input
+from sktransformer._network.architecture import Architecture
+from sktransformer._network.encoding import encode
+from sktransformer._network.weights import multiply_adds, n_weights, shapes
+from sktransformer._parameters import resolve
+from sktransformer._presets import make_recipes
+from sktransformer._training.adam import WARM_UP
+from sktransformer._training.examples import Examples
+from sktransformer._training.mixture import Recipe
+
+N_NETWORKS = 8
+BATCH_SIZE = 32
+N_CLASSES = 10
+PREDICTED_TOKENS = 8192
+CHUNK_TOKENS = 1024  # the peers predict this many at a time, to stay in the cache
+
+
+class Task(NamedTuple):
+    """`run(start())` is one repetition, and only `run` is timed."""
+
+    run: Callable
+    start: Callable = lambda: None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A repetition takes `recipe.n_steps` steps from the same start, in every library."""
+
+    recipe: Recipe
+    examples: Examples
+    beta: float
+    batches: np.ndarray | None  # (K, steps, batch) row numbers; None for full-batch "pgd"
+
+    @property
+    def architecture(self):
+        return self.recipe.architecture
+
+    @property
+    def n_predicted(self):
+        return PREDICTED_TOKENS // self.architecture.n_tokens
+
+    @property
+    def outer_weights(self):
+        return np.full(N_NETWORKS, 1 / N_NETWORKS)
+
+    def networks(self):
+        return [self.recipe.start(np.random.default_rng(k)) for k in range(N_NETWORKS)]
+
+    def flat_weights(self):
+        """(K, P)."""
+        return np.stack([network["weights"] for network in self.networks()])
+
+    def weight_shapes(self):
+        """The arrays that make up a row of `flat_weights`, in order, with layers named apart."""
+        found = {}
+        for name, shape in shapes(self.architecture).items():
+            if name.startswith(("qkv", "attention", "ffn")):
+                found |= {f"{name}{layer}": shape[1:] for layer in range(shape[0])}
+            else:
+                found[name] = shape[1:] if name == "embedding" and shape[0] else shape
+        return {name: shape for name, shape in found.items() if math.prod(shape)}
+
+    def features(self):
+        """(n, l, F) for the peers, who are spared the work of encoding."""
+        a, rows = self.architecture, self.examples.rows.take(slice(None))
+        return encode(a, self.recipe.tables, rows).features.reshape(-1, a.n_tokens, a.n_features)
+
+    def chunks_to_predict(self):
+        """(chunks, rows, l, F)."""
+        features = self.features()[: self.n_predicted]
+        return features.reshape(PREDICTED_TOKENS // CHUNK_TOKENS, -1, *features.shape[1:])
+
+    def learning_rates(self):
+        """Adam's schedule."""
+        n_steps = self.recipe.n_steps
+        steps = np.arange(n_steps)
+        shares = np.minimum((steps + 1) / (WARM_UP * n_steps), 1 - steps / n_steps)
+        return self.recipe.learning_rate * shares
+
+    def operations(self, task):
+        """The floating-point operations that the matrix products of a step or a prediction need."""
+        a = self.architecture
+        forward = multiply_adds(a)
+        if task == "predict":
+            return 2 * forward * N_NETWORKS * self.n_predicted
+        backward = 2 * forward
+        if a.attention == "hardmax":  # no gradient flows through the l x l scores
+            backward -= 2 * a.n_layers * a.n_heads * a.d_key * a.n_tokens**2
+        n_rows = len(self.examples.labels) if self.batches is None else BATCH_SIZE
+        return 2 * (forward + backward) * N_NETWORKS * n_rows
+
+
+def make_case(shape, attention):
+    """`shape` is "paper", or l and d as in "32x12"."""
+    if shape == "paper":
+        return _paper_case(attention)
+    return _adam_case(*map(int, shape.split("x")), attention)
+
+
+def _adam_case(n_tokens, token_dim, attention):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2048, n_tokens, token_dim), np.float32)
+    y = (X.mean(axis=1) @ rng.standard_normal((token_dim, N_CLASSES))).argmax(axis=1)
+    y[:N_CLASSES] = range(N_CLASSES)
+    architecture = Architecture(
+        kind="benchmark",
+        encoding="linear",
+        attention=attention,
+        readout="mean",
+        layer_norm=True,
+        n_layers=2,
+        n_heads=4,
+        d_model=32,
+        d_key=8,
+        d_ff=64,
+        d_readout=64,
+        n_outputs=N_CLASSES,
+        n_channels=token_dim,
+        n_tokens=n_tokens,
+    )
+    recipe = Recipe(
+        architecture,
+        tables={},
+        init_scale=1.0,
+        radius=0.5 * math.sqrt(n_weights(architecture)),
+        n_steps=max(256 // n_tokens, 4),
+        learning_rate=0.006,
+        batch_size=BATCH_SIZE,
+        weight_decay=0.1,
+        label_smoothing=0.1,
+        temperature=2.0,
+    )
+    batches = rng.integers(len(y), size=(N_NETWORKS, recipe.n_steps, BATCH_SIZE))
+    return Case(recipe, _prepare(X, y).data.train, 2 * math.log(len(y)), batches)
+
+
+def _paper_case(attention):
+    """A fixed, short step: none is refused, and no network loses its weight and is skipped."""
+    digits = data_sets.load("digits", None)
+    prepared = _prepare(digits.X_train, digits.y_train)
+    classifier = OverparamTransformerClassifier(
+        N_NETWORKS, preset="paper", attention=attention, n_steps=3, learning_rate=0.05
+    )
+    (recipe,) = make_recipes(resolve(classifier.get_params()), prepared)
+    return Case(recipe, prepared.data.train, math.log(len(digits.y_train)), None)
+
+
+def _prepare(X, y):
+    return prepare((read_training_input(X, "auto"), y, None), None, None, True)

@@ -1,0 +1,92 @@
+"""Checking that the libraries compute the same thing, and timing them against each other."""
+
+import math
+import time
+from functools import partial
+
+import jax
+import numpy as np
+import speed_jax
+import speed_ours
+import speed_torch
+import torch
+from speed_cases import Task
+from torch._dynamo.exc import BackendCompilerFailed
+
+CHECKED_STEPS = 3
+TOLERANCE = 2e-4
+AUDITION_REPEATS = 2
+
+
+def contest(case, task, libraries, repeats):
+    """For each library: its quickest set-up, and the seconds for a step or a prediction."""
+    reference = getattr(speed_ours, task)(case, "numpy")
+    expected = reference.run(reference.start())
+    chosen = {}
+
+    def enter(library, module, setups):
+        candidates = {setup: getattr(module, task)(case, setup) for setup in setups}
+        for setup, candidate in candidates.items():  # this also compiles and warms up
+            _check(f"{library} ({setup})", task, candidate.run(candidate.start()), expected)
+        best = setups[0]
+        if len(setups) > 1:
+            seconds = best_times(candidates, AUDITION_REPEATS)
+            best = min(seconds, key=seconds.get)
+            tried = "; ".join(f"{setup}: {1e3 * s:.0f} ms" for setup, s in seconds.items())
+            print(f"  {library} tried {tried}", flush=True)
+        chosen[library] = best, candidates[best]
+
+    for engine in ("numba", "numpy"):
+        if engine in libraries:
+            enter(engine, speed_ours, [engine])
+    if {"torch", "torch.compile"} & set(libraries):
+        enter("torch", speed_torch, speed_torch.setups(case))
+    if "torch.compile" in libraries:
+        try:
+            enter("torch.compile", speed_torch, [chosen["torch"][0]._replace(compiled=True)])
+        except BackendCompilerFailed as error:
+            print(f"  torch.compile does not run here: {str(error).splitlines()[0]}")
+    if "jax" in libraries:
+        enter("jax", speed_jax, speed_jax.setups(case))
+
+    seconds = best_times({library: timed for library, (_, timed) in chosen.items()}, repeats)
+    n_units = case.recipe.n_steps if task == "train" else 1
+    return {library: (str(chosen[library][0]), seconds[library] / n_units) for library in chosen}
+
+
+def best_times(tasks, repeats):
+    """The tasks take turns, so that a slow spell of the machine falls on all of them."""
+    best = dict.fromkeys(tasks, math.inf)
+    for _ in range(repeats):
+        for name, task in tasks.items():
+            state = task.start()
+            started = time.process_time()
+            task.run(state)
+            best[name] = min(best[name], time.process_time() - started)
+    return best
+
+
+def matrix_product_peaks(size=1024):
+    """Each library's GFLOP/s in a large float32 product."""
+    x, y = np.random.default_rng(0).standard_normal((2, size, size), np.float32)
+    products = {
+        "numpy": partial(np.matmul, x, y),
+        "torch": partial(torch.matmul, torch.tensor(x), torch.tensor(y)),
+        "jax": partial(jax.numpy.matmul, jax.numpy.array(x), jax.numpy.array(y)),
+    }
+    tasks = {name: Task(lambda _, f=f: np.asarray(f())) for name, f in products.items()}
+    return {name: 2e-9 * size**3 / seconds for name, seconds in best_times(tasks, 10).items()}
+
+
+def _check(who, task, actual, expected):
+    """Later losses depend on the gradients and the update, so these are checked too.
+
+    Rounding can change a hard-max winner, and then one row's output or one network's whole course.
+    Hence the first few steps, and a quantile in place of the largest error.
+    """
+    errors = np.abs(actual - expected)
+    if task == "train":
+        error = np.median(errors[:CHECKED_STEPS], axis=1).max()
+    else:
+        error = np.quantile(errors, 0.95)
+    assert error < TOLERANCE, f"{who} differs from engine='numpy' by {error:.1e} in '{task}'."

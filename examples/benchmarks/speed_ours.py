@@ -1,0 +1,61 @@
+"""sktransformer's side of the speed benchmark: the code that `fit` and `predict` run."""
+
+import numpy as np
+from speed_cases import N_NETWORKS, Task
+
+from sktransformer._training import engine as engines
+from sktransformer._training.adam import Optimiser
+from sktransformer._training.examples import Data
+from sktransformer._training.mixture import Problem, mixture_outputs
+from sktransformer._training.parallel import workers
+from sktransformer._training.pgd import _Descent
+from sktransformer._training.progress import Progress
+
+
+def train(case, engine):
+    """The task returns the losses before each step: (steps, K), or (steps, 1) under "pgd"."""
+    return _pgd(case, engine) if case.batches is None else _adam(case, engine)
+
+
+def predict(case, engine):
+    """The task returns the mixture's (rows, C) outputs."""
+    networks, rows = case.networks(), case.examples.rows.take(slice(case.n_predicted))
+    w = case.outer_weights
+    return Task(lambda _: mixture_outputs(engines.load(engine), networks, w, rows, case.beta))
+
+
+def _adam(case, engine):
+    rng = np.random.default_rng(0)
+
+    def start():
+        return [Optimiser(case.recipe, flat, case.beta, engine) for flat in case.flat_weights()]
+
+    def run(optimisers):
+        curves = [
+            optimiser.run(case.examples.subset(rows.ravel()), rng)
+            for optimiser, rows in zip(optimisers, case.batches, strict=True)
+        ]
+        return np.transpose(curves)
+
+    return Task(run, start)
+
+
+def _pgd(case, engine):
+    data = Data(case.examples, None)
+    problem = Problem([case.recipe], [], list(range(N_NETWORKS)), case.beta, False, engine)
+
+    def start():
+        with workers(data, Progress(), None, "threads") as run_tasks:
+            return _Descent(problem, data, run_tasks)._evaluate(case.networks(), case.outer_weights)
+
+    def run(now):
+        losses = []
+        with workers(data, Progress(), None, "threads") as run_tasks:
+            descent = _Descent(problem, data, run_tasks)
+            for _ in range(case.recipe.n_steps):
+                losses.append([now.loss])
+                now = descent._advance(now, losses[0][0])
+                assert now.w.all(), "A network without weight is skipped, which is unfair."
+        return np.array(losses)
+
+    return Task(run, start)
