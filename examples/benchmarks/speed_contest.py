@@ -14,7 +14,7 @@ from speed_cases import Task
 from torch._dynamo.exc import BackendCompilerFailed
 
 CHECKED_STEPS = 3
-TOLERANCE = 2e-4
+TOLERANCE = 5e-5  # rounding gives about 1e-7; a step that is 10% too long gives 2e-4 or more
 AUDITION_REPEATS = 2
 
 
