@@ -10,7 +10,7 @@ import numpy as np
 from ._input.preparation import Prepared
 from ._kinds import Kind, Shape, practical_kinds
 from ._network.architecture import Architecture
-from ._network.encoding import fit_tables, floats_per_input_token
+from ._network.encoding import fit_tables, floats_per_row
 from ._network.weights import multiply_adds, n_weights
 from ._training.mixture import Recipe
 
@@ -70,7 +70,9 @@ def describe(prepared: Prepared) -> Shape:
         length=max(int(lengths.max()), 1),
         n_channels=values.shape[1],
         n_outputs=len(prepared.classes) if len(prepared.classes) > 2 else 1,
-        is_ragged=bool(lengths.min() < lengths.max()),
+        mean_length=max(float(lengths.mean()), 1.0),
+        has_common_units=prepared.scaling is None or len(prepared.scaling["scale"]) == 1,
+        is_symbolic=bool((np.diff(np.sort(values, axis=0), axis=0) != 0).sum(0).max() <= 1),
         has_missing=prepared.has_missing,
         smoothness=float(1 - np.mean(changes**2) / (2 * variance)) if variance else 0.0,
     )
@@ -115,7 +117,7 @@ def _check_size(architectures: list[Architecture], kinds: list[Kind], shape: Sha
     size = work = 0.0
     for a, kind in zip(architectures, kinds, strict=True):
         rows_at_once = 1 if is_pgd else kind["batch_size"]
-        working = rows_at_once * shape.length * floats_per_input_token(a)
+        working = rows_at_once * floats_per_row(a, shape.length)
         # "pgd" also holds the gradient, the proposed weights and the best weights.
         size = max(size, 4 * (n_networks * n_weights(a) * (5 if is_pgd else 2) + working))
         rows_seen = kind["n_steps"] * (shape.n_rows if is_pgd else kind["batch_size"])

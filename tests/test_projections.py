@@ -79,4 +79,4 @@ def test_outer_weights_stay_inside_when_the_networks_are_overconfident():
     logit = rng.normal(size=20_000)
     labels = (rng.logistic(size=len(logit)) < logit).astype(int)
     outputs = np.stack([4 * logit, rng.normal(size=len(logit))], axis=1)[:, :, None]
-    assert_allclose(fit_outer_weights(outputs, labels, np.ones(len(logit))), [0.25, 0], atol=0.03)
+    assert_allclose(fit_outer_weights(outputs, labels, np.ones(len(logit)), 1), [0.25, 0], atol=0.03)

@@ -24,9 +24,8 @@ def fit_scaling(sample: Sequences, weights: Array, is_table: bool) -> Scaling:
     if length and (sample.lengths == length).all():
         columns = values.reshape(n_rows, -1)
         own_centre, own_scale = (m.reshape(length, -1) for m in _moments(columns, weights))
-        ratios = (own_scale / np.where(scale > 0, scale, 1))[own_scale > 0]
-        alike = not ratios.size or (np.median(ratios) > 0.3 and ratios.min() > 0.002)
-        if not alike or (is_table and length < 16):
+        is_short_table = is_table and length < 16
+        if is_short_table or not _in_common_units(columns, own_scale, scale[0]):
             centre, scale = own_centre, own_scale
     # A constant has no scale, but should a later row differ, its size is the best guess of one.
     fallback = np.where(centre == 0, 1, np.abs(centre))
@@ -46,6 +45,18 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     far = np.abs(z) > TAIL
     z[far] = np.sign(z[far]) * np.minimum(TAIL + np.log1p(np.abs(z[far]) - TAIL), LIMIT)
     return rows._replace(values=z.astype(rows.values.dtype, copy=False))
+
+
+def _in_common_units(columns: Array, own_scale: Array, pooled_scale: Array) -> bool:
+    """Whether the (l, d) deviations look like those of a series or an image, not a table's."""
+    ratios = (own_scale / np.where(pooled_scale > 0, pooled_scale, 1))[own_scale > 0]
+    if ratios.size and (np.median(ratios) < 0.3 or ratios.min() < 0.002):
+        return False
+    if own_scale.shape[1] > 1:  # tokens of several values come from a sequence
+        return True
+    # In a series the deviation changes gradually, except where a value is nearly always the same.
+    varied = (np.abs(columns - _quantile(columns, 0.5)) > 0).mean(axis=0) > 0.4
+    return bool(np.abs(np.diff(np.log(own_scale[varied, 0]))).max(initial=0) < np.log(4))
 
 
 def _moments(columns: Array, weights: Array) -> tuple[Array, Array]:

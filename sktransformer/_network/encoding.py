@@ -52,10 +52,12 @@ def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
     return Batch(np.ascontiguousarray(features), token_bounds, positions, row_bounds, slot_bounds)
 
 
-def floats_per_input_token(a: Architecture) -> float:
-    """Roughly the working memory of encoding and a forward pass, to size chunks by."""
-    per_layer = 5 * a.d_model + 2 * a.n_heads * a.d_key + a.d_ff + a.n_heads * a.n_tokens
-    return (a.n_layers * per_layer) / a.group + 2 * (a.n_features + a.n_filters) / a.stride
+def floats_per_row(a: Architecture, length: int) -> int:
+    """Roughly the working memory of encoding a row and a forward pass, to size chunks by."""
+    n_tokens, n_windows = -(-length // a.group), -(-length // a.stride)
+    per_layer = 5 * a.d_model + 2 * a.n_heads * a.d_key + a.d_ff + a.n_heads * n_tokens
+    in_tokens = n_tokens * a.n_layers * per_layer + a.n_slots * a.d_model
+    return in_tokens + 2 * n_windows * (a.n_features + a.n_filters)
 
 
 def _paper_encoding(tokens: Array, positions: Array, d_model: int) -> Array:

@@ -110,9 +110,10 @@ class _Fit:
             if seat.kind in kinds and np.isfinite(self.outputs[k]).all()
         ]
         w = np.zeros(len(self.seats))
+        total = 1 / self.problem.recipes[kinds[0]].temperature  # as the networks were trained
         if self.data.validation is not None:  # no network saw these rows: weigh each on its own
             outputs = np.stack([self.outputs[k] for k in healthy], axis=1)
-            w[healthy] = fit_outer_weights(outputs, *self.data.validation[1:3])
+            w[healthy] = fit_outer_weights(outputs, *self.data.validation[1:3], total)
             return w
         outputs_by_fold, folds = [], []
         for fold in range(self.n_folds):
@@ -125,6 +126,7 @@ class _Fit:
             np.concatenate(outputs_by_fold),
             np.concatenate([fold.labels for fold in folds]),
             np.concatenate([fold.weights for fold in folds]),
+            total,
         )
         for kind, weight in zip(kinds, kind_weights, strict=True):
             members = [k for k in healthy if self.seats[k].kind == kind]

@@ -9,14 +9,16 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._network.architecture import Architecture
-from .._network.batch import Batch, Sequences, chunks
-from .._network.encoding import Tables, encode, floats_per_input_token
+from .._network.batch import Batch, Sequences
+from .._network.encoding import Tables, encode, floats_per_row
 from .._network.model import wire
 from .._network.weights import initialise, view
 from .augmentation import Augmentation
 
 # The working memory of one chunk of rows, in floats.
 CHUNK_FLOATS = 1 << 20
+# Attention's scores take memory quadratic in a row's tokens: here, 1 GiB for four heads.
+MAX_TOKENS = 8192
 
 
 class Network(TypedDict):
@@ -62,7 +64,15 @@ class Recipe:
 
 def batches(a: Architecture, tables: Tables, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
     """The rows, encoded in chunks of bounded memory."""
-    for part in chunks(rows.lengths, max(int(CHUNK_FLOATS / floats_per_input_token(a)), 1)):
+    longest = int(rows.lengths.max(initial=0))
+    if longest > MAX_TOKENS * a.group:
+        raise ValueError(
+            f"A row has {longest} tokens, and this model reads at most {MAX_TOKENS * a.group}. "
+            "Cut the row, or fit on rows of about its length."
+        )
+    size = max(CHUNK_FLOATS // floats_per_row(a, longest), 1)
+    for start in range(0, len(rows.lengths), size):
+        part = slice(start, start + size)
         yield part, encode(a, tables, rows.take(part))
 
 

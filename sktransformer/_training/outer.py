@@ -11,10 +11,13 @@ PRIOR_ROWS = 4.0
 MAX_STEPS = 300
 
 
-def fit_outer_weights(outputs: Array, labels: Array, weights: Array) -> Array:
-    """Projected gradient descent on the mixture's loss, given held-out (n, members, C) outputs."""
+def fit_outer_weights(outputs: Array, labels: Array, weights: Array, total: float) -> Array:
+    """Projected gradient descent on the mixture's loss, given held-out (n, members, C) outputs.
+
+    Without evidence, the members share ``total`` equally.
+    """
     n_rows, n_members, n_outputs = outputs.shape
-    w = equal = np.full(n_members, 1 / n_members)
+    w = equal = np.full(n_members, total / n_members)
     if not n_rows:
         return w
     shares = weights / weights.sum()

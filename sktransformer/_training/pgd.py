@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from .._network.batch import Sequences, chunks
 from .._network.model import wire
 from .._network.weights import view
 from . import engine as engines
@@ -18,6 +19,7 @@ from .projections import onto_ball, onto_sub_simplex
 
 # The networks are split into this many tasks whatever n_jobs is, which fixes the order of sums.
 MAX_TASKS = 16
+CHECK_TOKENS = 1 << 15  # read between checks for an interruption
 
 # The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
 # discontinuous, so a strict line search would stall. A step is refused only if it doubles the loss,
@@ -142,9 +144,13 @@ def _partial_outputs(
     data: Data, progress: Progress, networks: list[Network], w: Array, beta: float, engine: str
 ) -> Array:
     """These networks' share of the mixture's outputs: the training rows, then any held out."""
-    progress.check()
-    parts = [examples.rows for examples in data if examples is not None]
-    return np.vstack([mixture_outputs(engines.load(engine), networks, w, r, beta) for r in parts])
+    parts = []
+    for rows in (examples.rows for examples in data if examples is not None):
+        for part in chunks(rows.lengths, CHECK_TOKENS):
+            progress.check()
+            some = Sequences(rows.values, rows.starts[part], rows.lengths[part])
+            parts.append(mixture_outputs(engines.load(engine), networks, w, some, beta))
+    return np.vstack(parts)
 
 
 def _gradients(

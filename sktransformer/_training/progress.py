@@ -15,7 +15,7 @@ class Progress:
     """
 
     def __init__(self, n_parts: int = 0, verbose: bool = False) -> None:
-        self._done, self._verbose = np.zeros(n_parts), verbose
+        self._done, self._verbose = np.zeros(n_parts), verbose and n_parts > 0
         self._started, self._drawn, self._loss = time.monotonic(), -np.inf, np.nan
         self._closed, self._lock = False, threading.Lock()
 
