@@ -11,12 +11,12 @@ from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from . import _persistence
 from ._fitting import fit_mixture
 from ._input.preparation import prepare
-from ._input.reading import Reader, read_like, read_training_input
+from ._input.reading import Reader, check_names, read_like, read_training_input
 from ._input.scaling import standardise
 from ._network.architecture import Architecture
 from ._network.batch import Sequences
@@ -389,7 +389,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         return export(Architecture(**networks[k]["architecture"]), flat)
 
     def _check_names(self, X: Any, reset: bool) -> None:
-        validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
+        check_names(self, X, reset)
 
     def _read(self, X: Any) -> Reader:
         check_is_fitted(self)

@@ -17,6 +17,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClas
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -108,7 +109,7 @@ def test_calibration_on_sequences():
     [
         lambda model: AdaBoostClassifier(model, n_estimators=2, random_state=0),
         lambda model: BaggingClassifier(model, n_estimators=2, random_state=0),
-        lambda model: StackingClassifier([("mixture", model)], cv=2),
+        lambda model: StackingClassifier([("mixture", model)], GaussianNB(), cv=2),
         OneVsRestClassifier,
         lambda model: make_pipeline(StandardScaler(), model),
     ],

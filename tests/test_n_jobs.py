@@ -41,7 +41,8 @@ def test_the_model_is_bit_identical_on_every_backend(solver, engine, backend):
     params = {"n_networks": 5, "n_steps": 4, "solver": solver, "engine": engine}
     expected = small(**params).fit(rows, y)
     for n_jobs in (2, 3) if backend == "threading" else (2,):
-        with parallel_config(backend):
+        # Arrays reach other processes as read-only memory maps, as large ones would.
+        with parallel_config(backend, max_nbytes=1000):
             model = small(n_jobs=n_jobs, **params).fit(rows, y)
             assert_array_equal(model.predict_proba(rows), expected.predict_proba(rows))
         assert_same_model(model, expected)
@@ -52,14 +53,6 @@ def test_more_networks_than_tasks_are_summed_in_one_order():
     X, y = make_table()
     one, three = (small("paper", n_networks=19, n_steps=3, n_jobs=n).fit(X, y) for n in (1, 3))
     assert_same_model(one, three)
-
-
-@both_presets
-def test_large_input_reaches_worker_processes_as_a_read_only_map(preset):
-    X, y = make_table(n_columns=12)
-    with parallel_config("loky", max_nbytes=1):
-        model = small(preset, n_steps=3, n_jobs=2).fit(X, y)
-    assert_same_model(model, small(preset, n_steps=3).fit(X, y))
 
 
 def test_prediction_in_threads_is_bit_identical():

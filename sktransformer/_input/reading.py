@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from .._network.batch import Sequences, bounds, chunks
 from .values import (
@@ -142,6 +145,18 @@ def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader
             "a list of (n_tokens, token_dim) arrays."
         )
     return Reader(source, layout, name)
+
+
+def check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+    """Record the column names of X in ``feature_names_in_``, or compare them with it."""
+    options = {"skip_check_array": True, "ensure_2d": False}
+    if is_frame(X) and not hasattr(X, "iloc"):
+        # Older scikit-learn finds names through `__dataframe__`, which polars 2 no longer has.
+        validate_data(probe := BaseEstimator(), X, **options)
+        if not hasattr(probe, "feature_names_in_"):
+            columns = SimpleNamespace(column_names=X.columns.copy)
+            X = SimpleNamespace(__dataframe__=lambda: columns)
+    validate_data(estimator, X, reset=reset, **options)
 
 
 def _as_container(X: Any, name: str, lists_are_series: bool) -> Any:
