@@ -47,7 +47,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total sample weight, the number of distinct rows, and 3. "auto" is
-        ``log(n)`` under the paper preset and ``2 * log(n)`` under the practical one.
+        ``log(n)`` under the paper preset and ``3 * log(n)`` under the practical one.
     n_steps : "auto" or int, default="auto"
         Gradient steps for each network.
     preset : {"practical", "paper"}, default="practical"

@@ -49,7 +49,17 @@ class Shape:
     @property
     def is_smooth(self) -> bool:
         """Whether it makes sense to interpolate between tokens."""
-        return self.smoothness > 0.3 and not self.is_symbolic and not self.is_embedded
+        return self.smoothness > 0.2 and not self.is_symbolic and not self.is_embedded
+
+    @property
+    def is_series(self) -> bool:
+        """Whether a table is evidently one series in each row."""
+        return self.has_common_units and self.length >= 16 and self.smoothness > 0.6
+
+    @property
+    def scarcity(self) -> float:
+        """Scales noise and weight decay: 1 up to 5,000 rows, and fading beyond."""
+        return min(math.sqrt(5000 / self.n_rows), 1.0)
 
     @property
     def is_embedded(self) -> bool:
@@ -59,38 +69,49 @@ class Shape:
 
 def practical_kinds(shape: Shape, encoding: str | None) -> list[Kind]:
     """The kinds for this data, the most promising first; given an encoding, those that have it."""
-    if encoding == "fixed":
-        return [_flat(shape)]
-    if encoding == "bins":
-        return [_bins(shape)]
-    windows = [_motif(shape)] if not shape.is_smooth else [_window(shape)]
-    if shape.is_smooth and shape.n_channels <= 3 and shape.length >= 16:
-        windows.insert(0, _window(shape) | {"kind": "whitened window", "whiten": True})
-    if encoding == "window":
-        return windows
-
+    families = {"linear": _linear(shape), "bins": _bins(shape), "window": _windows(shape)}
+    if encoding is not None:
+        return families.get(encoding, [_flat(shape)])
     if shape.is_embedded:
-        kinds = [*windows, _set(shape)]
-    else:
-        kinds = [_flat(shape), _flat(shape) | {"kind": "decayed flat", "weight_decay": 1.0}]
-        if shape.n_channels <= 4 and not shape.is_symbolic:
-            kinds.insert(1, _bins(shape))
-        if not shape.is_table and 1 < shape.mean_length <= 32:
-            kinds.insert(1, _set(shape))
-        if shape.has_common_units and shape.length >= 16 if shape.is_table else shape.length >= 6:
-            is_series = shape.is_smooth and shape.length >= 16 and shape.smoothness > 0.6
-            first = is_series or shape.mean_length < shape.length
-            kinds = windows + kinds if first else kinds + windows
-    return [kind for kind in kinds if encoding in (None, kind["encoding"])]
+        return families["window"] + families["linear"]
+    kinds = families["linear"]
+    if shape.n_channels <= 4 and not shape.is_symbolic:
+        kinds = [families["bins"][0], *kinds, *families["bins"][1:]]
+    is_long = shape.length >= 16
+    has_order = (is_long and shape.has_common_units) if shape.is_table else shape.length >= 6
+    if not has_order:
+        return kinds
+    is_signal = shape.is_series if shape.is_table else is_long and shape.is_smooth
+    if is_signal or shape.mean_length < shape.length:
+        return families["window"] + kinds
+    return kinds + families["window"]
 
 
-def _common(shape: Shape) -> Kind:
-    return COMMON | {"n_steps": min(round(40 * math.sqrt(shape.n_rows)), 40_000)}
-
-
-def _grouped(length: float, n_tokens: int) -> Kind:
-    group = math.ceil(length / n_tokens)
-    return {"group": group, "window": group, "stride": group}
+def _linear(shape: Shape) -> list[Kind]:
+    """Linear embeddings of the values."""
+    flat = _flat(shape)
+    ungrouped = _common(shape) | _grouped(shape.length, 128) | {"encoding": "linear"}
+    if shape.is_embedded:
+        return [ungrouped | _for_words(shape) | {"kind": "words", "readout": "max"}]
+    if shape.is_table and not shape.is_series:
+        # Much noise and decay leave a nearly linear function, which wins on few, noisy rows.
+        noise = Augmentation(noise=0.8 * shape.scarcity)
+        decay = 3 * flat["weight_decay"]
+        return [flat, flat | {"kind": "smooth flat", "weight_decay": decay, "augmentation": noise}]
+    if shape.is_table or not 1 < shape.mean_length <= 32:
+        return [flat]
+    # Relations between tokens, wherever they stand. Without normalisation a hard-max layer is
+    # cubic in its input, which suits selecting a token and multiplying by it.
+    relations = {
+        "kind": "set",
+        "readout": "max",
+        "n_layers": 2,
+        "layer_norm": False,
+        "positional": False,
+        "learning_rate": 0.005,
+        "label_smoothing": 0.0,
+    }
+    return [flat, ungrouped | relations]
 
 
 def _flat(shape: Shape) -> Kind:
@@ -102,43 +123,83 @@ def _flat(shape: Shape) -> Kind:
         "encoding": "linear",
         "readout": "flatten",
         "per_position": shape.is_table,
-        "augmentation": Augmentation(noise=0.2),
+        "weight_decay": shape.scarcity**2,
+        "augmentation": Augmentation(noise=0.2 * shape.scarcity),
     }
 
 
-def _bins(shape: Shape) -> Kind:
-    """For thresholds and skewed values, where trees do well."""
-    return {
-        **_flat(shape),
+def _bins(shape: Shape) -> list[Kind]:
+    """Quantile bins, for thresholds and skewed values, where trees do well."""
+    bins = _flat(shape) | {
         "kind": "bins",
         "encoding": "bins",
-        "n_bins": max(min(8, 4096 // (shape.length * shape.n_channels)), 2),
-        "augmentation": Augmentation(dropout=0.1),
+        "n_bins": max(min(8, 2048 // (shape.length * shape.n_channels)), 2),
+        "weight_decay": 0.3 * shape.scarcity**2,
+        "augmentation": Augmentation(dropout=0.15 * shape.scarcity),
     }
-
-
-def _set(shape: Shape) -> Kind:
-    """For relations between tokens, wherever they stand. Here attention does the work."""
-    kind = {
-        **_common(shape),
-        **_grouped(shape.length, 128),
-        "kind": "set",
-        "encoding": "linear",
-        "readout": "max",
-    }
-    if shape.is_embedded:
-        return kind | {"n_steps": kind["n_steps"] * 2 // 3, "augmentation": Augmentation(noise=0.7)}
-    # Without normalisation a hard-max layer is cubic in its input, which suits selection.
-    return kind | {
-        "n_layers": 2,
-        "layer_norm": False,
+    if shape.is_table and not shape.is_series:
+        # Strong decay silences the columns that do not matter.
+        return [bins, bins | {"kind": "decayed bins", "weight_decay": 10 * bins["weight_decay"]}]
+    if shape.is_table or not 1 < shape.length <= 16:
+        return [bins]
+    unordered = {
+        "kind": "set bins",
+        "n_bins": 16,
+        "readout": "mean",
         "positional": False,
-        "learning_rate": 0.005,
-        "label_smoothing": 0.0,
+        "learning_rate": 0.004,
+        "augmentation": Augmentation(),
     }
+    return [bins, bins | _grouped(shape.length, 16) | unordered]
+
+
+def _windows(shape: Shape) -> list[Kind]:
+    """Learned filters, pooled over stretches of the row: patterns wherever they occur."""
+    is_long = shape.length >= 16
+    if shape.is_embedded:
+        phrases = {"kind": "phrases", "window": 3, "positional": False}
+        return [_filters(shape, stride=1, n_tokens=24) | _for_words(shape) | phrases]
+    if not shape.is_smooth:
+        motif = {
+            "kind": "motif",
+            "window": 9 if is_long and shape.n_channels <= 8 else 3,
+            "weight_decay": 0.3 * shape.scarcity**2,
+            "augmentation": Augmentation(noise=0.2 * shape.scarcity),
+        }
+        return [_filters(shape, stride=1, n_tokens=8) | motif]
+    # The stride stays below the window, so that no step of a long series is skipped.
+    n_windows = 160 if shape.n_channels == 1 else 80
+    window = _filters(shape, stride=min(math.ceil(shape.length / n_windows), 8), n_tokens=8) | {
+        "kind": "window",
+        "window": 3,
+        "batch_size": 16,
+        "augmentation": Augmentation(shift=0.1, stretch=0.2, gain=0.1),
+    }
+    if not is_long:
+        return [window]
+    widest = max(shape.length / 40, 1)
+    window |= {
+        "window": 9 if shape.n_channels <= 32 else 3,
+        "dilations": tuple(sorted({round(widest ** (i / 3)) for i in range(4)})),
+        "n_steps": max(window["n_steps"], min(3 * window["n_steps"], 3000), 1000),
+        "learning_rate": 0.015,
+    }
+    if shape.n_channels > 3:
+        return [window]
+    return [window | {"kind": "whitened window", "whiten": True}, window]
+
+
+def _common(shape: Shape) -> Kind:
+    return COMMON | {"n_steps": min(max(round(40 * math.sqrt(shape.n_rows)), 200), 40_000)}
+
+
+def _grouped(length: int, n_tokens: int) -> Kind:
+    group = math.ceil(length / n_tokens)
+    return {"group": group, "window": group, "stride": group}
 
 
 def _filters(shape: Shape, stride: int, n_tokens: int) -> Kind:
+    """``n_tokens`` for a typical row, and at most four times as many for the longest."""
     length = max(shape.mean_length, shape.length / 4)
     return {
         **_common(shape),
@@ -150,30 +211,9 @@ def _filters(shape: Shape, stride: int, n_tokens: int) -> Kind:
     }
 
 
-def _window(shape: Shape) -> Kind:
-    """For shapes in smooth series, at several scales, wherever and however fast they occur."""
-    window = 9 if shape.length >= 16 else 3
-    widest = max(shape.length / 40, 1)
-    kind = _filters(shape, stride=min(math.ceil(shape.length / 96), 8), n_tokens=8)
-    return kind | {
-        "kind": "window",
-        "window": window,
-        "dilations": tuple(sorted({round(widest ** (i / 3)) for i in range(4)})),
-        "batch_size": 16,
-        "n_steps": kind["n_steps"] * (2 if shape.length >= 16 else 1),
-        "learning_rate": 0.015 if shape.length >= 16 else 0.006,
-        "augmentation": Augmentation(shift=0.1, stretch=0.2, gain=0.1),
+def _for_words(shape: Shape) -> Kind:
+    """Wide tokens are memorised quickly, so they get fewer steps and much more noise."""
+    return {
+        "n_steps": _common(shape)["n_steps"] * 2 // 3,
+        "augmentation": Augmentation(noise=0.7 * math.sqrt(shape.scarcity)),
     }
-
-
-def _motif(shape: Shape) -> Kind:
-    """For short patterns in words, symbols or noisy series, wherever they occur."""
-    kind = _filters(shape, stride=1, n_tokens=24 if shape.is_embedded else 8) | {
-        "kind": "motif",
-        "window": 9 if shape.length >= 16 and shape.n_channels <= 8 else 3,
-        "augmentation": Augmentation(noise=0.2),
-    }
-    if shape.is_embedded:
-        kind |= {"n_steps": kind["n_steps"] * 2 // 3, "augmentation": Augmentation(noise=0.7)}
-        kind |= {"positional": False}
-    return kind

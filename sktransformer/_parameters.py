@@ -11,7 +11,7 @@ import numpy as np
 Rule = tuple[str, Callable[[Any], bool]]
 
 # beta="auto" is this multiple of log n.
-BETA_FACTOR = {"paper": 1.0, "practical": 2.0}
+BETA_FACTOR = {"paper": 1.0, "practical": 3.0}
 
 
 def _is_number(value: Any, kind: type = Real) -> bool:

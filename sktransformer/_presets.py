@@ -45,6 +45,8 @@ def make_recipes(chosen: dict[str, Any], prepared: Prepared) -> list[Recipe]:
         kinds = [practical_kinds(shape, chosen["encoding"])[0] | PAPER_KIND]
     if chosen["solver"] == "pgd":
         kinds = [kind | {"n_steps": PGD_STEPS, "learning_rate": None} for kind in kinds]
+    elif chosen.get("radius") == 0:
+        kinds = [kind | {"n_steps": 1} for kind in kinds]  # steps could not move the networks
     kinds = [kind | chosen for kind in kinds]
     architectures = [_architecture(kind, shape, chosen) for kind in kinds]
     _check_size(architectures, kinds, shape)

@@ -55,8 +55,9 @@ def _in_common_units(columns: Array, own_scale: Array, pooled_scale: Array) -> b
     if own_scale.shape[1] > 1:  # tokens of several values come from a sequence
         return True
     # In a series the deviation changes gradually, except where a value is nearly always the same.
-    varied = (np.abs(columns - _quantile(columns, 0.5)) > 0).mean(axis=0) > 0.4
-    return bool(np.abs(np.diff(np.log(own_scale[varied, 0]))).max(initial=0) < np.log(4))
+    varied = ((columns != _quantile(columns, 0.5)) & ~np.isnan(columns)).mean(axis=0) > 0.4
+    deviations = own_scale[varied & (own_scale[:, 0] > 0), 0]
+    return bool(np.abs(np.diff(np.log(deviations))).max(initial=0) < np.log(4))
 
 
 def _moments(columns: Array, weights: Array) -> tuple[Array, Array]:

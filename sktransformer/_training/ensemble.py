@@ -2,7 +2,7 @@
 
 Networks are trained in rounds. A round has one network of each kind, and they all hold out the same
 fold, so together they form a mixture that can be judged on that fold. The first round is a trial:
-kinds that are clearly worse than the best get no further networks.
+kinds to which the outer weights give little get no further networks.
 """
 
 from collections.abc import Sequence
@@ -14,14 +14,13 @@ from numpy import ndarray as Array
 from . import engine as engines
 from .adam import train_network
 from .examples import Data, Examples
-from .loss import clearly_worse, losses
 from .mixture import Network, Problem, Solution, divergence, network_outputs
 from .outer import fit_outer_weights
 from .parallel import Run, workers
 from .progress import Progress
 
-# A kind is dropped when its held-out loss exceeds the best one's by this many standard errors.
-DROP_ERRORS = 2.0
+# A kind is dropped if the first round gives it less than this share of the largest weight.
+MIN_RELATIVE_WEIGHT = 0.2
 
 
 class _Seat(NamedTuple):
@@ -83,24 +82,12 @@ class _Fit:
 
     def surviving_kinds(self) -> list[int]:
         """After the first round: the kinds worth more networks, the best first."""
-        held_out = self._held_out(0)
         kinds = [kind for kind, out in enumerate(self.outputs) if np.isfinite(out).all()]
         if not kinds:
             raise divergence(self.problem.recipes[0].learning_rate)
-        if len(held_out.labels) < 2:
-            return kinds
-        recipes = self.problem.recipes
-        row_losses = {
-            kind: losses(self.outputs[kind] / recipes[kind].temperature, held_out.labels)
-            for kind in kinds
-        }
-        kinds.sort(key=lambda kind: held_out.weights @ row_losses[kind])
-        best = row_losses[kinds[0]]
-        return [
-            kind
-            for kind in kinds
-            if not clearly_worse(row_losses[kind], best, held_out.weights, DROP_ERRORS)
-        ]
+        w = self.outer_weights(kinds)
+        kinds.sort(key=lambda kind: -w[kind])
+        return [kind for kind in kinds if w[kind] >= MIN_RELATIVE_WEIGHT * w.max()]
 
     def outer_weights(self, kinds: list[int]) -> Array:
         """One weight for each kind, fitted on all complete rounds and split among its networks."""
