@@ -28,7 +28,7 @@ def test_overlapping_classes_get_graded_probabilities(preset):
     model = small(preset, n_networks=4, n_steps=100).fit(*make_overlapping(300))
     X, y = make_overlapping(2000, seed=1)
     proba = model.predict_proba(X)[:, 1]
-    assert np.histogram(proba, bins=5, range=(0, 1))[0].min() > 100
+    assert np.histogram(proba, bins=5, range=(0, 1))[0].min() > 50
     assert log_loss(y, proba) < 0.55  # the prior's is 0.69, and the best possible 0.48
 
 

@@ -122,6 +122,9 @@ def backward(
                 )
             else:
                 d_qkv = ops.hardmax_backward(d_z, qkv, winners, scores, wiring.d_key)
+            if n == 0 and not w.embedding.size:  # nothing below the first layer has weights
+                ops.linear_weight_backward(d_qkv, z_in, grad.qkv[n], no_bias)
+                break
             d_in = ops.linear_backward(d_qkv, z_in, w.qkv[n], grad.qkv[n], no_bias)
             if wiring.normalise:
                 ops.rms_norm_backward(d_in, z_in, z_factor)

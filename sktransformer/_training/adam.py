@@ -46,17 +46,16 @@ def train_network(
     optimiser = Optimiser(recipe, network["initial_weights"], beta, engine)
     network["weights"] = optimiser.weights
     stopper = _Stopper(held_out, strict=data.validation is not None)
-    blocks = _blocks(data.training_weights(fold), recipe, _steps_per_block(recipe), rng)
-    curve, next_check = [], 1
-    for rows in blocks:
+    checks = _checks(recipe.n_steps, stopper.strict)
+    ends = np.union1d(checks, np.arange(0, recipe.n_steps, _steps_per_block(recipe)))
+    curve = []
+    for rows in _blocks(data.training_weights(fold), np.diff(ends) * recipe.batch_size, rng):
         with np.errstate(all="ignore"):  # overflow shows in the loss
             curve.append(optimiser.run(data.train.subset(rows), rng))
-        done = optimiser.n_steps / recipe.n_steps
-        progress.report(number, done, curve[-1].mean())
+        progress.report(number, optimiser.n_steps / recipe.n_steps, curve[-1].mean())
         if not np.isfinite(curve[-1]).all():
             break
-        if early_stopping and len(held_out.labels) and done * N_CHECKS >= next_check:
-            next_check = int(done * N_CHECKS) + 1
+        if early_stopping and len(held_out.labels) and optimiser.n_steps in checks:
             out = network_outputs(optimiser.engine, [network], held_out.rows, beta)[:, 0]
             row_losses = losses(out / recipe.temperature, held_out.labels)
             if stopper.has_had_enough(row_losses, optimiser.weights):
@@ -124,18 +123,24 @@ class _Stopper:
 
     def __init__(self, held_out: Examples, strict: bool) -> None:
         self.weights: Array | None = None
-        self._shares, self._tolerance = held_out.shares, 0.0 if strict else 1.0
+        self.strict, self._shares = strict, held_out.shares
         self._best: Array | None = None
         self._failures = 0
 
     def has_had_enough(self, row_losses: Array, weights: Array) -> bool:
         if self._best is None or self._shares @ row_losses < self._shares @ self._best:
             self._best = row_losses
-        if not clearly_worse(row_losses, self._best, self._shares, self._tolerance):
+        if not clearly_worse(row_losses, self._best, self._shares, 0.0 if self.strict else 1.0):
             self.weights = weights.copy()
         failed = clearly_worse(row_losses, self._best, self._shares, 2.0)
         self._failures = self._failures + 1 if failed else 0
         return self._failures >= PATIENCE
+
+
+def _checks(n_steps: int, strict: bool) -> list[int]:
+    """The steps after which the held-out loss is checked; if ``strict``, some early ones too."""
+    shares = np.append([1 / 8, 1 / 4, 1 / 2] if strict else [], np.arange(1, N_CHECKS + 1))
+    return np.ceil(shares * n_steps / N_CHECKS).astype(int).tolist()
 
 
 def _steps_per_block(recipe: Recipe) -> int:
@@ -143,22 +148,19 @@ def _steps_per_block(recipe: Recipe) -> int:
     a = recipe.architecture
     floats = recipe.batch_size * a.n_tokens * (a.group // a.stride) * a.n_features
     work = recipe.batch_size * multiply_adds(a)
-    return max(min(CHUNK_FLOATS // 4 // floats, 400_000_000 // work, recipe.n_steps // N_CHECKS), 1)
+    return max(min(CHUNK_FLOATS // 2 // floats, 400_000_000 // work), 1)
 
 
-def _blocks(
-    weights: Array, recipe: Recipe, steps_per_block: int, rng: np.random.Generator
-) -> Iterator[Array]:
-    """The rows of each block, drawn in proportion to their weights.
+def _blocks(weights: Array, sizes: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """Blocks of rows of these sizes, drawn in proportion to their weights.
 
     Systematic sampling shows each of n equal rows exactly once an epoch.
     """
     cumulative = np.cumsum(weights)
     n_rows = min(int(np.count_nonzero(weights)), LONGEST_EPOCH)
     queue = np.empty(0, np.intp)
-    for step in range(0, recipe.n_steps, steps_per_block):
-        size = min(steps_per_block, recipe.n_steps - step) * recipe.batch_size
-        while len(queue) < size:
+    for size in sizes.tolist():
+        if len(queue) < size:
             epoch = n_rows * -(-size // n_rows)
             points = (np.arange(epoch) + rng.uniform(0.001, 0.999)) * (cumulative[-1] / epoch)
             queue = np.append(queue, rng.permutation(np.searchsorted(cumulative, points)))

@@ -2,7 +2,7 @@
 
 Networks are trained in rounds. A round has one network of each kind, and they all hold out the same
 fold, so together they form a mixture that can be judged on that fold. The first round is a trial:
-kinds to which the outer weights give little get no further networks.
+kinds that add little to it, and are clearly worse than its leader, get no further networks.
 """
 
 from collections.abc import Sequence
@@ -14,13 +14,15 @@ from numpy import ndarray as Array
 from . import engine as engines
 from .adam import train_network
 from .examples import Data, Examples
+from .loss import clearly_worse, losses
 from .mixture import Network, Problem, Solution, divergence, network_outputs
 from .outer import fit_outer_weights
 from .parallel import Run, workers
 from .progress import Progress
 
-# A kind is dropped if the first round gives it less than this share of the largest weight.
-MIN_RELATIVE_WEIGHT = 0.2
+# A kind is dropped if the first round gives it less than this share of the leader's weight,
+# and its held-out loss exceeds the leader's by this many standard errors.
+MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 
 
 class _Seat(NamedTuple):
@@ -87,7 +89,20 @@ class _Fit:
             raise divergence(self.problem.recipes[0].learning_rate)
         w = self.outer_weights(kinds)
         kinds.sort(key=lambda kind: -w[kind])
-        return [kind for kind in kinds if w[kind] >= MIN_RELATIVE_WEIGHT * w.max()]
+        held_out, leader = self._held_out(0), kinds[0]
+
+        def row_losses(kind: int) -> Array:
+            scores = self.outputs[kind] / self.problem.recipes[kind].temperature
+            return losses(scores, held_out.labels)
+
+        return [
+            kind
+            for kind in kinds
+            if w[kind] >= MIN_RELATIVE_WEIGHT * w[leader]
+            or not clearly_worse(
+                row_losses(kind), row_losses(leader), held_out.weights, DROP_ERRORS
+            )
+        ]
 
     def outer_weights(self, kinds: list[int]) -> Array:
         """One weight for each kind, fitted on all complete rounds and split among its networks."""

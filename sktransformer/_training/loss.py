@@ -4,6 +4,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 
+@np.errstate(invalid="ignore")  # NaN, from a network that overflowed, passes through
 def log_probabilities(scores: Array) -> Array:
     """(n, classes), accurate in both tails."""
     if scores.shape[1] == 1:

@@ -77,11 +77,14 @@ def batches(a: Architecture, tables: Tables, rows: Sequences) -> Iterator[tuple[
 
 
 def by_kind(networks: Sequence[Network]) -> Iterator[tuple[Architecture, Tables, list[int]]]:
-    """The networks that share an encoding, which then needs computing only once."""
+    """The networks that share an encoding, which then needs computing only once.
+
+    The order of the kinds does not depend on which networks are present, nor then do sums.
+    """
     members: dict[tuple, list[int]] = {}
     for k, network in enumerate(networks):
         members.setdefault(tuple(network["architecture"].items()), []).append(k)
-    for fields, group in members.items():
+    for fields, group in sorted(members.items(), key=lambda item: repr(item[0])):
         yield Architecture(**dict(fields)), networks[group[0]]["tables"], group
 
 

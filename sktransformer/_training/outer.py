@@ -6,8 +6,9 @@ from numpy import ndarray as Array
 from .loss import loss_and_slopes
 from .projections import onto_sub_simplex
 
-# The pull toward equal weights, in rows of evidence. It matters only when few rows are held out.
-PRIOR_ROWS = 4.0
+# The pulls toward equal weights and toward the expected total, in rows of evidence. They matter
+# only when few rows are held out.
+EQUAL_ROWS, TOTAL_ROWS = 8.0, 3.0
 MAX_STEPS = 300
 
 
@@ -17,17 +18,19 @@ def fit_outer_weights(outputs: Array, labels: Array, weights: Array, total: floa
     Without evidence, the members share ``total`` equally.
     """
     n_rows, n_members, n_outputs = outputs.shape
-    w = equal = np.full(n_members, total / n_members)
+    w = np.full(n_members, total / n_members)
     if not n_rows:
         return w
     shares = weights / weights.sum()
-    pull = PRIOR_ROWS * n_members * (shares @ shares)
+    per_row = shares @ shares  # one over the effective number of rows
     columns = outputs.transpose(1, 0, 2).reshape(n_members, -1)
 
     def objective(w: Array) -> tuple[float, Array]:
         loss, slopes = loss_and_slopes((w @ columns).reshape(n_rows, n_outputs), labels, shares)
-        away = w - equal
-        return loss + pull * (away @ away) / 2, columns @ slopes.ravel() + pull * away
+        spread, excess = w - w.mean(), w.sum() - total
+        to_equal, to_total = EQUAL_ROWS * n_members * spread, TOTAL_ROWS * excess
+        penalty = per_row * (to_equal @ spread + to_total * excess) / 2
+        return loss + penalty, columns @ slopes.ravel() + per_row * (to_equal + to_total)
 
     (loss, gradient), step = objective(w), 1.0
     for _ in range(MAX_STEPS):

@@ -1,25 +1,27 @@
 """``solver="pgd"``: the paper's projected gradient descent on the mixture's loss."""
 
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy import ndarray as Array
 
-from .._network.batch import Sequences, chunks
 from .._network.model import wire
 from .._network.weights import view
 from . import engine as engines
 from .examples import Data
 from .loss import loss_and_slopes
-from .mixture import Network, Problem, Solution, batches, by_kind, divergence, mixture_outputs
+from .mixture import Network, Problem, Solution, batches, by_kind, divergence, truncated_outputs
 from .parallel import Run, workers
 from .progress import Progress
 from .projections import onto_ball, onto_sub_simplex
 
-# The networks are split into this many tasks whatever n_jobs is, which fixes the order of sums.
-MAX_TASKS = 16
-CHECK_TOKENS = 1 << 15  # read between checks for an interruption
+# The networks' outputs are summed in this many blocks whatever n_jobs is, which fixes the order of
+# the sums. Each worker takes a run of blocks, and encodes the rows once for them all.
+MAX_BLOCKS = 64
+BLOCK_FLOATS = 1 << 24  # fewer blocks, if their sums together would be larger than this
 
 # The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
 # discontinuous, so a strict line search would stall. A step is refused only if it doubles the loss,
@@ -45,14 +47,18 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     elif not problem.early_stopping:
         data = Data(data.train, None)
     with Progress(1, verbose) as progress, workers(data, progress, n_jobs, "threads") as run:
-        return _Descent(problem, data, run).solve(progress)
+        return _Descent(problem, data, run, effective_n_jobs(n_jobs)).solve(progress)
 
 
 class _Descent:
-    def __init__(self, problem: Problem, data: Data, run: Run) -> None:
+    def __init__(self, problem: Problem, data: Data, run: Run, n_workers: int = 1) -> None:
         self.problem, self.data, self.run = problem, data, run
         self.n_networks = len(problem.seeds)
-        self.groups = np.array_split(np.arange(self.n_networks), min(self.n_networks, MAX_TASKS))
+        size = len(data.train.labels) * problem.recipes[0].architecture.n_outputs
+        n_blocks = min(self.n_networks, MAX_BLOCKS, max(BLOCK_FLOATS // size, 4))
+        self.blocks = np.arange(self.n_networks) * n_blocks // self.n_networks
+        tasks = self.blocks * min(n_workers, n_blocks) // n_blocks
+        self.groups = [np.flatnonzero(tasks == task) for task in np.unique(tasks)]
         self.learning_rate = problem.recipes[0].learning_rate
         self.step = FIRST_STEP
 
@@ -116,8 +122,8 @@ class _Descent:
 
     def _evaluate(self, networks: list[Network], w: Array) -> _Iterate:
         settings = self.problem.beta, self.problem.engine
-        jobs = (([networks[k] for k in group], w[group], *settings) for group in self.groups)
-        scores = reduce(np.add, self.run(_partial_outputs, jobs))
+        jobs = (([networks[k] for k in g], w[g], self.blocks[g], *settings) for g in self.groups)
+        scores = reduce(np.add, chain.from_iterable(self.run(_block_outputs, jobs)))
         train, validation = self.data
         with np.errstate(all="ignore"):
             loss, slopes = loss_and_slopes(scores[: len(train.labels)], train.labels, train.shares)
@@ -140,17 +146,27 @@ class _Descent:
         return [gradient for part, _ in results for gradient in part], outer
 
 
-def _partial_outputs(
-    data: Data, progress: Progress, networks: list[Network], w: Array, beta: float, engine: str
+def _block_outputs(
+    data: Data,
+    progress: Progress,
+    networks: list[Network],
+    w: Array,
+    blocks: Array,
+    beta: float,
+    engine: str,
 ) -> Array:
-    """These networks' share of the mixture's outputs: the training rows, then any held out."""
-    parts = []
+    """Each block's share of the mixture's outputs: (blocks, training then held-out rows, C)."""
+    active, blocks = np.flatnonzero(w).tolist(), blocks - blocks[0]
+    passes, members, parts = engines.load(engine), [networks[k] for k in active], []
     for rows in (examples.rows for examples in data if examples is not None):
-        for part in chunks(rows.lengths, CHECK_TOKENS):
+        out = np.zeros(
+            (blocks[-1] + 1, len(rows.lengths), networks[0]["architecture"]["n_outputs"])
+        )
+        for i, part, values in truncated_outputs(passes, members, rows, beta):
             progress.check()
-            some = Sequences(rows.values, rows.starts[part], rows.lengths[part])
-            parts.append(mixture_outputs(engines.load(engine), networks, w, some, beta))
-    return np.vstack(parts)
+            out[blocks[active[i]], part] += w[active[i]] * values
+        parts.append(out)
+    return np.concatenate(parts, axis=1)
 
 
 def _gradients(
