@@ -24,8 +24,8 @@ from ._network.weights import export
 from ._parameters import resolve
 from ._training import engine as engines
 from ._training import mixture
+from ._training.blas import single_threaded_blas
 from ._training.loss import log_probabilities
-from ._training.parallel import single_threaded_blas
 
 Auto = Literal["auto"]
 

@@ -177,11 +177,11 @@ def _windows(shape: Shape) -> list[Kind]:
     }
     if not is_long:
         return [window]
-    widest = max(shape.length / 40, 1)
+    widest, n_steps = max(shape.length / 40, 1), _common(shape)["n_steps"]
     window |= {
         "window": 9 if shape.n_channels <= 32 else 3,
         "dilations": tuple(sorted({round(widest ** (i / 3)) for i in range(4)})),
-        "n_steps": max(window["n_steps"], min(3 * window["n_steps"], 3000), 1000),
+        "n_steps": max(n_steps, min(3 * n_steps, 3000), 1000),
         "learning_rate": 0.015,
     }
     if shape.n_channels > 3:

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_predict
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._training import ensemble, parallel, pgd
+from sktransformer._training import cluster as cluster_module
+from sktransformer._training import ensemble, pgd
 
 distributed = pytest.importorskip("distributed")
 
@@ -155,7 +156,7 @@ def fail(*_):
 
 
 def n_fetched():
-    return len(parallel._fetched)
+    return len(cluster_module._fetched)
 
 
 def test_an_error_reaches_the_caller_and_leaves_no_data_behind(client, on_cluster, monkeypatch):

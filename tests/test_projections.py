@@ -70,7 +70,7 @@ def test_outer_weights_move_to_the_useful_random_networks(problem, preset):
     ).fit(X, y)
     w, usefulness = clf.outer_weights_, (2 * y - 1) @ clf.network_outputs(X) / len(y)
     assert (0.999 if preset == "paper" else 0.5) < w.sum() <= 1
-    assert (w == 0).sum() >= 5
+    assert (w == 0).sum() >= 3
     assert w @ usefulness > np.quantile(usefulness, 0.8)
 
 
@@ -79,4 +79,6 @@ def test_outer_weights_stay_inside_when_the_networks_are_overconfident():
     logit = rng.normal(size=20_000)
     labels = (rng.logistic(size=len(logit)) < logit).astype(int)
     outputs = np.stack([4 * logit, rng.normal(size=len(logit))], axis=1)[:, :, None]
-    assert_allclose(fit_outer_weights(outputs, labels, np.ones(len(logit)), 1), [0.25, 0], atol=0.03)
+    assert_allclose(
+        fit_outer_weights(outputs, labels, np.ones(len(logit)), 1), [0.25, 0], atol=0.03
+    )

@@ -7,6 +7,8 @@ import pytest
 from helpers import assert_same_model, both_presets, make_sequences, make_table, small
 from numpy.testing import assert_array_equal
 
+from sktransformer import _kinds
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -78,3 +80,11 @@ def test_other_parameters_are_refused(params, message):
     model = small(n_steps=3, warm_start=True).fit(*make_table())
     with pytest.raises(ValueError, match=message):
         model.set_params(**params).fit(*make_table())
+
+
+def test_a_model_whose_kinds_were_chosen_otherwise_is_not_extended(monkeypatch):
+    X, y = make_table()
+    model = small("practical", n_networks=1, warm_start=True).fit(X, y)
+    monkeypatch.setitem(_kinds.COMMON, "d_ff", 48)  # as a later release might
+    with pytest.raises(ValueError, match="warm_start=False"):
+        model.set_params(n_networks=2).fit(X, y)

@@ -13,10 +13,13 @@ import argparse
 import csv
 import gzip
 import time
-from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from markdown_table import markdown_table
+from result_log import ResultLog
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -37,7 +40,6 @@ METHODS = {
     "pooled_minilm": "MiniLM: pooled tokens, logistic regression",
     "minilm": "MiniLM: sktransformer",
 }
-COLUMNS = ["dataset", "method", "seed", "accuracy", "seconds"]
 
 
 def load(path, split):
@@ -83,29 +85,14 @@ def run(dataset, method, seed, options):
     pipeline = build(method, seed, options.n_jobs, options.cache_dir)
     start = time.perf_counter()
     accuracy = 100 * pipeline.fit(X_train, y_train).score(X_test, y_test)
-    return [dataset, method, seed, f"{accuracy:.2f}", f"{time.perf_counter() - start:.1f}"]
+    return {"accuracy": round(accuracy, 2), "seconds": round(time.perf_counter() - start, 1)}
 
 
-def read_results(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def append(path, row):
-    with path.open("a", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(row)
-
-
-def print_table(results):
-    """Print accuracy in percent and seconds, each averaged over the seeds."""
-    runs = defaultdict(list)
-    for row in results:
-        runs[row["method"], row["dataset"]].append([float(row["accuracy"]), float(row["seconds"])])
-    cells = {key: "{:.1f} ({:.0f} s)".format(*np.mean(rows, axis=0)) for key, rows in runs.items()}
-    print("| method |", " | ".join(DATASETS), "|")
-    print("|---" * (1 + len(DATASETS)) + "|")
-    for method, title in METHODS.items():
-        print(f"| {title} |", " | ".join(cells.get((method, name), "") for name in DATASETS), "|")
+def report(path):
+    """Print accuracy in percent, averaged over the seeds."""
+    means = pd.read_csv(path).pivot_table(index="method", columns="dataset", values="accuracy")
+    cells = means.reindex(index=list(METHODS), columns=DATASETS).map("{:.1f}".format)
+    print(markdown_table(["method", *DATASETS], cells.rename(index=METHODS).itertuples()))
 
 
 def main():
@@ -121,18 +108,14 @@ def main():
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/text.csv")
     options = parser.parse_args()
 
-    if not options.results.exists():
-        options.results.parent.mkdir(parents=True, exist_ok=True)
-        append(options.results, COLUMNS)
-    done = {(r["dataset"], r["method"], int(r["seed"])) for r in read_results(options.results)}
-    for dataset in options.datasets:
-        for method in options.methods:
-            for seed in options.seeds:
-                if (dataset, method, seed) not in done:
-                    row = run(dataset, method, seed, options)
-                    append(options.results, row)
-                    print(*row, flush=True)
-    print_table(read_results(options.results))
+    log = ResultLog(options.results, key=("dataset", "method", "seed"))
+    for dataset, method, seed in product(options.datasets, options.methods, options.seeds):
+        row = {"dataset": dataset, "method": method, "seed": seed}
+        if row not in log:
+            row |= run(dataset, method, seed, options)
+            log.add(row)
+            print(*row.values(), flush=True)
+    report(options.results)
 
 
 if __name__ == "__main__":

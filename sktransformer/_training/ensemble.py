@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from .._network.architecture import Architecture
 from . import engine as engines
 from .adam import train_network
 from .examples import Data, Examples
@@ -74,7 +75,12 @@ class _Fit:
             for k, (kind, turn) in zip(numbers, seats, strict=True)
             if k >= n_existing
         ]
-        for network in problem.existing[numbers.start : numbers.stop]:
+        for network, seat in zip(problem.existing[numbers.start :], seats, strict=False):
+            if Architecture(**network["architecture"]) != problem.recipes[seat.kind].architecture:
+                raise ValueError(
+                    "warm_start=True cannot extend this model, since another release or engine "
+                    "chose other kinds of network for it. Set warm_start=False to fit anew."
+                )
             self._add(network)
         for i, (network, curve) in enumerate(self.run(train_network, jobs)):
             network["tables"] = jobs[i][1].tables  # one copy for the kind, not one for each task

@@ -10,8 +10,8 @@ from .._network.architecture import Architecture
 from .._network.batch import Batch, Sequences, ranks
 from .._network.model import forward, wire
 from .._network.weights import view
+from .._training.blas import single_threaded_blas
 from .._training.mixture import Network, batches
-from .._training.parallel import single_threaded_blas
 from ._subject import classifier_input, find_classifier, standardised
 
 MEMORY_LIMIT = 2 << 30  # bytes of maps

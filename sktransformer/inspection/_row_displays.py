@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._training.parallel import single_threaded_blas
+from .._training.blas import single_threaded_blas
 from ._attention import allocate_maps, fill_maps
 from ._drawing import get_axes, label_tokens, plain
 from ._importances import Occlusion
