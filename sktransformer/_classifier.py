@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral
+from types import ModuleType
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -95,7 +96,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         outer weights alone, and ``np.inf`` lifts the constraint.
     early_stopping : "auto" or bool, default="auto"
         Whether to watch the loss on ``X_val``, or else on held-out training rows, and go back to
-        earlier weights if it rises. "auto" does so under "adam", and under "pgd" with ``X_val``.
+        earlier weights if it rises. "auto" does so with ``X_val``, and under "adam" with at least
+        400 distinct rows.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label. "balanced" gives all classes the same total weight.
     warm_start : bool, default=False
@@ -103,7 +105,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         outer weights. The data must be the same.
     engine : {"auto", "numpy", "numba"}, default="auto"
         "auto" is "numba" if the extra ``fast`` is installed. The engines round differently, so
-        they fit different, equally good models.
+        they fit different, equally good models. Setting "numpy" on a fitted model makes it predict
+        without compiling.
     n_jobs : int or None, default=None
         How many networks to work on at once, as in joblib. The result does not depend on it.
     random_state : int, RandomState or None, default=None
@@ -132,7 +135,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
     outer_weights_path_ : ndarray of shape (n_iter_ + 1, n_networks)
         w at the start and after each step. Only under "pgd".
     architectures_ : list of dict
-        Each network's kind, encoding and sizes.
+        Each network's "kind", its values of the parameters that shape it, and how it groups the
+        input: each of its "n_tokens" tokens stands for "group" input tokens.
     engine_ : str
         The engine that fitted the model.
     n_iter_ : int
@@ -362,7 +366,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
             The former with two classes.
         """
         check_is_fitted(self)
-        engine, networks = engines.load(self.engine_), self._state["networks"]
+        engine, networks = self._engine(), self._state["networks"]
         out = self._map_rows(X, partial(mixture.network_outputs, engine, networks, beta=self.beta_))
         return out[:, :, 0] if len(self.classes_) == 2 else out
 
@@ -391,6 +395,10 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
     def _check_names(self, X: Any, reset: bool) -> None:
         check_names(self, X, reset)
 
+    def _engine(self) -> ModuleType:
+        """The engine that fitted the model, unless NumPy has been asked for since."""
+        return engines.load("numpy" if self.engine == "numpy" else self.engine_)
+
     def _read(self, X: Any) -> Reader:
         check_is_fitted(self)
         self._check_names(X, reset=False)
@@ -398,7 +406,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, rows: Sequences) -> Array:
         """f, as (n, C), for standardised rows."""
-        engine, networks = engines.load(self.engine_), self._state["networks"]
+        engine, networks = self._engine(), self._state["networks"]
         scores = mixture.mixture_outputs(engine, networks, self.outer_weights_, rows, self.beta_)
         if np.isnan(scores).any():
             raise ValueError(

@@ -22,6 +22,11 @@ from ._training.mixture import Problem, Solution, divergence, mixture_outputs
 
 # These may differ between warm starts. The effects of beta and class_weight are compared instead.
 _FREE = {"n_networks", "warm_start", "engine", "n_jobs", "random_state", "verbose", "class_weight"}
+# The fields of an architecture that are public.
+_SHOWN = ["kind", "encoding", "attention", "readout", "layer_norm", "n_layers", "n_heads"]
+_SHOWN += ["d_model", "d_key", "d_ff", "d_readout", "n_tokens", "group"]
+# With fewer rows, a fold is so small that stopping by it does more harm than good.
+_MIN_ROWS_TO_STOP_EARLY = 400
 
 
 def fit_mixture(
@@ -36,12 +41,13 @@ def fit_mixture(
         _check_warm_start(previous, prepared.digest, settings, chosen["n_networks"])
         seed = previous["seed"]
     is_pgd, has_validation = chosen["solver"] == "pgd", prepared.data.validation is not None
+    can_stop_by_folds = not is_pgd and prepared.n_distinct >= _MIN_ROWS_TO_STOP_EARLY
     problem = Problem(
         recipes=make_recipes(chosen, prepared),
         existing=previous["networks"] if previous else [],
         seeds=np.random.SeedSequence(seed).generate_state(chosen["n_networks"], np.uint64).tolist(),
         beta=beta,
-        early_stopping=chosen.get("early_stopping", has_validation or not is_pgd),
+        early_stopping=chosen.get("early_stopping", has_validation or can_stop_by_folds),
         engine=engines.choose(chosen.get("engine", "auto")),
     )
     solve = pgd.solve if is_pgd else ensemble.solve
@@ -57,7 +63,7 @@ def fit_mixture(
         "beta_": beta,
         "radius_": np.array([network["radius"] for network in networks], float),
         "outer_weights_": solution.outer_weights,
-        "architectures_": [dict(network["architecture"]) for network in networks],
+        "architectures_": [{key: n["architecture"][key] for key in _SHOWN} for n in networks],
         "engine_": problem.engine,
         "n_iter_": max(network["n_steps"] for network in networks),
         "loss_curve_": solution.loss_curve,
@@ -123,5 +129,5 @@ def _check_not_constant(
         "training diverged. Lower learning_rate, raise beta, or use standardize=True if X has very "
         "large or small values.",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=4,
     )

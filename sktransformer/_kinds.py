@@ -32,13 +32,15 @@ class Shape:
     """All that the defaults know about the training data."""
 
     n_rows: int  # distinct
-    length: int  # of the longest row
+    longest: int  # in tokens
+    length: int  # the longest, unless that is far above the mean
     mean_length: float
     n_channels: int
     n_outputs: int
     has_missing: bool
     has_common_units: bool  # all positions are on one scale, as in a series but few tables
     is_symbolic: bool  # no channel has more than two values, as with one-hot symbols
+    noise_unit: float  # the deviation of the values, which is 1 once they are standardised
     smoothness: float  # the correlation of neighbouring tokens
 
     @property
@@ -95,7 +97,7 @@ def _linear(shape: Shape) -> list[Kind]:
         return [ungrouped | _for_words(shape) | {"kind": "words", "readout": "max"}]
     if shape.is_table and not shape.is_series:
         # Much noise and decay leave a nearly linear function, which wins on few, noisy rows.
-        noise = Augmentation(noise=0.8 * shape.scarcity)
+        noise = _noise(shape, 0.8 * shape.scarcity)
         decay = 3 * flat["weight_decay"]
         return [flat, flat | {"kind": "smooth flat", "weight_decay": decay, "augmentation": noise}]
     if shape.is_table or not 1 < shape.mean_length <= 32:
@@ -124,13 +126,13 @@ def _flat(shape: Shape) -> Kind:
         "readout": "flatten",
         "per_position": shape.is_table,
         "weight_decay": shape.scarcity**2,
-        "augmentation": Augmentation(noise=0.2 * shape.scarcity),
+        "augmentation": _noise(shape, 0.2 * shape.scarcity),
     }
 
 
 def _bins(shape: Shape) -> list[Kind]:
     """Quantile bins, for thresholds and skewed values, where trees do well."""
-    bins = _flat(shape) | {
+    bins: Kind = _flat(shape) | {
         "kind": "bins",
         "encoding": "bins",
         "n_bins": max(min(8, 2048 // (shape.length * shape.n_channels)), 2),
@@ -164,14 +166,15 @@ def _windows(shape: Shape) -> list[Kind]:
             "kind": "motif",
             "window": 9 if is_long and shape.n_channels <= 8 else 3,
             "weight_decay": 0.3 * shape.scarcity**2,
-            "augmentation": Augmentation(noise=0.2 * shape.scarcity),
+            "augmentation": _noise(shape, 0.2 * shape.scarcity),
         }
         return [_filters(shape, stride=1, n_tokens=8) | motif]
-    # The stride stays below the window, so that no step of a long series is skipped.
+    # The stride never exceeds the window, so that no step of a long series is skipped.
+    taps = 9 if is_long and shape.n_channels <= 32 else 3
     n_windows = 160 if shape.n_channels == 1 else 80
-    window = _filters(shape, stride=min(math.ceil(shape.length / n_windows), 8), n_tokens=8) | {
+    window = _filters(shape, stride=min(math.ceil(shape.length / n_windows), taps), n_tokens=8) | {
         "kind": "window",
-        "window": 3,
+        "window": taps,
         "batch_size": 16,
         "augmentation": Augmentation(shift=0.1, stretch=0.2, gain=0.1),
     }
@@ -179,7 +182,6 @@ def _windows(shape: Shape) -> list[Kind]:
         return [window]
     widest, n_steps = max(shape.length / 40, 1), _common(shape)["n_steps"]
     window |= {
-        "window": 9 if shape.n_channels <= 32 else 3,
         "dilations": tuple(sorted({round(widest ** (i / 3)) for i in range(4)})),
         "n_steps": max(n_steps, min(3 * n_steps, 3000), 1000),
         "learning_rate": 0.015,
@@ -190,7 +192,12 @@ def _windows(shape: Shape) -> list[Kind]:
 
 
 def _common(shape: Shape) -> Kind:
-    return COMMON | {"n_steps": min(max(round(40 * math.sqrt(shape.n_rows)), 200), 40_000)}
+    n_steps = min(40 * math.sqrt(shape.n_rows), 100 + 2.5 * shape.n_rows, 40_000)
+    return COMMON | {"n_steps": max(round(n_steps), 200)}
+
+
+def _noise(shape: Shape, deviations: float) -> Augmentation:
+    return Augmentation(noise=deviations * shape.noise_unit)
 
 
 def _grouped(length: int, n_tokens: int) -> Kind:
@@ -215,5 +222,5 @@ def _for_words(shape: Shape) -> Kind:
     """Wide tokens are memorised quickly, so they get fewer steps and much more noise."""
     return {
         "n_steps": _common(shape)["n_steps"] * 2 // 3,
-        "augmentation": Augmentation(noise=0.7 * math.sqrt(shape.scarcity)),
+        "augmentation": _noise(shape, 0.7 * math.sqrt(shape.scarcity)),
     }

@@ -67,15 +67,19 @@ def describe(prepared: Prepared) -> Shape:
     values -= values.sum(axis=0) / max(len(values), 1)
     changes = np.delete(np.diff(values, axis=0, prepend=0), sample.starts[sample.lengths > 0], 0)
     variance = np.mean(values**2) if changes.size else 0
+    longest, mean_length = max(int(lengths.max()), 1), max(float(lengths.mean()), 1.0)
     return Shape(
         n_rows=prepared.n_distinct,
-        length=max(int(lengths.max()), 1),
+        longest=longest,
+        # A few very long rows must not coarsen the rest; their tails share the last position.
+        length=min(longest, max(math.ceil(4 * mean_length), longest // 8)),
         n_channels=values.shape[1],
         n_outputs=len(prepared.classes) if len(prepared.classes) > 2 else 1,
-        mean_length=max(float(lengths.mean()), 1.0),
+        mean_length=mean_length,
         has_common_units=prepared.scaling is None or len(prepared.scaling["scale"]) == 1,
         is_symbolic=bool((np.diff(np.sort(values, axis=0), axis=0) != 0).sum(0).max() <= 1),
         has_missing=prepared.has_missing,
+        noise_unit=1.0 if prepared.scaling else math.sqrt(np.sum(values**2) / max(values.size, 1)),
         smoothness=float(1 - np.mean(changes**2) / (2 * variance)) if variance else 0.0,
     )
 
@@ -91,18 +95,19 @@ def _architecture(kind: Kind, shape: Shape, chosen: dict[str, Any]) -> Architect
     if kind["encoding"] == "fixed":
         kind |= {"group": 1, "window": 1, "stride": 1, "per_position": False, "positional": True}
         kind |= {"missing_flags": False, "d_model": _fixed_width(kind["n_heads"], shape, chosen)}
+    length = shape.longest if kind["encoding"] == "fixed" else shape.length
     kind["d_model"] += -kind["d_model"] % kind["n_heads"]
     return Architecture(
         n_outputs=shape.n_outputs,
         n_channels=shape.n_channels,
-        n_tokens=-(-shape.length // kind.get("group", 1)),
+        n_tokens=-(-length // kind.get("group", 1)),
         **_fields_of(Architecture, kind),
     )
 
 
 def _fixed_width(n_heads: int, shape: Shape, chosen: dict[str, Any]) -> int:
     """d_model = h * I, where the paper asks for I >= d + l + 4."""
-    per_head = shape.n_channels + shape.length + 4
+    per_head = shape.n_channels + shape.longest + 4
     d_model = chosen.get("d_model", n_heads * per_head)
     if d_model < n_heads * per_head:
         raise ValueError(
@@ -119,14 +124,14 @@ def _check_size(architectures: list[Architecture], kinds: list[Kind], shape: Sha
     size = work = 0.0
     for a, kind in zip(architectures, kinds, strict=True):
         rows_at_once = 1 if is_pgd else kind["batch_size"]
-        working = rows_at_once * floats_per_row(a, shape.length)
+        working = rows_at_once * floats_per_row(a, shape.longest)
         # "pgd" also holds the gradient, the proposed weights and the best weights.
         size = max(size, 4 * (n_networks * n_weights(a) * (5 if is_pgd else 2) + working))
         rows_seen = kind["n_steps"] * (shape.n_rows if is_pgd else kind["batch_size"])
         work += 6 * multiply_adds(a) * rows_seen * n_networks / len(kinds)
     if architectures[0].encoding == "fixed":
         remedy = (
-            f"The paper's encoding='fixed' grows with the number of tokens, here {shape.length}. "
+            f"The paper's encoding='fixed' grows with the number of tokens, here {shape.longest}. "
             "Set a larger token_dim, use fewer n_networks, or use preset='practical'."
         )
     else:

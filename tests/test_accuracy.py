@@ -29,7 +29,7 @@ def test_hardmax_attention_picks_by_maximum():
     X, X_test, y, y_test = train_test_split(X, y, random_state=0)
     clf = OverparamTransformerClassifier(n_jobs=2, random_state=0).fit(X, y)
     assert clf.score(X_test, y_test) >= 0.88
-    assert weight_of(clf, positional=False) > 0.7
+    assert weight_of(clf, kind="set") + weight_of(clf, kind="set bins") > 0.7
 
 
 def test_the_outer_weights_find_the_kind_that_sees_a_pattern_anywhere():

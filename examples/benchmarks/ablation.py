@@ -28,7 +28,7 @@ from sktransformer._training.augmentation import Augmentation
 from sktransformer.preprocessing import SymbolEncoder
 
 RESULTS = Path(__file__).resolve().parent / "results" / "ablation.csv"
-SETS = ["digits", "racket_sports", "libras", "osu_leaf", "splice", "satimage", "poker_hand"]
+SETS = ["digits", "racket_sports", "libras", "splice", "satimage", "poker_hand"]
 SETS += ["spambase", *GENERATORS]
 
 

@@ -14,6 +14,7 @@ from .._training.examples import NEVER_HELD_OUT
 
 MIN_FOLDS = 8
 MAX_FOLD_ROWS = 2500  # more would only slow the checks of early stopping
+MAX_HELD_SHARE = 1 / 16  # a row with more of the total weight is never held out whole
 
 
 class Merged(NamedTuple):
@@ -45,7 +46,6 @@ def merge(hashes: Array, labels: Array, weights: Array) -> Merged:
     summed = np.add.reduceat(weights, firsts)
     if (weights % 1 == 0).all() and weights.sum() < 2**53:
         copies = summed.astype(np.int64)
-        copies //= np.gcd.reduce(copies)  # weights of 100 throughout mean what weights of 1 do
     else:
         copies = np.diff(firsts, append=len(order))
     return Merged(sources, hashes[sources], labels[sources], summed, copies)
@@ -69,13 +69,15 @@ def deal_folds(merged: Merged) -> tuple[Array, Array, Array]:
     alone = np.bincount(merged.labels)[merged.labels] == 1
     set_folds[twin_sets[alone]] = NEVER_HELD_OUT
 
-    copies = np.bincount(twin_sets, merged.copies)
-    is_discrete = (np.bincount(twin_sets) > 1) | (copies > 0.02 * copies.sum())
-    heavy = (is_discrete & (copies >= MIN_FOLDS))[twin_sets]
-    spread = np.random.default_rng(0).multinomial(merged.copies[heavy], [1 / n_folds] * n_folds)
+    shares = np.bincount(twin_sets, merged.weights) / merged.weights.sum()
+    is_repeated = np.bincount(twin_sets, merged.copies) >= MIN_FOLDS
+    is_discrete = is_repeated & ((np.bincount(twin_sets) > 1) | (shares > 0.02))
+    heavy = (is_discrete | (shares > MAX_HELD_SHARE))[twin_sets]
+    copies = np.where(is_repeated[twin_sets], merged.copies, 10_000)[heavy]  # else spread evenly
+    spread = np.random.default_rng(0).multinomial(copies, [1 / n_folds] * n_folds)
     pieces, piece_folds = np.nonzero(spread)
     light, split = np.flatnonzero(~heavy), np.flatnonzero(heavy)[pieces]
-    piece_weights = merged.weights[split] * spread[pieces, piece_folds] / merged.copies[split]
+    piece_weights = merged.weights[split] * spread[pieces, piece_folds] / copies[pieces]
     folds = np.append(set_folds[twin_sets[light]], piece_folds).astype(np.int32)
     if len(np.unique(folds)) == 1:  # nothing would be left to train on
         folds[:] = NEVER_HELD_OUT

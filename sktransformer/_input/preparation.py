@@ -38,6 +38,7 @@ def prepare(
 ) -> Prepared:
     """``train`` and ``validation`` are each the rows, the labels and the sample weights."""
     reader, y, sample_weight = train
+    layout = reader.layout
     classes, labels = np.unique(read_labels(y, len(reader)), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"y has one class, {classes.tolist()[0]!r}; at least two are needed.")
@@ -51,12 +52,12 @@ def prepare(
 
     # The order of the hashes is as good as random, so the first rows are a fair sample.
     n_sampled = max(
-        int(SAMPLE_VALUES / (lengths[merged.sources].mean() * reader.layout["token_dim"])), 256
+        int(SAMPLE_VALUES / (lengths[merged.sources].mean() * layout["token_dim"])), 256
     )
     sample = reader.take(merged.sources[:n_sampled])
     scaling = None
     if standardize:
-        scaling = fit_scaling(sample, merged.weights[:n_sampled], reader.layout["is_table"])
+        scaling = fit_scaling(sample, merged.weights[:n_sampled])
 
     examples, has_missing = _examples(reader, lengths, merged, scaling, factors, deal=True)
     held_out, identity = None, [*merged[1:4], factors]
@@ -68,7 +69,7 @@ def prepare(
         held_out, _ = _examples(reader, lengths, merged_validation, scaling, factors, deal=False)
         identity += merged_validation[1:4]
     # The hashes see only the numbers, not how they form tokens or which categories they stand for.
-    form = [value for key, value in sorted(reader.layout.items()) if key != "n_tokens"]
+    form = [layout["token_dim"], layout["is_table"], layout["categories"]]
     digest = hashlib.sha256(repr([classes.tolist(), form]).encode())
     for array in identity:
         digest.update(array.tobytes())

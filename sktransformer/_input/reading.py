@@ -35,6 +35,7 @@ class Layout(TypedDict):
     token_dim: int
     n_tokens: int  # padding included
     is_table: bool  # a plain table has no padding: every NaN in it is a missing value
+    any_length: bool  # a list may hold rows of other lengths
     categories: Categories
 
 
@@ -69,7 +70,7 @@ class Reader:
         if isinstance(self.source, list):
             return iter(chunks(self.sizes, budget))
         # Reading a frame has a cost for each column, so it takes more rows at a time.
-        step = max(budget // self._n_tokens, 256 if is_frame(self.source) else 1)
+        step = max(budget // max(self._n_tokens, 1), 256 if is_frame(self.source) else 1)
         return (slice(start, start + step) for start in range(0, len(self), step))
 
     def take(self, which: slice | Array) -> Sequences:
@@ -112,7 +113,7 @@ def read_training_input(X: Any, token_dim: int | str) -> Reader:
             )
         n_tokens = width // d
     else:
-        first = source[0]
+        first = next((row for row in source if row.ndim == 2), source[0])
         d = first.shape[1] if first.ndim == 2 else given or 1
         if given not in (None, d):
             raise ValueError(f"token_dim={given}, but the tokens of X have {d} values. {AXES}")
@@ -121,21 +122,29 @@ def read_training_input(X: Any, token_dim: int | str) -> Reader:
         if not n_tokens:
             raise ValueError("Every row of X is empty; at least one must have a token.")
     is_table = is_flat and (given is None or bool(categories))
-    layout = Layout(token_dim=d, n_tokens=n_tokens, is_table=is_table, categories=categories)
+    # Series in a list may be of one length by chance, as in a fold of cross-validation.
+    any_length = not is_table or (isinstance(X, list) and isinstance(X[0], np.ndarray))
+    layout = Layout(
+        token_dim=d,
+        n_tokens=n_tokens,
+        is_table=is_table,
+        any_length=any_length,
+        categories=categories,
+    )
     return Reader(source, layout, "X")
 
 
 def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader:
     """Read X as the training input was read."""
-    d, is_table = layout["token_dim"], layout["is_table"]
-    source = _as_container(X, name, lists_are_series=d == 1 and not is_table)
+    d, any_length = layout["token_dim"], layout["any_length"]
+    source = _as_container(X, name, lists_are_series=d == 1 and any_length)
     expected = layout["n_tokens"] * d
     if isinstance(source, list) or len(source.shape) == 3:
         _check_tokens(source, d, name)
         if layout["categories"]:
             raise ValueError(f"{name} must be a table, since the model has categorical columns.")
         rows = source if isinstance(source, list) else source[:1]
-        widths = {row.size for row in rows} if is_table else set()
+        widths = set() if any_length else {row.size for row in rows}
     else:
         widths = {source.shape[1]}
     for width in widths - {expected}:

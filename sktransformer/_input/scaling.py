@@ -7,7 +7,8 @@ from numpy import ndarray as Array
 
 from .._network.batch import Sequences, ranks
 
-# Standardised values grow only logarithmically beyond TAIL, and never pass LIMIT.
+# Standardised values grow only logarithmically beyond TAIL, and never pass LIMIT. Saved models
+# rely on both numbers.
 TAIL, LIMIT = 5.0, 20.0
 
 
@@ -16,7 +17,7 @@ class Scaling(TypedDict):
     scale: Array
 
 
-def fit_scaling(sample: Sequences, weights: Array, is_table: bool) -> Scaling:
+def fit_scaling(sample: Sequences, weights: Array) -> Scaling:
     """One scale for each channel if its positions are in the same units, else for each column."""
     values, (n_rows, length) = sample.values.astype(np.float64), (len(weights), sample.lengths[0])
     centre, scale = _moments(values, np.repeat(weights, sample.lengths))
@@ -24,7 +25,7 @@ def fit_scaling(sample: Sequences, weights: Array, is_table: bool) -> Scaling:
     if length and (sample.lengths == length).all():
         columns = values.reshape(n_rows, -1)
         own_centre, own_scale = (m.reshape(length, -1) for m in _moments(columns, weights))
-        is_short_table = is_table and length < 16
+        is_short_table = values.shape[1] == 1 and length < 16
         if is_short_table or not _in_common_units(columns, own_scale, scale[0]):
             centre, scale = own_centre, own_scale
     # A constant has no scale, but should a later row differ, its size is the best guess of one.
@@ -54,10 +55,17 @@ def _in_common_units(columns: Array, own_scale: Array, pooled_scale: Array) -> b
         return False
     if own_scale.shape[1] > 1:  # tokens of several values come from a sequence
         return True
-    # In a series the deviation changes gradually, except where a value is nearly always the same.
-    varied = ((columns != _quantile(columns, 0.5)) & ~np.isnan(columns)).mean(axis=0) > 0.4
-    deviations = own_scale[varied & (own_scale[:, 0] > 0), 0]
-    return bool(np.abs(np.diff(np.log(deviations))).max(initial=0) < np.log(4))
+    if not ratios.size or ratios.max() < 4 * ratios.min():
+        return True
+    # Unequal deviations are still one unit if neighbours are correlated, and if the deviation
+    # changes gradually except where a value is nearly always the same, as at an image's border.
+    median = _quantile(columns, 0.5)
+    with np.errstate(over="ignore"):
+        signs = np.nan_to_num(np.sign(columns - median))
+    agreement = np.mean(signs[:, 1:] * signs[:, :-1])
+    deviations = own_scale[((signs != 0).mean(axis=0) > 0.4) & (own_scale[:, 0] > 0), 0]
+    is_gradual = np.abs(np.diff(np.log(deviations))).max(initial=0) < np.log(4)
+    return bool(is_gradual and agreement > 0.15 * np.mean(signs**2))
 
 
 def _moments(columns: Array, weights: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Turning the contents of arrays and data frames into numbers, or saying why not."""
 
+import math
 import numbers
 import sys
 from functools import cache
@@ -83,13 +84,14 @@ def table_as_floats(table: Any, categories: Categories, name: str) -> Array:
         return as_floats(table.to_numpy() if is_frame(table) else table, name)
     levels, columns = dict(categories), []
     for number in range(table.shape[1]):
-        column = _column(table, number)
+        column, label = _column(table, number), table.columns[number] if is_frame(table) else number
         if number in levels:
             codes = {level: code for code, level in enumerate(levels[number])}
-            found = np.array([codes.get(value, -1) for value in _category_names(column)])
+            names = _category_names(column)
+            _check_same_sort(set(names) - {""}, levels[number], label, name)
+            found = np.array([codes.get(value, -1) for value in names])
             columns.append(found[:, None] == np.arange(max(len(codes), 1)))
         else:
-            label = table.columns[number] if is_frame(table) else number
             if column.ndim > 1 or np.ndim(column[0]):
                 raise ValueError(
                     f"Column {label!r} of {name} has several values in each cell. If they are "
@@ -108,6 +110,15 @@ def column_widths(n_columns: int, categories: Categories) -> Array:
     return widths
 
 
+def _check_same_sort(found: set[str], fitted: list[str], label: Any, name: str) -> None:
+    """Codes in place of names, or names in place of numbers, would all pass as unseen."""
+    if found and fitted and not {level[0] for level in found} & {level[0] for level in fitted}:
+        raise ValueError(
+            f"Column {label!r} of {name} has values such as {min(found)[1:]!r}, but in fit its "
+            f"categories were of another type, such as {fitted[0][1:]!r}. Pass it as in fit."
+        )
+
+
 def _is_plain(frame: Any) -> bool:
     """Whether the whole frame converts to a numeric array, without going through objects."""
     if hasattr(frame, "iloc"):
@@ -122,13 +133,17 @@ def _column(table: Any, number: int) -> Array:
 
 
 def _category_names(column: Array) -> list[str]:
-    """Names that survive a change of dtype, as from 1 to 1.0. Missing values are ``""``."""
+    """Names that survive a change of dtype, as from 1 to 1.0.
+
+    A number's starts with "#", any other value's with "=", and a missing value's is empty.
+    """
 
     def name(value: Any) -> str:
         if is_missing(value) or value != value:
             return ""
-        whole = isinstance(value, numbers.Real) and float(value).is_integer()
-        return f"={int(value) if whole else value}"  # type: ignore[call-overload]
+        if not isinstance(value, numbers.Real):
+            return f"={value}"
+        return f"#{math.floor(value)}" if float(value).is_integer() else f"#{float(value):.6g}"
 
     return list(map(cache(name), column.tolist()))
 

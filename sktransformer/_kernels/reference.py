@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse, special
 
-NORM_EPSILON = 1e-6
+NORM_EPSILON = 1e-6  # saved models rely on this number
 ADAM_DECAYS = (0.9, 0.99)
 ADAM_EPSILON = 1e-8
 # Added to each gradient, so that the moments of dead units never become slow subnormal numbers.

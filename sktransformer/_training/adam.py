@@ -21,6 +21,7 @@ MAX_GRADIENT_NORM = 1.0
 WARM_UP = 0.1  # of the steps
 N_CHECKS = 16  # of the held-out loss
 PATIENCE = 6  # checks in a row that are clearly worse than the best
+CLEARLY = 2.0  # standard errors
 LONGEST_EPOCH = 1 << 16  # rows
 
 
@@ -130,9 +131,9 @@ class _Stopper:
     def has_had_enough(self, row_losses: Array, weights: Array) -> bool:
         if self._best is None or self._shares @ row_losses < self._shares @ self._best:
             self._best = row_losses
-        if not clearly_worse(row_losses, self._best, self._shares, 0.0 if self.strict else 1.0):
+        if not clearly_worse(row_losses, self._best, self._shares, 0.0 if self.strict else CLEARLY):
             self.weights = weights.copy()
-        failed = clearly_worse(row_losses, self._best, self._shares, 2.0)
+        failed = clearly_worse(row_losses, self._best, self._shares, CLEARLY)
         self._failures = self._failures + 1 if failed else 0
         return self._failures >= PATIENCE
 

@@ -11,7 +11,6 @@ from .._classifier import OverparamTransformerClassifier
 from .._input.reading import CHUNK_VALUES, Reader
 from .._input.values import column_widths
 from .._network.batch import Sequences, bounds, chunks, ranks
-from .._training import engine as engines
 from .._training.mixture import truncated_outputs
 from ._subject import classifier_input, find_classifier, standardised
 
@@ -150,7 +149,7 @@ class Occlusion:
         active = np.flatnonzero(clf.outer_weights_)
         networks = [clf._state["networks"][k] for k in active]
         scores = np.zeros((len(classes), clf._state["networks"][0]["architecture"]["n_outputs"]))
-        engine, largest = engines.load(clf.engine_), np.finfo(np.float64).max
+        engine, largest = clf._engine(), np.finfo(np.float64).max
         for k, part, out in truncated_outputs(engine, networks, rows, float(largest)):
             excess = np.maximum(np.abs(out) - clf.beta_, 0)
             softened = out.clip(-clf.beta_, clf.beta_) + np.sign(out) * np.log1p(excess)
