@@ -27,9 +27,9 @@ def test_hardmax_attention_picks_by_maximum():
     rows, highest, lowest = np.arange(3000), X[:, :, 0].argmax(axis=1), X[:, :, 0].argmin(axis=1)
     y = X[rows, highest, 1] * X[rows, lowest, 2] > 0
     X, X_test, y, y_test = train_test_split(X, y, random_state=0)
-    clf = OverparamTransformerClassifier(n_jobs=2, random_state=0).fit(X, y)
-    assert clf.score(X_test, y_test) >= 0.88
-    assert weight_of(clf, kind="set") + weight_of(clf, kind="set bins") > 0.7
+    # With a mean in the read-out, only attention can select a token.
+    clf = OverparamTransformerClassifier(8, encoding="linear", readout="mean", random_state=0)
+    assert clf.fit(X, y).score(X_test, y_test) >= 0.88
 
 
 def test_the_outer_weights_find_the_kind_that_sees_a_pattern_anywhere():

@@ -63,7 +63,8 @@ def test_linear(draws):
         out = compare("linear", x, weight, bias, True)
         compare("relu_backward", d_out, out)
         compare("add_to", d_out, out)
-        compare("linear_input_backward", d_out, weight)
+        compare("linear_input_backward", d_out, x, weight, False)
+        compare("linear_input_backward", d_out, x, weight, True)
         compare("linear_weight_backward", d_out, x, draw(k, n), bias)
         compare("linear_weight_backward", d_out, x, draw(k, n), bias[:0])
 

@@ -63,6 +63,9 @@ VARIANTS = {
     "no smoothing": ([with_settings(label_smoothing=0.0, temperature=1.0)], {}),
     "no early stopping": ([], {"early_stopping": False}),
 }
+# A maximum in the read-out can select a token too. With a mean, that is left to attention.
+MEAN = {"encoding": "linear", "readout": "mean"}
+SELECTION = {"mean read-out": ([], MEAN), "mean, no attention": (VARIANTS["no attention"][0], MEAN)}
 
 
 def splits(name, folder):
@@ -96,8 +99,9 @@ def run(folder, names, n_jobs):
         parts = splits(name, folder)
         trial = OverparamTransformerClassifier(8, n_steps=1).fit(*parts[0][:2])
         kinds = dict.fromkeys(record["kind"] for record in trial.architectures_)
+        extra = SELECTION if name == "pick_by_maximum" else {}
         removals = {f"without {kind}": ([without_kind(kind)], {}) for kind in kinds}
-        for variant, (patches, parameters) in (VARIANTS | removals).items():
+        for variant, (patches, parameters) in (VARIANTS | removals | extra).items():
             row = {"set": name, "variant": variant}
             if row not in log:
                 row |= measure(parts, patches, parameters, n_jobs)
@@ -109,7 +113,9 @@ def report():
     results = pd.read_csv(RESULTS)
     default = results[results.variant == "default"].set_index("set")
     rows = []
-    for variant, own in results[results.variant != "default"].groupby("variant", sort=False):
+    for variant, own in results[~results.variant.isin(["default", *SELECTION])].groupby(
+        "variant", sort=False
+    ):
         own = own.set_index("set")
         points = 100 * (own.accuracy - default.accuracy).dropna()
         ratios = (own.log_loss / default.log_loss).dropna()
@@ -123,6 +129,7 @@ def report():
     table = 100 * results.pivot(index="set", columns="variant", values="accuracy")[attention]
     rows = [[name, *(f"{value:.1f}" for value in table.loc[name])] for name in default.index]
     print(markdown_table(["set", "hard-max", "softmax", "no attention"], rows))
+    print(results[results.variant.isin(SELECTION)].to_string(index=False))
 
 
 if __name__ == "__main__":

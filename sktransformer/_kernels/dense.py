@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from .gemm import ADD, ADD_THEN_RELU, ZERO, gemm, transpose
+from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
 from .reference import NORM_EPSILON
 from .simd import (
     LANES,
@@ -52,16 +52,17 @@ def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Arra
 
 
 @kernel
-def _input_backward(d_x: Array, d_out: Array, weight: Array, scratch: Array) -> None:
+def _input_backward(
+    d_x: Array, d_out: Array, x: Array, weight: Array, mode: int, scratch: Array
+) -> None:
     m, (k, n) = len(d_out), weight.shape
     transpose(pointer(scratch), k, pointer(weight), n, k, n)
-    target = pointer(d_x)
-    gemm(target, k, pointer(d_out), n, 1, pointer(scratch), k, m, k, n, ZERO, target, 0)
+    gemm(pointer(d_x), k, pointer(d_out), n, 1, pointer(scratch), k, m, k, n, mode, pointer(x), k)
 
 
-def linear_input_backward(d_out: Array, weight: Array) -> Array:
-    d_x = np.empty((len(d_out), len(weight)), d_out.dtype)
-    _input_backward(d_x, d_out, weight, np.empty(weight.shape, weight.dtype))
+def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool) -> Array:
+    d_x, mode = np.empty(x.shape, x.dtype), GATE if rectified else ZERO
+    _input_backward(d_x, d_out, x, weight, mode, np.empty(weight.shape, weight.dtype))
     return d_x
 
 

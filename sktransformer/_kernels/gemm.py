@@ -24,8 +24,8 @@ from .simd import (
 
 Pointer = Any
 
-# What a product starts from.
-ZERO, ADD, ADD_THEN_RELU = 0, 1, 2
+# What a product does with `base`: keeps C only where it is positive, ignores it, or adds it.
+GATE, ZERO, ADD, ADD_THEN_RELU = range(4)
 
 
 def _tile(n_rows: int, wide: bool) -> Any:
@@ -55,7 +55,7 @@ def _tile(n_rows: int, wide: bool) -> Any:
                 return [builder.gep(matrix, [builder.mul(r, stride)]) for r in row_numbers]
 
             sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_rows)]
-            with builder.if_then(builder.icmp_signed("!=", mode, index(ZERO))):
+            with builder.if_then(builder.icmp_signed(">=", mode, index(ADD))):
                 for slot, source in zip(sums, starts(base, base_row), strict=True):
                     builder.store(emit_load(builder, source, kind, count), slot)
             a_starts = starts(a, a_row)
@@ -72,6 +72,11 @@ def _tile(n_rows: int, wide: bool) -> Any:
                     value = builder.load(slot)
                     negative = builder.fcmp_ordered("<", value, kind(None))
                     builder.store(builder.select(negative, kind(None), value), slot)
+            with builder.if_then(builder.icmp_signed("==", mode, index(GATE))):
+                for slot, source in zip(sums, starts(base, base_row), strict=True):
+                    gate = emit_load(builder, source, kind, count)
+                    is_open = builder.fcmp_ordered(">", gate, kind(None))
+                    builder.store(builder.select(is_open, builder.load(slot), kind(None)), slot)
             for slot, target in zip(sums, starts(c, c_row), strict=True):
                 emit_store(builder, target, builder.load(slot), count)
 
@@ -105,7 +110,7 @@ def gemm(
     base: Pointer,
     base_row: int,
 ) -> None:
-    """C (m, n) = A (m, k) @ B (k, n), added to ``base`` unless ``mode`` is `ZERO`.
+    """C (m, n) = A (m, k) @ B (k, n), combined with ``base`` as ``mode`` says.
 
     ``*_row`` and ``a_column`` are strides, in elements. A ``base_row`` of 0 adds a bias.
     """

@@ -40,13 +40,19 @@ def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Arra
         d_bias += np.ones(len(d_out), d_out.dtype) @ d_out
 
 
-def linear_input_backward(d_out: Array, weight: Array) -> Array:
-    return d_out @ np.ascontiguousarray(weight.T)
+def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool) -> Array:
+    """With ``rectified``, x came out of a ReLU, and the gradient goes back through that too."""
+    d_x = d_out @ np.ascontiguousarray(weight.T)
+    if rectified:
+        relu_backward(d_x, x)
+    return d_x
 
 
-def linear_backward(d_out: Array, x: Array, weight: Array, d_weight: Array, d_bias: Array) -> Array:
+def linear_backward(
+    d_out: Array, x: Array, weight: Array, d_weight: Array, d_bias: Array, rectified: bool
+) -> Array:
     linear_weight_backward(d_out, x, d_weight, d_bias)
-    return linear_input_backward(d_out, weight)
+    return linear_input_backward(d_out, x, weight, rectified)
 
 
 def relu_backward(d_out: Array, out: Array) -> None:
@@ -123,16 +129,23 @@ def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     tokens (T, h), and its score (T, h). Ties go to the earliest token.
     """
     padded, mask = _pad(qkv, bounds)
-    query, key, _ = (part.transpose(0, 2, 1, 3) for part in _split(padded, n_heads, d_key))
-    all_scores = query @ np.ascontiguousarray(key.swapaxes(2, 3))  # (rows, h, query, key)
+    query, key, value = (part.transpose(0, 2, 1, 3) for part in _split(padded, n_heads, d_key))
+    n_rows, length, _ = padded.shape
+    # With the keys first, the search for the best runs along long vectors, unlike argmax.
+    table = np.empty((length, n_rows, n_heads, length), qkv.dtype)
+    np.matmul(key, np.ascontiguousarray(query.swapaxes(2, 3)), out=table.transpose(1, 2, 0, 3))
     if mask is not None:
-        np.copyto(all_scores, -np.inf, where=~mask[:, None, None, :])
-    best = all_scores.argmax(axis=3)
-    flat_best = best.ravel() + np.arange(0, all_scores.size, all_scores.shape[3])
-    scores = _unpad(all_scores.take(flat_best).reshape(best.shape).swapaxes(1, 2), mask)
-    winners = _unpad((best + bounds[:-1, None, None]).swapaxes(1, 2), mask)
-    heads = _pick(_split(qkv, n_heads, d_key)[2], winners)
-    heads *= scores[:, :, None]
+        table[~mask.T] = -np.inf
+    table = table.reshape(length, -1)
+    best = table.max(axis=0)
+    countdown = np.arange(length, 0, -1, dtype=np.min_scalar_type(length))[:, None]
+    first = (length - ((table == best).view(np.uint8) * countdown).max(axis=0)) % length
+    first = first.reshape(n_rows, n_heads, length) + bounds[:-1, None, None]
+    scores = _unpad(best.reshape(first.shape).swapaxes(1, 2), mask)
+    winners = _unpad(first.swapaxes(1, 2), mask)
+    values = qkv[:, 2 * n_heads * d_key :].reshape(winners.size, value.shape[3])
+    heads = values.take(_flat_winners(winners), axis=0)
+    heads *= scores.reshape(-1, 1)
     return heads.reshape(len(qkv), qkv.shape[1] - 2 * n_heads * d_key), winners, scores
 
 
@@ -140,17 +153,19 @@ def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_
     """The winners are constants; the gradient flows through their scores and values."""
     n_tokens, n_heads = winners.shape
     query, key, value = _split(qkv, n_heads, d_key)
-    d_heads = d_out.reshape(value.shape)
-    d_scores = np.einsum("thc,thc->th", d_heads, _pick(value, winners))
-    d_query = _pick(key, winners)
-    d_query *= d_scores[:, :, None]
+    size, chosen = winners.size, _flat_winners(winners)
+    d_heads = d_out.reshape(size, value.shape[2])
+    d_scores = np.einsum(
+        "tc,tc->t", d_heads, value.reshape(size, value.shape[2]).take(chosen, axis=0)
+    )
+    d_query = key.reshape(size, d_key).take(chosen, axis=0)
+    d_query *= d_scores[:, None]
     # Column (t, s) of this matrix has one entry, in the row of that head's winner.
-    size = winners.size
-    chosen = (winners * n_heads + np.arange(n_heads)).ravel()
-    to_winner = sparse.csc_array((d_scores.ravel(), chosen, np.arange(size + 1)), (size, size))
+    columns = np.arange(size + 1, dtype=np.int32)
+    to_winner = sparse.csc_array((d_scores, chosen.astype(np.int32), columns), (size, size))
     d_keys = to_winner @ query.reshape(size, d_key)
     to_winner.data = scores.ravel()
-    d_value = to_winner @ d_heads.reshape(size, value.shape[2])
+    d_value = to_winner @ d_heads
     parts = (d_query, d_keys, d_value)
     return np.concatenate(
         [part.reshape(n_tokens, n_heads * part.shape[-1]) for part in parts], axis=1
@@ -203,7 +218,11 @@ def truncated_loss_backward(out: Array, targets: Array, beta: float, temperature
     if not temperature:
         return np.where(outside, 0, targets)
     truncated = np.clip(out, -beta, beta) / temperature
-    predicted = special.expit(truncated) if out.shape[1] == 1 else special.softmax(truncated, 1)
+    if out.shape[1] == 1:
+        predicted = special.expit(truncated)
+    else:
+        predicted = np.exp(truncated - truncated.max(axis=1, keepdims=True))
+        predicted /= predicted.sum(axis=1, keepdims=True)
     d_out = (predicted - targets) / (len(out) * temperature)
     return np.where(outside & (d_out * out < 0), 0, d_out)
 
@@ -256,8 +275,7 @@ def _split(qkv: Array, n_heads: int, d_key: int) -> list[Array]:
     return [part.reshape(*part.shape[:-1], n_heads, part.shape[-1] // n_heads) for part in parts]
 
 
-def _pick(per_head: Array, winners: Array) -> Array:
-    """``per_head[winners[t, s], s]`` for each token t and head s."""
+def _flat_winners(winners: Array) -> Array:
+    """Each winner as a row of an array that has one row for each token and head."""
     n_heads = winners.shape[1]
-    rows = per_head.reshape(winners.size, per_head.shape[2])
-    return rows.take(winners * n_heads + np.arange(n_heads), axis=0)
+    return (winners * n_heads + np.arange(n_heads)).ravel()

@@ -87,11 +87,10 @@ def backward(
     no_bias = grad.filters_bias[:0]
 
     d_hidden = ops.linear_backward(
-        d_out, hidden, w.readout_output, grad.readout_output, grad.readout_output_bias
+        d_out, hidden, w.readout_output, grad.readout_output, grad.readout_output_bias, True
     )
-    ops.relu_backward(d_hidden, hidden)
     d_summary = ops.linear_backward(
-        d_hidden, summary, w.readout_hidden, grad.readout_hidden, grad.readout_hidden_bias
+        d_hidden, summary, w.readout_hidden, grad.readout_hidden, grad.readout_hidden_bias, False
     )
     d_z = ops.pool_backward(d_summary.reshape(slots.shape), z, slots, batch.slot_bounds)
     if wiring.normalise:
@@ -102,11 +101,10 @@ def backward(
         z_in, z_factor, qkv, winners, scores, heads, shares, y_in, y_factor, hidden = layers[n]
 
         d_hidden = ops.linear_backward(
-            d_z, hidden, w.ffn_output[n], grad.ffn_output[n], grad.ffn_output_bias[n]
+            d_z, hidden, w.ffn_output[n], grad.ffn_output[n], grad.ffn_output_bias[n], True
         )
-        ops.relu_backward(d_hidden, hidden)
         d_in = ops.linear_backward(
-            d_hidden, y_in, w.ffn_hidden[n], grad.ffn_hidden[n], grad.ffn_hidden_bias[n]
+            d_hidden, y_in, w.ffn_hidden[n], grad.ffn_hidden[n], grad.ffn_hidden_bias[n], False
         )
         if wiring.normalise:
             ops.rms_norm_backward(d_in, y_in, y_factor)
@@ -115,7 +113,7 @@ def backward(
         if wiring.n_heads:
             if wiring.softmax:
                 d_heads = ops.linear_backward(
-                    d_z, heads, w.attention_output[n], grad.attention_output[n], no_bias
+                    d_z, heads, w.attention_output[n], grad.attention_output[n], no_bias, False
                 )
                 d_qkv = ops.softmax_backward(
                     d_heads, qkv, shares, batch.row_bounds, wiring.n_heads, wiring.d_key
@@ -125,7 +123,7 @@ def backward(
             if n == 0 and not w.embedding.size:  # nothing below the first layer has weights
                 ops.linear_weight_backward(d_qkv, z_in, grad.qkv[n], no_bias)
                 break
-            d_in = ops.linear_backward(d_qkv, z_in, w.qkv[n], grad.qkv[n], no_bias)
+            d_in = ops.linear_backward(d_qkv, z_in, w.qkv[n], grad.qkv[n], no_bias, False)
             if wiring.normalise:
                 ops.rms_norm_backward(d_in, z_in, z_factor)
             ops.add_to(d_z, d_in)
@@ -133,7 +131,7 @@ def backward(
     if w.embedding.size:
         ops.embed_backward(d_z, tokens, batch.positions, grad.embedding, grad.position)
     if w.filters.size:  # filters always feed one shared embedding matrix
-        d_tokens = ops.linear_input_backward(d_z, w.embedding[0])
+        d_tokens = ops.linear_input_backward(d_z, tokens, w.embedding[0], False)
         d_responses = ops.pool_backward(d_tokens, responses, tokens, batch.token_bounds)
         ops.relu_backward(d_responses, responses)
         ops.linear_weight_backward(d_responses, batch.features, grad.filters, grad.filters_bias)
