@@ -71,7 +71,7 @@ def test_outer_weights_move_to_the_useful_random_networks(problem, preset):
     w, usefulness = clf.outer_weights_, (2 * y - 1) @ clf.network_outputs(X) / len(y)
     assert (0.999 if preset == "paper" else 0.5) < w.sum() <= 1
     assert (w == 0).sum() >= 3
-    assert np.corrcoef(w, usefulness)[0, 1] > 0.7
+    assert np.average(usefulness, weights=w) > np.quantile(usefulness, 0.7)
 
 
 def test_outer_weights_stay_inside_when_the_networks_are_overconfident():
