@@ -2,6 +2,8 @@
 
 import pickle
 import shutil
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -66,3 +68,9 @@ def test_no_writable_cache_and_two_threads_compiling_at_once(tmp_path):
     """
     run_python(code, tmp_path, NUMBA_CACHE_DIR=blocked, XDG_CACHE_HOME=blocked)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_folder_named_numba_is_not_taken_for_the_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", types.ModuleType("numba"))
+    monkeypatch.delitem(sys.modules, "numba.extending", raising=False)
+    assert small(n_networks=1).fit(*make_table()).engine_ == "numpy"

@@ -102,14 +102,16 @@ def _plot(means, groups, path):
         for model in models:
             number = list(LABELS.values()).index(model)
             handles[model] = axes.scatter(
-                np.exp(np.log(means["fit_seconds"].loc[sets, model]).mean()),
+                np.exp(np.log(means["cpu_seconds"].loc[sets, model]).mean()),
                 100 * means["accuracy"].loc[sets, model].mean(),
                 s=220 if number == 0 else 70,
                 color=f"C{number}",
                 marker="*Pos^vDXh"[number],
             )
         axes.set(xscale="log", title=f"{len(sets)} data sets")
-        axes.set(xlabel="fit time (s, geometric mean)", ylabel="mean test accuracy (%)")
+        axes.set(
+            xlabel="processor time of a fit (s, geometric mean)", ylabel="mean test accuracy (%)"
+        )
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())

@@ -40,7 +40,8 @@ def jobs(sizes):
     X, y = _digits()
     presets = {"practical": {}, "paper": {"n_steps": sizes.of(40)}}
     for engine, (preset, steps) in itertools.product(ENGINES, presets.items()):
-        settings = {"engine": engine, "preset": preset, "n_networks": 8} | steps
+        n_networks = 16 if engine == "numba" else 8  # the default, or half of it to save time
+        settings = {"engine": engine, "preset": preset, "n_networks": n_networks} | steps
         if sizes.tiny:
             settings["n_steps"] = 2
         get_reusable_executor().shutdown()

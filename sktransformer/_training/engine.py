@@ -1,5 +1,6 @@
 """Choosing an engine: a module with the three functions of `passes`."""
 
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 
@@ -14,7 +15,8 @@ def choose(requested: str) -> str:
     if requested == "numpy":
         return requested
     try:
-        import_extra("numba", "fast", "engine='numba'")
+        # A submodule, since any folder named numba in the working directory would import.
+        import_extra("numba.extending", "fast", "engine='numba'")
     except ImportError:
         if requested == "numba":
             raise
@@ -24,9 +26,16 @@ def choose(requested: str) -> str:
 
 def load(name: str) -> ModuleType:
     """The engine of this name. A machine without numba gets NumPy, so saved models still run."""
-    # Each pass frees and reallocates the same temporaries. Until it has seen a large block freed,
-    # glibc hands them back to the system every time, and the page faults halve the speed.
-    np.empty(30 << 20, np.uint8)
+    _keep_freed_memory()
     if name == "numpy" or choose("auto") == "numpy":
         return passes
     return import_module(".compiled", __package__)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block, after which glibc stops handing smaller ones back to the system.
+
+    Each pass frees and reallocates the same temporaries, and page faults would halve its speed.
+    """
+    np.empty(30 << 20, np.uint8)
