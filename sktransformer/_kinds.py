@@ -181,9 +181,10 @@ def _windows(shape: Shape) -> list[Kind]:
     if not is_long:
         return [window]
     widest, n_steps = max(shape.length / 40, 1), _common(shape)["n_steps"]
+    affordable = 3000 if shape.length <= 1000 else 0  # extra steps, unless each is slow
     window |= {
         "dilations": tuple(sorted({round(widest ** (i / 3)) for i in range(4)})),
-        "n_steps": max(n_steps, min(3 * n_steps, 3000), 1000),
+        "n_steps": max(n_steps, min(3 * n_steps, affordable), 1000),
         "learning_rate": 0.015,
     }
     if shape.n_channels > 3:
