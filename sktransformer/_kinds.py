@@ -32,6 +32,7 @@ class Shape:
     """All that the defaults know about the training data."""
 
     n_rows: int  # distinct
+    n_effective: float  # with their repeats
     longest: int  # in tokens
     length: int  # the longest, unless that is far above the mean
     mean_length: float
@@ -194,7 +195,9 @@ def _windows(shape: Shape) -> list[Kind]:
 
 def _common(shape: Shape) -> Kind:
     n_steps = min(40 * math.sqrt(shape.n_rows), 100 + 2.5 * shape.n_rows, 40_000)
-    return COMMON | {"n_steps": max(round(n_steps), 200)}
+    # A few dozen observations need few steps; a few dozen patterns, much repeated, need more.
+    n_steps = min(max(n_steps, 200), max(3.5 * shape.n_effective, 100))
+    return COMMON | {"n_steps": round(n_steps)}
 
 
 def _noise(shape: Shape, deviations: float) -> Augmentation:

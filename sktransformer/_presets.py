@@ -70,6 +70,7 @@ def describe(prepared: Prepared) -> Shape:
     longest, mean_length = max(int(lengths.max()), 1), max(float(lengths.mean()), 1.0)
     return Shape(
         n_rows=prepared.n_distinct,
+        n_effective=prepared.n_effective,
         longest=longest,
         # A few very long rows must not coarsen the rest; their tails share the last position.
         length=min(longest, max(math.ceil(4 * mean_length), longest // 8)),
