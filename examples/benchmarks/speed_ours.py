@@ -45,12 +45,12 @@ def _pgd(case, engine):
     problem = Problem([case.recipe], [], list(range(N_NETWORKS)), case.beta, False, engine)
 
     def start():
-        with workers(data, Progress(), None, problem.engine) as run_tasks:
+        with workers(data, Progress(), None, "threads") as run_tasks:
             return _Descent(problem, data, run_tasks)._evaluate(case.networks(), case.outer_weights)
 
     def run(now):
         losses = []
-        with workers(data, Progress(), None, problem.engine) as run_tasks:
+        with workers(data, Progress(), None, "threads") as run_tasks:
             descent = _Descent(problem, data, run_tasks)
             for _ in range(case.recipe.n_steps):
                 losses.append([now.loss])

@@ -35,8 +35,10 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
     if data.validation is None and not any(recipe.radius for recipe in problem.recipes):
         data = Data(data.train, data.train)  # networks that cannot move have seen no row
+    # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
+    prefer = "threads" if problem.engine == "numba" else "processes"
     progress = Progress(n_networks - len(problem.existing), verbose)
-    with progress, workers(data, progress, n_jobs, problem.engine) as run:
+    with progress, workers(data, progress, n_jobs, prefer) as run:
         fit = _Fit(problem, data, run, progress)
         fit.train([_Seat(kind, 0) for kind in range(min(n_kinds, n_networks))])
         kinds = fit.surviving_kinds()
