@@ -78,7 +78,7 @@ class _Fit:
         for network, seat in zip(problem.existing[numbers.start :], seats, strict=False):
             if Architecture(**network["architecture"]) != problem.recipes[seat.kind].architecture:
                 raise ValueError(
-                    "warm_start=True cannot extend this model, since another release or engine "
+                    "warm_start=True cannot extend this model, since another release "
                     "chose other kinds of network for it. Set warm_start=False to fit anew."
                 )
             self._add(network)
