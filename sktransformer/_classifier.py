@@ -19,6 +19,7 @@ from ._fitting import fit_mixture
 from ._input.preparation import prepare
 from ._input.reading import Reader, check_names, read_like, read_training_input
 from ._input.scaling import standardise
+from ._kernels.loss import log_probabilities
 from ._network.architecture import Architecture
 from ._network.batch import Sequences
 from ._network.weights import export
@@ -26,7 +27,6 @@ from ._parameters import resolve
 from ._training import engine as engines
 from ._training import mixture
 from ._training.blas import single_threaded_blas
-from ._training.loss import log_probabilities
 
 Auto = Literal["auto"]
 

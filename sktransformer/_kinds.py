@@ -22,7 +22,6 @@ COMMON: Kind = {
     "batch_size": 32,
     "learning_rate": 0.006,
     "weight_decay": 0.1,
-    "label_smoothing": 0.1,
     "temperature": 2.0,
 }
 
@@ -112,7 +111,6 @@ def _linear(shape: Shape) -> list[Kind]:
         "layer_norm": False,
         "positional": False,
         "learning_rate": 0.005,
-        "label_smoothing": 0.0,
     }
     return [flat, ungrouped | relations]
 

@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._training import cluster as cluster_module
-from sktransformer._training import ensemble, pgd
+from sktransformer._training import ensemble, full_batch
 
 distributed = pytest.importorskip("distributed")
 
@@ -134,7 +134,8 @@ def test_adam_trains_on_the_workers_and_sends_each_the_data_once(
 
 def test_pgd_takes_its_gradients_on_the_workers(client, on_cluster, monkeypatch, tmp_path):
     local = fit(preset="paper", n_steps=3)
-    monkeypatch.setattr(pgd, "_gradients", partial(recorded, pgd._gradients, tmp_path))
+    task = partial(recorded, full_batch._rows_gradient, tmp_path)
+    monkeypatch.setattr(full_batch, "_rows_gradient", task)
     with on_cluster():
         remote = fit(preset="paper", n_steps=3)
     assert_same_model(remote, local)

@@ -85,7 +85,7 @@ def test_rows_that_are_all_padding_do_not_spoil_training(preset):
 
 @every_encoding
 def test_longer_sequences_are_read_to_their_end(encoding):
-    model = small(encoding=encoding).fit(*make_sequences(lengths=(2, 6)))
+    model = small(encoding=encoding, beta=1e3).fit(*make_sequences(lengths=(2, 6)))
     longer, y = make_sequences(lengths=(7, 40), seed=1)
     assert model.score(longer, y) > 0.9
     changed = [np.vstack([row[:-1], row[-1:] + 1]) for row in longer]

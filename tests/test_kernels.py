@@ -11,14 +11,14 @@ from sktransformer._network.batch import bounds
 
 numba = pytest.importorskip("numba")
 
-from sktransformer._kernels import attention, dense, update  # noqa: E402
+from sktransformer._kernels import dense, hardmax, softmax, update  # noqa: E402
 
 SIZES = [1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 50, 67]
 
 
 @cache
 def twin(name):
-    module = next(m for m in (dense, attention, update) if name in vars(m))
+    module = next(m for m in (dense, hardmax, softmax, update) if name in vars(m))
     return numba.njit(getattr(module, name), error_model="numpy")
 
 
@@ -67,6 +67,8 @@ def test_linear(draws):
         compare("linear_input_backward", d_out, x, weight, True)
         compare("linear_weight_backward", d_out, x, draw(k, n), bias)
         compare("linear_weight_backward", d_out, x, draw(k, n), bias[:0])
+        compare("linear", draw(m, k + 3), weight, bias, False)  # with columns to leave out
+        compare("linear_weight_backward", d_out, draw(m, k + 3), draw(k, n), bias)
 
 
 def test_embed(draws):
@@ -80,8 +82,9 @@ def test_embed(draws):
 
 def test_rms_norm(draws):
     for draw in draws:
-        m, n = draw.sizes(2)
-        compare("rms_norm_backward", draw(m, n), *compare("rms_norm", draw(m, n) + 5))
+        m, odd_width = draw.sizes(2)
+        for n in odd_width, dense.USUAL_WIDTH:
+            compare("rms_norm_backward", draw(m, n), *compare("rms_norm", draw(m, n) + 5))
 
 
 @pytest.mark.parametrize("with_max", [False, True])
@@ -93,14 +96,16 @@ def test_pool(draws, with_max):
         compare("pool_backward", draw(*out.shape), x, out, edges)
 
 
-def attention_input(draw):
-    edges, n_heads, (d_key, d_value) = draw.bounds(), int(draw.rng.integers(1, 4)), draw.sizes(2)
+def attention_input(draw, d_key=None, d_value=None):
+    edges, n_heads = draw.bounds(), int(draw.rng.integers(1, 4))
+    d_key, d_value = d_key or draw.sizes(1)[0], d_value or draw.sizes(1)[0]
     return draw(edges[-1], n_heads * (2 * d_key + d_value)), edges, n_heads, d_key
 
 
-def test_hardmax(draws):
+@pytest.mark.parametrize("widths", [(), (8,), (8, 8)])  # 8 has its own code
+def test_hardmax(draws, widths):
     for draw in draws:
-        qkv, edges, n_heads, d_key = attention_input(draw)
+        qkv, edges, n_heads, d_key = attention_input(draw, *widths)
         qkv = qkv.round()  # exact scores, with many ties
         heads, winners, scores = compare("hardmax", qkv, edges, n_heads, d_key)
         compare("hardmax_backward", draw(*heads.shape), qkv, winners, scores, d_key)
@@ -109,8 +114,8 @@ def test_hardmax(draws):
 def test_hardmax_gives_a_tie_to_the_first_token_and_never_picks_padding():
     # Queries of 1 and negative keys: zero padding would beat them all.
     qkv = np.array([[1, -2, 10], [1, -1, 20], [1, -1, 30], [1, -5, 40]], np.float32)
-    for hardmax in reference.hardmax, twin("hardmax"):
-        heads, winners, _ = hardmax(qkv, np.array([0, 3, 4]), 1, 1)
+    for attend in reference.hardmax, twin("hardmax"):
+        heads, winners, _ = attend(qkv, np.array([0, 3, 4]), 1, 1)
         assert_array_equal(winners[:, 0], [1, 1, 1, 3])
         assert_array_equal(heads[:, 0], [-20, -20, -20, -200])
 
@@ -121,7 +126,7 @@ def test_softmax(draws):
         qkv[::5] *= 4  # some weights vanish
         # Each engine lays out the weights in its own way, so they are compared by their effect.
         (ours, our_weights), (theirs, weights) = (
-            softmax(qkv, *rest) for softmax in (twin("softmax"), reference.softmax)
+            attend(qkv, *rest) for attend in (twin("softmax"), reference.softmax)
         )
         assert_allclose(ours, theirs, atol=1e-4)
         d_out = draw(*ours.shape)
@@ -130,23 +135,39 @@ def test_softmax(draws):
         assert_allclose(found, expected, atol=2e-5 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("temperature", [0.0, 1.0, 2.0])
-def test_truncated_loss_backward(draws, temperature):
+def labels_for(draw, n_rows, n_outputs):
+    return draw.rng.integers(max(n_outputs, 2), size=n_rows)
+
+
+@pytest.mark.parametrize("beta", [2.0, 500.0])
+def test_losses(draws, beta):
     for draw in draws:
-        m, n = draw.sizes(2)
-        targets = draw.rng.random((m, n), np.float32)
-        compare("truncated_loss_backward", 3 * draw(m, n), targets, 2.0, temperature)
+        m, n_networks, n_classes = draw.sizes(3)
+        for n in 1, n_classes:
+            out, labels = beta * draw(n_networks, m, n), labels_for(draw, m, n)
+            compare("truncation_backward", draw(m, n), out[0], beta)
+            compare("own_loss", out[0], labels, beta, 2.0, 1.0)
+            w, shares = draw.rng.dirichlet(np.ones(n_networks)), draw.rng.random(m)
+            compare("mixture_loss", out, w, labels, shares, beta, draw.rng.random(n_networks))
 
 
 def test_own_loss_passes_the_truncation_only_toward_the_inside():
-    out, targets = np.array([[9.0], [9.0]]), np.array([[1.0], [0.0]])
-    right, wrong = reference.truncated_loss_backward(out, targets, 2.0, 1.0)[:, 0]
+    out, labels = np.array([[9.0], [9.0]]), np.array([1, 0])
+    right, wrong = reference.own_loss(out, labels, 2.0, 1.0, 0.5)[1][:, 0]
     assert right == 0
     assert wrong > 0.4
 
 
 @pytest.mark.parametrize("max_norm", [0.5, 100.0])
-def test_adam_update(draws, max_norm):
+def test_adam_update_is_adamw(draws, max_norm):
     for draw in draws:
         (n,) = draw.sizes(1)
-        compare("adam_update", draw(n), draw(n), draw(2, n) ** 2, draw(n), 0.01, 0.9, max_norm)
+        state = weights, gradient, sums, squares, start = (*draw(3, n), draw(n) ** 2, draw(n))
+        clipped = gradient * min(max_norm / np.linalg.norm(gradient), 1)
+        sums, squares = 0.9 * sums + clipped, 0.99 * squares + clipped**2
+        moved = 0.8 * weights - 0.02 * (0.1 * sums) / (np.sqrt(0.01 * squares) + 1e-8)
+        for adam_update in reference.adam_update, twin("adam_update"):
+            found = tuple(map(np.copy, state))
+            distance = adam_update(found, 0.02, 0.8, max_norm)
+            assert_allclose(found, [moved, 0 * moved, sums, squares, start], atol=1e-5)
+            assert distance == pytest.approx(np.linalg.norm(moved - start), abs=1e-4)

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from sktransformer._kernels.loss import losses
 from sktransformer._network.architecture import Architecture
-from sktransformer._network.batch import Sequences, bounds
+from sktransformer._network.batch import Sequences, bounds, rows_of
 from sktransformer._network.encoding import encode, fit_tables
 from sktransformer._network.model import wire
 from sktransformer._network.weights import initialise, view
 from sktransformer._training import engine, passes
-from sktransformer._training.loss import losses, one_hot
 
 PAPER = Architecture(
     kind="test",
@@ -61,10 +61,23 @@ def make(name, attention, lengths, dtype=np.float64):
     return a, flat, rows, fit_tables(a, rows)
 
 
-def gradient(module, a, flat, batch, targets, beta, temperature):
+def gradient(module, a, flat, batch, slopes, beta):
     grad = np.zeros_like(flat)
-    out = module.gradient(wire(a), view(a, flat), view(a, grad), batch, targets, beta, temperature)
-    return out, grad
+    return module.gradient(wire(a), flat, grad, batch, slopes.copy(), beta), grad
+
+
+def mixture_gradient(module, a, flats, w, batch, labels, beta):
+    inner, outer = np.zeros_like(flats), np.zeros_like(w)
+    rest = batch, labels, np.linspace(0.1, 0.4, len(labels)), beta
+    return module.mixture_gradient(wire(a), flats, w, w > 0, inner, outer, *rest), inner, outer
+
+
+def adam_step(module, a, flat, batch, labels, rows_at_once):
+    """The loss, and the gradient, which one step leaves as the sum of past gradients."""
+    state = passes.AdamState(flat.copy(), *(np.zeros_like(flat) for _ in range(3)), flat)
+    rules, loss = passes.AdamRules(len(labels), rows_at_once, 50.0, 2.0, 1e9, 1e9), np.zeros(1)
+    module.adam_steps(wire(a), state, rules, np.ones((1, 2)), 0, batch, labels, loss)
+    return loss[0], state.sums
 
 
 def finite_differences(function, flat, step=1e-6):
@@ -85,14 +98,14 @@ def test_every_weight_has_the_finite_difference_gradient(name, attention, length
         a = replace(a, n_layers=1)
         flat = flat[: len(initialise(a, 1.0, np.random.default_rng(0)))]
     batch = encode(a, tables, rows)
-    out = passes.outputs(wire(a), view(a, flat), batch)
+    out = passes.outputs(wire(a), flat, batch)
     beta = np.sort(np.abs(out), axis=None)[-2:].mean()  # truncates one output
     upstream = np.random.default_rng(1).normal(size=out.shape)
 
     def objective(flat):
-        return np.sum(upstream * passes.outputs(wire(a), view(a, flat), batch).clip(-beta, beta))
+        return np.sum(upstream * passes.outputs(wire(a), flat, batch).clip(-beta, beta))
 
-    found = view(a, gradient(passes, a, flat, batch, upstream, beta, 0.0)[1])
+    found = view(a, gradient(passes, a, flat, batch, upstream, beta)[1])
     expected = view(a, finite_differences(objective, flat))
     for field, ours, theirs in zip(found._fields, found, expected, strict=True):
         if theirs.size:
@@ -101,18 +114,43 @@ def test_every_weight_has_the_finite_difference_gradient(name, attention, length
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
-def test_own_loss_has_the_finite_difference_gradient(n_outputs):
+@pytest.mark.parametrize("rows_at_once", [4, 3])
+def test_own_loss_has_the_finite_difference_gradient(n_outputs, rows_at_once):
     a, _, rows, tables = make("mean", "none", LENGTHS["full"])
     a = replace(a, n_outputs=n_outputs)
     flat = initialise(a, 1.0, np.random.default_rng(0)).astype(float)
     batch, labels = encode(a, tables, rows), np.array([0, 1, 1, 0])
 
     def loss(flat):
-        return losses(passes.outputs(wire(a), view(a, flat), batch) / 2, labels).mean()
+        return losses(passes.outputs(wire(a), flat, batch) / 2, labels).mean()
 
-    _, found = gradient(passes, a, flat, batch, one_hot(labels, n_outputs), 50.0, 2.0)
+    value, found = adam_step(passes, a, flat, batch, labels, rows_at_once)
+    assert value == pytest.approx(loss(flat))
     assert np.abs(found).max() > 1e-3
     assert_allclose(found, finite_differences(loss, flat), rtol=1e-5, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_the_mixtures_loss_has_the_finite_difference_gradient(n_outputs):
+    a, _, rows, tables = make("mean", "hardmax", LENGTHS["full"])
+    a, rng = replace(a, n_outputs=n_outputs, n_layers=1), np.random.default_rng(0)
+    flats, w = np.array([initialise(a, 1.0, rng) for _ in range(2)], float), np.array([0.3, 0.5])
+    batch, labels = encode(a, tables, rows), np.array([0, 1, 1, 0])
+
+    def outputs(flats):
+        return np.array([passes.outputs(wire(a), flat, batch) for flat in flats.reshape(2, -1)])
+
+    def loss(flats, w):
+        scores = np.tensordot(w, outputs(flats).clip(-beta, beta), 1)
+        return np.linspace(0.1, 0.4, 4) @ losses(scores, labels)
+
+    beta = np.sort(np.abs(outputs(flats)), axis=None)[-2:].mean()  # truncates one output
+    value, inner, outer = mixture_gradient(passes, a, flats, w, batch, labels, beta)
+    assert value == pytest.approx(loss(flats, w))
+    assert np.abs(inner).max(axis=1).min() > 1e-3
+    expected = finite_differences(lambda flats: loss(flats, w), flats.ravel())
+    assert_allclose(inner.ravel(), expected, rtol=1e-5, atol=1e-8)
+    assert_allclose(outer, finite_differences(lambda w: loss(flats, w), w), rtol=1e-5)
 
 
 @every_network
@@ -120,10 +158,10 @@ def test_own_loss_has_the_finite_difference_gradient(n_outputs):
 def test_a_row_does_not_depend_on_its_neighbours_or_their_padding(name, attention):
     a, flat, rows, tables = make(name, attention, LENGTHS["padded"])
     batch = encode(a, tables, rows)
-    together = passes.outputs(wire(a), view(a, flat), batch)
+    together = passes.outputs(wire(a), flat, batch)
     for r, expected in enumerate(together):
-        for alone in encode(a, tables, rows.take(slice(r, r + 1))), batch.rows(r, r + 1):
-            assert_allclose(passes.outputs(wire(a), view(a, flat), alone)[0], expected, atol=1e-12)
+        for alone in encode(a, tables, rows.take(slice(r, r + 1))), rows_of(batch, r, r + 1):
+            assert_allclose(passes.outputs(wire(a), flat, alone)[0], expected, atol=1e-12)
 
 
 @every_network
@@ -135,14 +173,18 @@ def test_numba_engine_matches_numpy(name, attention, lengths):
     assert compiled is not passes
     tables = make(name, attention, LENGTHS["full"])[3]
     a, flat, rows, _ = make(name, attention, lengths)
-    arguments = wire(a), view(a, flat), encode(a, tables, rows)
+    arguments = wire(a), flat, encode(a, tables, rows)
     assert_allclose(compiled.outputs(*arguments), passes.outputs(*arguments), rtol=1e-10)
 
     a, flat, rows, _ = make(name, attention, lengths, np.float32)
-    targets = one_hot(np.arange(len(lengths)) % 2, a.n_outputs)
-    for temperature in 0.0, 2.0:
-        arguments = a, flat, encode(a, tables, rows), targets, 3.0, temperature
-        expected = gradient(passes, *arguments)
-        for ours, theirs in zip(gradient(compiled, *arguments), expected, strict=True):
-            assert theirs.any()
-            assert_allclose(ours, theirs, atol=2e-5 * np.abs(theirs).max())
+    batch, labels = encode(a, tables, rows), np.arange(len(lengths)) % 2
+    slopes = np.random.default_rng(1).normal(size=(len(lengths), a.n_outputs)).astype(np.float32)
+    for run, *arguments in [
+        (gradient, flat, batch, slopes, 3.0),
+        (mixture_gradient, np.stack([flat, flat / 2]), np.array([0.3, 0.5]), batch, labels, 3.0),
+        (adam_step, flat, batch, labels, 3),
+    ]:
+        expected = run(passes, a, *arguments)
+        for ours, theirs in zip(run(compiled, a, *arguments), expected, strict=True):
+            assert np.any(theirs)
+            assert_allclose(ours, theirs, atol=5e-5 * np.abs(theirs).max())

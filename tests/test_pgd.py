@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from helpers import assert_same_model
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from test_transcription import network
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._training import mixture, pgd
+from sktransformer._training import full_batch, mixture, pgd
 from sktransformer._training.projections import onto_sub_simplex
 
 
@@ -66,7 +68,28 @@ def test_the_automatic_step_recovers_from_a_bad_first_guess(problem, first_step,
     assert paper(4, n_steps=120).fit(*problem).loss_curve_.min() < 0.15
 
 
-def test_chunks_do_not_change_the_result(problem, monkeypatch):
-    whole = paper(n_steps=3).fit(*problem).loss_curve_
+def take_networks(monkeypatch):
+    monkeypatch.setattr(full_batch, "TAPE_FLOATS", 0)
     monkeypatch.setattr(mixture, "CHUNK_FLOATS", 1000)
-    assert_allclose(paper(n_steps=3).fit(*problem).loss_curve_, whole, rtol=1e-5)
+
+
+def take_small_chunks_of_rows(monkeypatch):
+    monkeypatch.setattr(full_batch, "MIN_CHUNK_ROWS", 1)
+    monkeypatch.setattr(full_batch, "CHUNK_FLOATS", 1000)
+
+
+@pytest.mark.parametrize("split", [take_networks, take_small_chunks_of_rows])
+@pytest.mark.parametrize("engine", ["auto", "numpy"])
+def test_how_the_work_is_split_does_not_change_the_result(problem, split, engine, monkeypatch):
+    def fit(n_jobs):
+        with parallel_config("threading"):
+            return paper(5, n_steps=3, engine=engine, n_jobs=n_jobs).fit(*problem)
+
+    whole = fit(1)
+    split(monkeypatch)
+    parts = fit(1)
+    assert not np.array_equal(parts.loss_curve_, whole.loss_curve_)  # so the split took place
+    assert_allclose(parts.loss_curve_, whole.loss_curve_, rtol=1e-5)
+    assert_allclose(parts.outer_weights_path_, whole.outer_weights_path_, rtol=1e-5)
+    for n_jobs in 2, 3, 4:
+        assert_same_model(fit(n_jobs), parts)

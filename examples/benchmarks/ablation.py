@@ -60,7 +60,7 @@ VARIANTS = {
     "softmax attention": ([], {"attention": "softmax"}),
     "equal outer weights": ([patch.object(ensemble, "fit_outer_weights", equal_weights)], {}),
     "no augmentation": ([with_settings(augmentation=Augmentation())], {}),
-    "no smoothing": ([with_settings(label_smoothing=0.0, temperature=1.0)], {}),
+    "no halving": ([with_settings(temperature=1.0)], {}),
     "no early stopping": ([], {"early_stopping": False}),
 }
 # A maximum in the read-out can select a token too. With a mean, that is left to attention.

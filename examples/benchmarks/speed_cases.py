@@ -13,6 +13,7 @@ from sktransformer._input.preparation import prepare
 from sktransformer._input.reading import read_training_input
 from sktransformer._network.architecture import Architecture
 from sktransformer._network.encoding import encode
+from sktransformer._network.model import wire
 from sktransformer._network.weights import multiply_adds, n_weights, shapes
 from sktransformer._parameters import resolve
 from sktransformer._presets import make_recipes
@@ -92,10 +93,14 @@ class Case:
     def operations(self, task):
         """The floating-point operations that the matrix products of a step or a prediction need."""
         a = self.architecture
-        forward = multiply_adds(a)
+        per_column = a.n_tokens * (2 * a.n_heads * a.d_key + a.d_model)  # of the first attention
+        forward = multiply_adds(a) - (a.d_model - wire(a).n_live) * per_column
         if task == "predict":
             return 2 * forward * N_NETWORKS * self.n_predicted
-        backward = 2 * forward
+        # The first product has no gradient for its input.
+        is_fixed = a.encoding == "fixed"
+        first = wire(a).n_live * per_column if is_fixed else a.n_tokens * a.n_features * a.d_model
+        backward = 2 * forward - first
         if a.attention == "hardmax":  # no gradient flows through the l x l scores
             backward -= 2 * a.n_layers * a.n_heads * a.d_key * a.n_tokens**2
         n_rows = len(self.examples.labels) if self.batches is None else BATCH_SIZE
@@ -139,7 +144,6 @@ def _adam_case(n_tokens, token_dim, attention):
         learning_rate=0.006,
         batch_size=BATCH_SIZE,
         weight_decay=0.1,
-        label_smoothing=0.1,
         temperature=2.0,
     )
     batches = rng.integers(len(y), size=(N_NETWORKS, recipe.n_steps, BATCH_SIZE))

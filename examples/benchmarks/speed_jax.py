@@ -11,6 +11,7 @@ from jax import numpy as jnp
 from speed_cases import Task
 
 from sktransformer._kernels.reference import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
+from sktransformer._network.model import wire
 from sktransformer._training.adam import MAX_GRADIENT_NORM
 from sktransformer._training.projections import onto_sub_simplex
 
@@ -61,8 +62,7 @@ def _adam(case, setup):
         truncated = out.clip(-case.beta, case.beta)
         log_p = jax.nn.log_softmax(truncated / recipe.temperature)
         one_hot = jax.nn.one_hot(labels[rows], a.n_outputs)
-        targets = one_hot + recipe.label_smoothing * (1 / a.n_outputs - one_hot)
-        d_out = (jnp.exp(log_p) - targets) / (recipe.batch_size * recipe.temperature)
+        d_out = (jnp.exp(log_p) - one_hot) / (recipe.batch_size * recipe.temperature)
         (gradient,) = backward(jnp.where((out - truncated) * d_out < 0, 0, d_out))
         scale = MAX_GRADIENT_NORM / jnp.maximum(_length(gradient), MAX_GRADIENT_NORM)
         moved, new_first, new_second = {}, {}, {}
@@ -90,7 +90,6 @@ def _adam(case, setup):
 
 
 def _pgd(case, setup):
-    """One forward pass a step, kept for the backward pass, where sktransformer makes two."""
     recipe, starts = case.recipe, _weights(case)
     data = jnp.array(case.features()), jnp.array(case.examples.labels)
 
@@ -154,7 +153,9 @@ def _forward(a, way, x, w):
     z = x @ w["embedding"] + w["position"] if "embedding" in w else x
     z = z.reshape(n_rows * length, -1)
     for n in range(a.n_layers):
-        parts = jnp.split(norm(z) @ w[f"qkv{n}"], a.n_heads * a.d_key * np.array([1, 2]), axis=1)
+        live = a.d_model if n else wire(a).n_live  # the paper's encoding ends in zeros
+        qkv = norm(z)[:, :live] @ w[f"qkv{n}"][:live]
+        parts = jnp.split(qkv, a.n_heads * a.d_key * np.array([1, 2]), axis=1)
         q, k, v = (part.reshape(n_rows, length, a.n_heads, -1) for part in parts)
         if a.attention == "hardmax":
             z += _hardmax(q, k, v, way).reshape(z.shape)

@@ -6,6 +6,7 @@ from speed_cases import N_NETWORKS, Task
 from sktransformer._training import engine as engines
 from sktransformer._training.adam import Optimiser
 from sktransformer._training.examples import Data
+from sktransformer._training.full_batch import FullBatch
 from sktransformer._training.mixture import Problem, mixture_outputs
 from sktransformer._training.parallel import workers
 from sktransformer._training.pgd import _Descent
@@ -45,13 +46,15 @@ def _pgd(case, engine):
     problem = Problem([case.recipe], [], list(range(N_NETWORKS)), case.beta, False, engine)
 
     def start():
-        with workers(data, Progress(), None, "threads") as run_tasks:
-            return _Descent(problem, data, run_tasks)._evaluate(case.networks(), case.outer_weights)
+        with workers(data, Progress(), None, engine) as run_tasks:
+            return _Descent(FullBatch(problem, data, run_tasks))._evaluate(
+                case.networks(), case.outer_weights
+            )
 
     def run(now):
         losses = []
-        with workers(data, Progress(), None, "threads") as run_tasks:
-            descent = _Descent(problem, data, run_tasks)
+        with workers(data, Progress(), None, engine) as run_tasks:
+            descent = _Descent(FullBatch(problem, data, run_tasks))
             for _ in range(case.recipe.n_steps):
                 losses.append([now.loss])
                 now = descent._advance(now, losses[0][0])

@@ -14,6 +14,7 @@ from speed_cases import N_NETWORKS, Task
 from torch.nn import functional
 
 from sktransformer._kernels.reference import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
+from sktransformer._network.model import wire
 from sktransformer._training.adam import MAX_GRADIENT_NORM
 from sktransformer._training.projections import onto_sub_simplex
 
@@ -58,8 +59,7 @@ def _adam(case, setup):
     recipe, network, starts = case.recipe, _network(case, setup), _groups(case, setup)
     features, labels = torch.tensor(case.features()), torch.tensor(case.examples.labels)
     batches, rates = torch.tensor(case.batches).split(setup.at_once), case.learning_rates().tolist()
-    n_outputs = case.architecture.n_outputs
-    targets = torch.eye(n_outputs).lerp(torch.tensor(1 / n_outputs), recipe.label_smoothing)
+    targets = torch.eye(case.architecture.n_outputs)
 
     def start():
         groups = [flat.clone().requires_grad_() for flat in starts]
@@ -96,7 +96,6 @@ def _adam(case, setup):
 
 
 def _pgd(case, setup):
-    """One forward pass a step, kept for the backward pass, where sktransformer makes two."""
     recipe, network, starts = case.recipe, _network(case, setup), _groups(case, setup)
     x, labels = torch.tensor(case.features()), torch.tensor(case.examples.labels)
     x = x.expand(setup.at_once, *x.shape).contiguous()
@@ -129,14 +128,15 @@ def _groups(case, setup):
 
 
 def _network(case, setup):
-    function = partial(_forward, case.architecture, case.weight_shapes(), setup.attention)
+    a = case.architecture
+    function = partial(_forward, a, wire(a).n_live, case.weight_shapes(), setup.attention)
     if not setup.compiled:
         return function
     torch.compiler.reset()  # or a few cases would exhaust its allowance of recompilations
     return torch.compile(function, fullgraph=True, dynamic=False)
 
 
-def _forward(a, shapes, way, flat, x):
+def _forward(a, n_live, shapes, way, flat, x):
     """Weights (K, P) and features (K, rows, l, F) to untruncated outputs (K, rows, C)."""
     n_networks, n_rows, length, _ = x.shape
     parts = flat.split([math.prod(shape) for shape in shapes.values()], 1)
@@ -158,7 +158,11 @@ def _forward(a, shapes, way, flat, x):
         z = z.bmm(w["embedding"]).view(n_networks, n_rows, length, -1) + w["position"][:, None]
         z = z.flatten(1, 2)
     for n in range(a.n_layers):
-        qkv = norm(z).bmm(w[f"qkv{n}"]).view(n_networks * n_rows, length, -1)
+        live = a.d_model if n else n_live  # the paper's encoding ends in zeros
+        inputs, weight = norm(z), w[f"qkv{n}"]
+        if live < a.d_model:
+            inputs, weight = inputs[:, :, :live], weight[:, :live]
+        qkv = inputs.bmm(weight).view(n_networks * n_rows, length, -1)
         edge = a.n_heads * a.d_key
         q, k, v = (t.unflatten(2, (a.n_heads, -1)) for t in qkv.split([edge, edge, a.d_model], 2))
         if a.attention == "hardmax":

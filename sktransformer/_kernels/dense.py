@@ -3,15 +3,18 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
+from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, Pointer, gemm, transpose
 from .reference import NORM_EPSILON
 from .simd import (
     LANES,
     add,
     at,
+    compile_compactly,
     divide,
     fma,
     if_greater,
+    inlined,
+    keep_until_here,
     kernel,
     load,
     multiply,
@@ -22,51 +25,76 @@ from .simd import (
     total,
 )
 
+# The default d_model. Kernels with little work for each token are unrolled for it.
+USUAL_WIDTH = 32
+
 
 def add_to(total: Array, x: Array) -> None:
-    target, source, size = pointer(total), pointer(x), x.size
-    for i in range(0, size, LANES):
-        store(target, i, size - i, add(load(target, i, size - i), load(source, i, size - i)))
+    compile_compactly()
+    target, source, whole = pointer(total), pointer(x), x.size - x.size % LANES
+    for i in range(0, whole, LANES):
+        store(target, i, LANES, add(load(target, i, LANES), load(source, i, LANES)))
+    rest = x.size - whole
+    store(target, whole, rest, add(load(target, whole, rest), load(source, whole, rest)))
 
 
 def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
-    m, (k, n) = len(x), weight.shape
+    compile_compactly()
+    (m, step), (k, n) = x.shape, weight.shape
     out = np.empty((m, n), x.dtype)
     mode = (ADD_THEN_RELU if relu else ADD) if bias.size else ZERO
-    gemm(pointer(out), n, pointer(x), k, 1, pointer(weight), n, m, n, k, mode, pointer(bias), 0)
+    gemm(pointer(out), n, pointer(x), step, 1, pointer(weight), n, m, n, k, mode, pointer(bias), 0)
     return out
 
 
 def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Array) -> None:
-    (m, n), k = d_out.shape, x.shape[1]
+    compile_compactly()
+    (m, step), (k, n) = x.shape, d_weight.shape
     target, bias = pointer(d_weight), pointer(d_bias)
     for first in range(0, m, 64):  # blocks of tokens that stay in the first-level cache
         count = min(m - first, 64)
-        left, right = at(pointer(x), first * k), at(pointer(d_out), first * n)
-        gemm(target, n, left, 1, k, right, n, k, n, count, ADD, target, n)
-        for j in range(0, d_bias.size, LANES):
-            column_sum = load(bias, j, n - j)
-            for t in range(count):
-                column_sum = add(column_sum, load(right, t * n + j, n - j))
-            store(bias, j, n - j, column_sum)
+        left, right = at(pointer(x), first * step), at(pointer(d_out), first * n)
+        gemm(target, n, left, 1, step, right, n, k, n, count, ADD, target, n)
+        if d_bias.size:
+            _add_rows(bias, right, count, n)
 
 
 @kernel
-def _input_backward(
-    d_x: Array, d_out: Array, x: Array, weight: Array, mode: int, scratch: Array
-) -> None:
-    m, (k, n) = len(d_out), weight.shape
-    transpose(pointer(scratch), k, pointer(weight), n, k, n)
-    gemm(pointer(d_x), k, pointer(d_out), n, 1, pointer(scratch), k, m, k, n, mode, pointer(x), k)
+def _add_rows(target: Pointer, rows: Pointer, m: int, n: int) -> None:
+    """Four columns of vectors at a time where it can, so that additions need not wait."""
+    n_wide = n - n % (4 * LANES)
+    for j in range(0, n_wide, 4 * LANES):
+        here = at(target, j)
+        a, b = load(here, 0, LANES), load(here, LANES, LANES)
+        c, d = load(here, 2 * LANES, LANES), load(here, 3 * LANES, LANES)
+        for t in range(m):
+            row = at(rows, t * n + j)
+            a, b = add(a, load(row, 0, LANES)), add(b, load(row, LANES, LANES))
+            c, d = add(c, load(row, 2 * LANES, LANES)), add(d, load(row, 3 * LANES, LANES))
+        store(here, 0, LANES, a)
+        store(here, LANES, LANES, b)
+        store(here, 2 * LANES, LANES, c)
+        store(here, 3 * LANES, LANES, d)
+    for j in range(n_wide, n, LANES):
+        a = load(target, j, n - j)
+        for t in range(m):
+            a = add(a, load(rows, t * n + j, n - j))
+        store(target, j, n - j, a)
 
 
 def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool) -> Array:
-    d_x, mode = np.empty(x.shape, x.dtype), GATE if rectified else ZERO
-    _input_backward(d_x, d_out, x, weight, mode, np.empty(weight.shape, weight.dtype))
+    compile_compactly()
+    m, (k, n) = len(d_out), weight.shape
+    d_x, turned = np.empty((m, k), x.dtype), np.empty((n, k), x.dtype)
+    mode = GATE if rectified else ZERO
+    transpose(pointer(turned), k, pointer(weight), n, k, n)
+    gemm(pointer(d_x), k, pointer(d_out), n, 1, pointer(turned), k, m, k, n, mode, pointer(x), k)
+    keep_until_here(turned)
     return d_x
 
 
 def relu_backward(d_out: Array, out: Array) -> None:
+    compile_compactly()
     target, source, size = pointer(d_out), pointer(out), out.size
     for i in range(0, size, LANES):
         passed = if_greater(load(source, i, size - i), 0, load(target, i, size - i), 0)
@@ -76,6 +104,7 @@ def relu_backward(d_out: Array, out: Array) -> None:
 @kernel
 def _period(positions: Array, n_matrices: int) -> int:
     """The p such that tokens t, t + p, t + 2p, ... share an embedding matrix."""
+    compile_compactly()
     if n_matrices == 1:
         return 1
     for t in range(len(positions)):
@@ -85,6 +114,7 @@ def _period(positions: Array, n_matrices: int) -> int:
 
 
 def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
+    compile_compactly()
     m, (n_matrices, k, n) = len(x), weight.shape
     out = np.empty((m, n), x.dtype)
     for t in range(m):
@@ -106,6 +136,7 @@ def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
 def embed_backward(
     d_out: Array, x: Array, positions: Array, d_weight: Array, d_offset: Array
 ) -> None:
+    compile_compactly()
     m, (n_matrices, k, n) = len(x), d_weight.shape
     for t in range(m):
         target = at(pointer(d_offset), positions[t] * n)
@@ -120,12 +151,10 @@ def embed_backward(
         gemm(target, n, left, 1, period * k, right, period * n, k, n, count, ADD, target, n)
 
 
-def rms_norm(x: Array) -> tuple[Array, Array]:
-    m, n = x.shape
-    out, factor = np.empty((m, n), x.dtype), np.empty(m, x.dtype)
-    source, target, factors = pointer(x), pointer(out), pointer(factor)
+@inlined
+def _rms_norm(target: Pointer, factors: Pointer, source: Pointer, m: int, n: int) -> None:
     for t in range(m):
-        squares = splat(x, 0)
+        squares = splat(source, 0)
         for j in range(0, n, LANES):
             value = load(source, t * n + j, n - j)
             squares = fma(value, value, squares)
@@ -134,27 +163,45 @@ def rms_norm(x: Array) -> tuple[Array, Array]:
         mean_square = fma(load(factors, t, m - t), 1 / n, NORM_EPSILON)
         store(factors, t, m - t, divide(1, sqrt(mean_square)))
     for t in range(m):
-        scale = splat(x, factors[t])
+        scale = splat(source, factors[t])
         for j in range(0, n, LANES):
             store(target, t * n + j, n - j, multiply(load(source, t * n + j, n - j), scale))
+
+
+def rms_norm(x: Array) -> tuple[Array, Array]:
+    m, n = x.shape
+    out, factor = np.empty((m, n), x.dtype), np.empty(m, x.dtype)
+    if n == USUAL_WIDTH:
+        _rms_norm(pointer(out), pointer(factor), pointer(x), m, USUAL_WIDTH)
+    else:
+        _rms_norm(pointer(out), pointer(factor), pointer(x), m, n)
     return out, factor
 
 
-def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
-    m, n = out.shape
+@inlined
+def _rms_norm_backward(d_out: Pointer, out: Pointer, factors: Pointer, m: int, n: int) -> None:
     minus_mean = splat(out, -1 / n)
     for t in range(m):
-        target, source = at(pointer(d_out), t * n), at(pointer(out), t * n)
+        target, source = at(d_out, t * n), at(out, t * n)
         products = splat(out, 0)
         for j in range(0, n, LANES):
             products = fma(load(target, j, n - j), load(source, j, n - j), products)
-        along, scale = multiply(minus_mean, total(products)), splat(out, pointer(factor)[t])
+        along, scale = multiply(minus_mean, total(products)), splat(out, factors[t])
         for j in range(0, n, LANES):
             across = fma(load(source, j, n - j), along, load(target, j, n - j))
             store(target, j, n - j, multiply(across, scale))
 
 
+def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
+    m, n = out.shape
+    if n == USUAL_WIDTH:
+        _rms_norm_backward(pointer(d_out), pointer(out), pointer(factor), m, USUAL_WIDTH)
+    else:
+        _rms_norm_backward(pointer(d_out), pointer(out), pointer(factor), m, n)
+
+
 def pool(x: Array, bounds: Array, with_max: bool) -> Array:
+    compile_compactly()
     n = x.shape[1]
     width = 2 * n if with_max else n
     out = np.empty((len(bounds) - 1, width), x.dtype)
@@ -174,6 +221,7 @@ def pool(x: Array, bounds: Array, with_max: bool) -> Array:
 
 
 def pool_backward(d_out: Array, x: Array, out: Array, bounds: Array) -> Array:
+    compile_compactly()
     n, width = x.shape[1], out.shape[1]
     d_x = np.empty(x.shape, x.dtype)
     for segment in range(len(out)):

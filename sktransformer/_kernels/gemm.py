@@ -4,14 +4,15 @@ At width 32 a BLAS call spends much of its time packing its operands. These matr
 the cache, so the product works on them in place, one register tile at a time.
 """
 
+from functools import partial
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import cfunc, types
 from numba.core import cgutils
 
+from .caching import DIGEST, cached
 from .simd import (
-    LANES,
     at,
     emit_call,
     emit_load,
@@ -24,14 +25,17 @@ from .simd import (
 
 Pointer = Any
 
+REGISTER_BITS = 256
+
 # What a product does with `base`: keeps C only where it is positive, ignores it, or adds it.
 GATE, ZERO, ADD, ADD_THEN_RELU = range(4)
 
 
-def _tile(n_rows: int, wide: bool) -> Any:
-    """An intrinsic that computes ``n_rows`` rows of C, 64 bytes wide or else up to `LANES` columns.
+def _tile(n_rows: int, n_vectors: int, is_edge: bool) -> Any:
+    """An intrinsic that computes ``n_rows`` rows of C, across ``n_vectors`` registers.
 
-    Only ``rows`` of them need exist: the others repeat the last, and are stored over it.
+    Only ``rows`` of them need exist: the others repeat the last, and are stored over it. Likewise
+    an edge tile's last vector overlaps the one before, to end at ``columns``; a lone one is masked.
     """
 
     @intrinsic
@@ -42,9 +46,12 @@ def _tile(n_rows: int, wide: bool) -> Any:
                 cgutils.unpack_tuple(builder, args[1])
             )
             dtype, index = operands.dtype.dtype, rows.type
-            lanes = 512 // dtype.bitwidth if wide else LANES
+            lanes = REGISTER_BITS // dtype.bitwidth
             kind = ir.VectorType(context.get_value_type(dtype), lanes)
-            count = None if wide else columns
+            offsets = [index(v * lanes) for v in range(n_vectors)]
+            count = columns if n_vectors == 1 else None
+            if is_edge and n_vectors > 1:
+                offsets[-1] = builder.sub(columns, index(lanes))
             last = builder.sub(rows, index(1))
             row_numbers = [
                 builder.select(builder.icmp_signed("<", index(r), rows), index(r), last)
@@ -54,30 +61,36 @@ def _tile(n_rows: int, wide: bool) -> Any:
             def starts(matrix: Any, stride: Any) -> list:
                 return [builder.gep(matrix, [builder.mul(r, stride)]) for r in row_numbers]
 
-            sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(n_rows)]
+            def cells(matrix: Any, stride: Any) -> list:
+                return [builder.gep(row, [j]) for row in starts(matrix, stride) for j in offsets]
+
+            sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in cells(c, c_row)]
             with builder.if_then(builder.icmp_signed(">=", mode, index(ADD))):
-                for slot, source in zip(sums, starts(base, base_row), strict=True):
+                for slot, source in zip(sums, cells(base, base_row), strict=True):
                     builder.store(emit_load(builder, source, kind, count), slot)
             a_starts = starts(a, a_row)
             with cgutils.for_range(builder, depth) as loop:
                 source = builder.gep(b, [builder.mul(loop.index, b_row)])
-                right = emit_load(builder, source, kind, count)
-                column = builder.mul(loop.index, a_column)
-                for slot, a_start in zip(sums, a_starts, strict=True):
+                rights = [
+                    emit_load(builder, builder.gep(source, [j]), kind, count) for j in offsets
+                ]
+                column, slots = builder.mul(loop.index, a_column), iter(sums)
+                for a_start in a_starts:
                     left = emit_splat(builder, builder.load(builder.gep(a_start, [column])), lanes)
-                    result = emit_call(builder, "llvm.fmuladd", left, right, builder.load(slot))
-                    builder.store(result, slot)
+                    for right, slot in zip(rights, slots, strict=False):
+                        result = emit_call(builder, "llvm.fmuladd", left, right, builder.load(slot))
+                        builder.store(result, slot)
             with builder.if_then(builder.icmp_signed("==", mode, index(ADD_THEN_RELU))):
                 for slot in sums:
                     value = builder.load(slot)
                     negative = builder.fcmp_ordered("<", value, kind(None))
                     builder.store(builder.select(negative, kind(None), value), slot)
             with builder.if_then(builder.icmp_signed("==", mode, index(GATE))):
-                for slot, source in zip(sums, starts(base, base_row), strict=True):
+                for slot, source in zip(sums, cells(base, base_row), strict=True):
                     gate = emit_load(builder, source, kind, count)
                     is_open = builder.fcmp_ordered(">", gate, kind(None))
                     builder.store(builder.select(is_open, builder.load(slot), kind(None)), slot)
-            for slot, target in zip(sums, starts(c, c_row), strict=True):
+            for slot, target in zip(sums, cells(c, c_row), strict=True):
                 emit_store(builder, target, builder.load(slot), count)
 
         return types.void(operands, types.UniTuple(types.intp, 9)), codegen
@@ -85,17 +98,17 @@ def _tile(n_rows: int, wide: bool) -> Any:
     return tile
 
 
-_tile_6, _tile_4, _tile_narrow = _tile(6, True), _tile(4, True), _tile(8, False)
+_tile_6_by_2 = _tile(6, 2, is_edge=False)
+_tile_4_by_3, _tile_4_by_2, _tile_8_by_1 = (_tile(*size, True) for size in [(4, 3), (4, 2), (8, 1)])
 
 
 @intrinsic
-def _wide_lanes(_: Any, address: Any) -> Any:
-    lanes = 512 // address.dtype.bitwidth
+def _lanes(_: Any, address: Any) -> Any:
+    lanes = REGISTER_BITS // address.dtype.bitwidth
     return types.intp(address), lambda context, *_: context.get_constant(types.intp, lanes)
 
 
-@kernel
-def gemm(
+def _gemm(
     c: Pointer,
     c_row: int,
     a: Pointer,
@@ -114,24 +127,67 @@ def gemm(
 
     ``*_row`` and ``a_column`` are strides, in elements. A ``base_row`` of 0 adds a bias.
     """
-    lanes = _wide_lanes(c)
-    n_wide = n - n % lanes
+    lanes = _lanes(c)
+    edge = n % (2 * lanes)
+    if 0 < edge <= lanes < n:  # too narrow for a tile of its own
+        edge += 2 * lanes
     i = 0
-    while i < m and n_wide:
+    while i < m and edge < n:
         left = m - i
         six = left > 8 or 4 < left <= 6  # ends on 4 + 4 rather than 6 + 2
-        for j in range(0, n_wide, lanes):
+        for j in range(0, n - edge, 2 * lanes):
             operands = at(c, i * c_row + j), at(a, i * a_row), at(b, j), at(base, i * base_row + j)
-            sizes = c_row, a_row, a_column, b_row, base_row, left, lanes, k, mode
+            sizes = c_row, a_row, a_column, b_row, base_row, left, 2 * lanes, k, mode
             if six:
-                _tile_6(operands, sizes)
+                _tile_6_by_2(operands, sizes)
             else:
-                _tile_4(operands, sizes)
+                _tile_4_by_2(operands, sizes)
         i += 6 if six else 4
-    for j in range(n_wide, n, LANES):
-        for i in range(0, m, 8):
-            operands = at(c, i * c_row + j), at(a, i * a_row), at(b, j), at(base, i * base_row + j)
-            _tile_narrow(operands, (c_row, a_row, a_column, b_row, base_row, m - i, n - j, k, mode))
+    i, j = 0, n - edge
+    while i < m and edge:
+        operands = at(c, i * c_row + j), at(a, i * a_row), at(b, j), at(base, i * base_row + j)
+        sizes = c_row, a_row, a_column, b_row, base_row, m - i, edge, k, mode
+        if edge > 2 * lanes:
+            _tile_4_by_3(operands, sizes)
+        elif edge > lanes:
+            _tile_4_by_2(operands, sizes)
+        else:
+            _tile_8_by_1(operands, sizes)
+        i += 4 if edge > lanes else 8
+
+
+def _signature(dtype: Any) -> Any:
+    matrix, size = types.CPointer(dtype), types.intp
+    return types.void(matrix, size, matrix, size, size, matrix, *[size] * 5, matrix, size)
+
+
+def _publish(dtype: Any) -> tuple[str, Any]:
+    """Compile the product as a C function, and give it a name that other compiled code can call.
+
+    numba would otherwise optimise it again inside every caller, and each caller's caller.
+    """
+    compiled = cached(partial(cfunc, _signature(dtype), error_model="numpy"), _gemm)
+    binding.add_symbol(name := f"sktransformer_gemm_{dtype}_{DIGEST}", compiled.address)
+    return name, compiled
+
+
+_PUBLISHED = {dtype: _publish(dtype) for dtype in (types.float32, types.float64)}
+
+
+@intrinsic
+def gemm(_: Any, *arguments: Any) -> Any:
+    """Call `_gemm` with these arguments."""
+    dtype = arguments[0].dtype
+    wanted = _signature(dtype).args
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        given = zip(cgutils.unpack_tuple(builder, args[0]), arguments, wanted, strict=True)
+        values = [context.cast(builder, *argument) for argument in given]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        function = cgutils.get_or_insert_function(builder.module, kind, _PUBLISHED[dtype][0])
+        builder.call(function, values)
+
+    return types.void(types.StarArgTuple.from_types(arguments)), codegen
 
 
 @intrinsic

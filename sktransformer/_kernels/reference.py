@@ -7,12 +7,19 @@ stored, so it can neither win attention nor cost time.
 Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
 """
 
+import copy
+import math
+from functools import lru_cache
+
 import numpy as np
 from numpy import ndarray as Array
-from scipy import sparse, special
+from scipy import sparse
+
+from .loss import loss_and_slopes
 
 NORM_EPSILON = 1e-6  # saved models rely on this number
 ADAM_DECAYS = (0.9, 0.99)
+ADAM_ROOT = math.sqrt(1 - ADAM_DECAYS[1])  # from the root of a decaying sum to that of a mean
 ADAM_EPSILON = 1e-8
 # Added to each gradient, so that the moments of dead units never become slow subnormal numbers.
 ADAM_TRICKLE = 1e-15
@@ -25,19 +32,22 @@ def add_to(total: Array, x: Array) -> None:
 
 
 def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
-    """``x @ weight + bias``, optionally rectified. An empty bias means none, and no rectifying."""
-    out = x @ weight
+    """``x @ weight + bias``, optionally rectified. An empty bias means none, and no rectifying.
+
+    Columns of x beyond the rows of ``weight`` are left out, here and in the weight's gradient.
+    """
+    out = x[:, : len(weight)] @ weight
     if bias.size:
         out += bias
     if relu:
-        np.maximum(out, np.zeros(out.shape[1], out.dtype), out=out)  # faster than a scalar 0
+        np.maximum(out, _filled(out.shape[1], 0, out.dtype), out=out)  # faster than a scalar 0
     return out
 
 
 def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Array) -> None:
-    d_weight += x.T @ d_out
+    d_weight += x[:, : len(d_weight)].T @ d_out
     if d_bias.size:
-        d_bias += np.ones(len(d_out), d_out.dtype) @ d_out
+        d_bias += _filled(len(d_out), 1, d_out.dtype) @ d_out
 
 
 def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool) -> Array:
@@ -89,20 +99,22 @@ def embed_backward(
 
 def rms_norm(x: Array) -> tuple[Array, Array]:
     """Scale each token to a root mean square of 1. Also returns the (T,) factors."""
-    factor = 1 / np.sqrt(np.einsum("td,td->t", x, x) / x.shape[1] + NORM_EPSILON)
+    factor = np.reciprocal(
+        np.sqrt(np.square(x) @ _filled(x.shape[1], 1 / x.shape[1], x.dtype) + NORM_EPSILON)
+    )
     return x * factor[:, None], factor
 
 
 def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
     """Turn ``d_out`` into the input's gradient, in place."""
-    d_out -= out * (np.einsum("td,td->t", d_out, out) / out.shape[1])[:, None]
+    d_out -= out * ((d_out * out) @ _filled(out.shape[1], 1 / out.shape[1], out.dtype))[:, None]
     d_out *= factor[:, None]
 
 
 def pool(x: Array, bounds: Array, with_max: bool) -> Array:
     """The mean of each segment of x, followed by its maximum if asked. Empty segments give 0."""
     padded, mask = _pad(x, bounds)
-    sizes = np.maximum(np.diff(bounds), 1).astype(x.dtype)[:, None]
+    sizes = np.maximum(bounds[1:] - bounds[:-1], 1).astype(x.dtype)[:, None]
     mean = np.einsum("sld->sd", padded) / sizes
     if not with_max:
         return mean
@@ -113,7 +125,7 @@ def pool(x: Array, bounds: Array, with_max: bool) -> Array:
 
 def pool_backward(d_out: Array, x: Array, out: Array, bounds: Array) -> Array:
     """Where tokens tie for a maximum, the first takes the gradient."""
-    width, sizes = x.shape[1], np.diff(bounds)
+    width, sizes = x.shape[1], bounds[1:] - bounds[:-1]
     d_x = np.repeat(d_out[:, :width] / np.maximum(sizes, 1).astype(x.dtype)[:, None], sizes, axis=0)
     if out.shape[1] > width:
         filled = sizes > 0
@@ -161,8 +173,8 @@ def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_
     d_query = key.reshape(size, d_key).take(chosen, axis=0)
     d_query *= d_scores[:, None]
     # Column (t, s) of this matrix has one entry, in the row of that head's winner.
-    columns = np.arange(size + 1, dtype=np.int32)
-    to_winner = sparse.csc_array((d_scores, chosen.astype(np.int32), columns), (size, size))
+    to_winner = copy.copy(_identity(size))  # far quicker than the constructor
+    to_winner.data, to_winner.indices = d_scores, chosen.astype(to_winner.indptr.dtype)
     d_keys = to_winner @ query.reshape(size, d_key)
     to_winner.data = scores.ravel()
     d_value = to_winner @ d_heads
@@ -206,50 +218,72 @@ def softmax_backward(
     return _unpad(np.concatenate(flat, axis=2), mask)
 
 
-def truncated_loss_backward(out: Array, targets: Array, beta: float, temperature: float) -> Array:
-    """The derivative of a loss of ``clip(out, -beta, beta)`` with respect to ``out``.
+def truncation_backward(d_out: Array, out: Array, beta: float) -> None:
+    """Zero ``d_out``, in place, where ``clip(out, -beta, beta)`` is flat."""
+    d_out[np.abs(out) > beta] = 0
 
-    With a ``temperature`` of 0, ``targets`` is the loss's derivative after the truncation, and the
-    result is exact. Otherwise the loss is the mean logistic loss of the truncated outputs over the
-    temperature, against the probabilities ``targets``. Then the derivative also passes the
-    truncation where it points back inside, or a confidently wrong network would never recover.
+
+def own_loss(
+    out: Array, labels: Array, beta: float, temperature: float, share: float
+) -> tuple[float, Array]:
+    """A network's loss, with each row weighted by ``share``, and its derivative by ``out``.
+
+    The loss is logistic, of the truncated outputs over the temperature. The derivative also passes
+    the truncation where it points back inside, or a confidently wrong network would never recover.
     """
-    outside = np.abs(out) > beta
-    if not temperature:
-        return np.where(outside, 0, targets)
-    truncated = np.clip(out, -beta, beta) / temperature
-    if out.shape[1] == 1:
-        predicted = special.expit(truncated)
-    else:
-        predicted = np.exp(truncated - truncated.max(axis=1, keepdims=True))
-        predicted /= predicted.sum(axis=1, keepdims=True)
-    d_out = (predicted - targets) / (len(out) * temperature)
-    return np.where(outside & (d_out * out < 0), 0, d_out)
+    truncated = np.minimum(np.maximum(out, -beta), beta)
+    shares = np.full(len(out), share / temperature, out.dtype)
+    loss, d_out = loss_and_slopes(truncated / temperature, labels, shares)
+    d_out[(out - truncated) * d_out < 0] = 0
+    return loss * temperature, d_out
 
 
-def adam_update(
-    weights: Array,
-    gradient: Array,
-    moments: Array,
-    start: Array,
-    step_size: float,
-    shrink: float,
-    max_norm: float,
-) -> float:
-    """One AdamW step on flat arrays, in place, with the gradient clipped to ``max_norm``.
+def mixture_loss(
+    out: Array, w: Array, labels: Array, shares: Array, beta: float, d_w: Array
+) -> tuple[float, Array]:
+    """The mixture's loss, weighted by ``shares``, and its derivative by ``out``.
 
-    ``moments`` is (2, P). Zeroes ``gradient``, and returns the new distance from ``start``.
+    ``out`` is (K, rows, C), untruncated. The derivative by ``w`` is added to ``d_w``. All sums are
+    in float64.
     """
-    first, second = moments
-    gradient *= max_norm / max(float(np.sqrt(gradient @ gradient)), max_norm)
+    truncated = out.astype(np.float64).clip(-beta, beta).reshape(len(out), -1)
+    loss, slopes = loss_and_slopes((w @ truncated).reshape(out.shape[1:]), labels, shares)
+    d_w += truncated @ slopes.ravel()
+    d_out = (w[:, None, None] * slopes).astype(out.dtype)
+    truncation_backward(d_out, out, beta)
+    return loss, d_out
+
+
+def adam_update(state: tuple, step_size: float, shrink: float, max_norm: float) -> float:
+    """One AdamW step, in place, with the gradient clipped to ``max_norm``.
+
+    ``state`` is five flat arrays: the weights, the gradient, decaying sums of it and of its square,
+    and the starting weights. Zeroes the gradient, and returns the new distance from the start.
+    """
+    weights, gradient, first, second, start = state
+    if (norm := math.sqrt(gradient @ gradient)) > max_norm:
+        gradient *= max_norm / norm
     gradient += ADAM_TRICKLE
-    first += (1 - ADAM_DECAYS[0]) * (gradient - first)
-    second += (1 - ADAM_DECAYS[1]) * (gradient * gradient - second)
-    weights *= shrink
-    weights -= step_size * first / (np.sqrt(second) + ADAM_EPSILON)
-    gradient[:] = 0
-    moved = weights - start
-    return float(np.sqrt(moved @ moved))
+    first *= ADAM_DECAYS[0]
+    first += gradient
+    second *= ADAM_DECAYS[1]
+    second += np.square(gradient, out=gradient)
+    spare = np.sqrt(second, out=gradient)
+    spare += ADAM_EPSILON / ADAM_ROOT
+    np.divide(first, spare, out=spare)
+    spare *= float(step_size) * (1 - ADAM_DECAYS[0]) / ADAM_ROOT
+    weights *= float(shrink)  # a NumPy float64 would widen the arithmetic
+    weights -= spare
+    moved = np.subtract(weights, start, out=spare)
+    distance = math.sqrt(moved @ moved)
+    gradient.fill(0)
+    return distance
+
+
+@lru_cache(32)
+def _filled(size: int, value: float, dtype: np.dtype) -> Array:
+    """A constant vector. A product with one sums short rows faster than `sum` does."""
+    return np.full(size, value, dtype)
 
 
 def _pad(x: Array, bounds: Array) -> tuple[Array, Array | None]:
@@ -277,5 +311,15 @@ def _split(qkv: Array, n_heads: int, d_key: int) -> list[Array]:
 
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
-    n_heads = winners.shape[1]
-    return (winners * n_heads + np.arange(n_heads)).ravel()
+    return winners.ravel() * winners.shape[1] + _head_numbers(*winners.shape)
+
+
+@lru_cache(4)
+def _head_numbers(n_tokens: int, n_heads: int) -> Array:
+    return np.tile(np.arange(n_heads), n_tokens)
+
+
+@lru_cache(4)
+def _identity(size: int) -> sparse.csc_array:
+    steps = np.arange(size + 1, dtype=np.int32)
+    return sparse.csc_array((np.ones(size, np.float32), steps[:-1], steps), (size, size))

@@ -5,7 +5,7 @@ are generic LLVM vectors, lowered to whatever the processor has. Nothing is reas
 kernel's result does not depend on how it was optimised.
 
 A pointer does not keep its array alive: take pointers only to a function's arguments, or to arrays
-that it returns.
+that it returns or hands to `keep_until_here`.
 """
 
 import math
@@ -29,6 +29,8 @@ KERNEL_OPTIONS: Any = {
 }
 # Unlike njit, this does not compile a function again for each constant that it is called with.
 kernel: Any = extending.register_jitable(**KERNEL_OPTIONS)
+# Copied into its caller. Called with a constant width, its loops unroll and lose their masks.
+inlined: Any = extending.register_jitable(forceinline=True, **KERNEL_OPTIONS)
 intrinsic: Any = extending.intrinsic  # untyped, since it drops its function's first argument
 
 
@@ -143,6 +145,23 @@ def pointer(_: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
     return types.CPointer(array.dtype)(array), codegen
+
+
+@intrinsic
+def keep_until_here(_: Any, array: Any) -> Any:
+    """Counts as a use of ``array``, which numba would free after its last one."""
+    return types.void(array), lambda *_: None
+
+
+@intrinsic
+def compile_compactly(_: Any) -> Any:
+    """Have the calling kernel neither unrolled nor copied, which shortens compiling."""
+
+    def codegen(context: Any, builder: Any, *_: Any) -> None:
+        builder.function.attributes.add("noinline")
+        builder.function.attributes.add("optsize")
+
+    return types.void(), codegen
 
 
 @intrinsic
@@ -269,3 +288,19 @@ def _arithmetic(instruction: str) -> Any:
 
 # Functions rather than operators: overloading `+` would slow the typing of all numba code.
 add, subtract, multiply, divide = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
+
+
+@inlined
+def whole_vectors(length: int) -> int:
+    """``length``, rounded up to a multiple of `LANES`."""
+    return (length + LANES - 1) // LANES * LANES
+
+
+@kernel
+def longest_in_vectors(bounds: Any) -> int:
+    """The longest segment, rounded likewise."""
+    compile_compactly()
+    longest = 0
+    for row in range(len(bounds) - 1):
+        longest = max(longest, bounds[row + 1] - bounds[row])
+    return whole_vectors(longest)

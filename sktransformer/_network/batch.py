@@ -17,8 +17,12 @@ class Sequences(NamedTuple):
     def take(self, rows: Array | slice) -> "Sequences":
         """A packed copy of these rows."""
         starts, lengths = self.starts[rows], self.lengths[rows]
-        tokens = np.repeat(starts, lengths) + ranks(lengths)
-        return Sequences(self.values.take(tokens, axis=0), bounds(lengths)[:-1], lengths)
+        length, d = _common_size(lengths), self.values.shape[1]
+        if length and len(self.values) % length == 0 and not (starts % length).any():
+            values = self.values.reshape(-1, length * d).take(starts // length, axis=0)  # quicker
+        else:
+            values = self.values.take(np.repeat(starts, lengths) + ranks(lengths), axis=0)
+        return Sequences(values.reshape(-1, d), bounds(lengths)[:-1], lengths)
 
 
 class Batch(NamedTuple):
@@ -28,20 +32,27 @@ class Batch(NamedTuple):
     token_bounds: Array  # (T + 1,) into the features; empty without filters
     positions: Array  # (T,) which position embedding each token gets
     row_bounds: Array  # (rows + 1,) into the tokens
-    slot_bounds: Array  # (rows * n_slots + 1,) into the tokens
+    slot_bounds: Array  # (rows * n_slots + 1,) into the tokens; empty if each token is a slot
 
-    def rows(self, start: int, stop: int) -> "Batch":
-        """Rows ``start`` to ``stop``, sharing this batch's features."""
-        n_slots = (len(self.slot_bounds) - 1) // (len(self.row_bounds) - 1)
-        first, last = self.row_bounds[start], self.row_bounds[stop]
-        edges = self.token_bounds[first : last + 1]
-        return Batch(
-            self.features[edges[0] : edges[-1]] if len(edges) else self.features[first:last],
-            edges - edges[0] if len(edges) else edges,
-            self.positions[first:last],
-            self.row_bounds[start : stop + 1] - first,
-            self.slot_bounds[start * n_slots : stop * n_slots + 1] - first,
-        )
+
+def rows_of(batch: Batch, start: int, stop: int) -> Batch:
+    """Rows ``start`` to ``stop``, sharing the batch's features."""
+    features, token_bounds, positions, row_bounds, slot_bounds = batch
+    first, last = row_bounds[start], row_bounds[stop]
+    token_bounds = token_bounds[first : last + 1]
+    low, high = (token_bounds[0], token_bounds[-1]) if len(token_bounds) else (first, last)
+    n_slots = (len(slot_bounds) - 1) // (len(row_bounds) - 1) if len(slot_bounds) else 0
+    return Batch(
+        features[low:high],
+        shifted(token_bounds, low),
+        positions[first:last],
+        shifted(row_bounds[start : stop + 1], first),
+        shifted(slot_bounds[start * n_slots : stop * n_slots + 1], first),
+    )
+
+
+def shifted(edges: Array, origin: int) -> Array:
+    return edges - origin
 
 
 def bounds(sizes: Array) -> Array:
@@ -53,8 +64,15 @@ def bounds(sizes: Array) -> Array:
 
 def ranks(sizes: Array) -> Array:
     """Each element's place within its segment: sizes (2, 3) give 0, 1, 0, 1, 2."""
+    if size := _common_size(sizes):
+        return np.arange(size)[None].repeat(len(sizes), axis=0).ravel()
     edges = bounds(sizes)
     return np.arange(edges[-1]) - np.repeat(edges[:-1], sizes)
+
+
+def _common_size(sizes: Array) -> int:
+    """The size that all segments have, or else 0."""
+    return int(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else 0
 
 
 def chunks(costs: Array, budget: int) -> list[slice]:

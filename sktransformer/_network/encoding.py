@@ -42,13 +42,14 @@ def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
     if a.encoding == "fixed":
         features = _paper_encoding(features, positions, a.d_model)
 
-    token_bounds = row_bounds[:0]
+    token_bounds = slot_bounds = row_bounds[:0]
     if a.n_filters:
         per_token = a.group // a.stride
         left = np.repeat(-(-rows.lengths // a.stride), counts) - order * per_token
         token_bounds = bounds(np.minimum(left, per_token))
-    slot_starts = row_bounds[:-1, None] + np.minimum(np.arange(a.n_slots), counts[:, None])
-    slot_bounds = np.append(slot_starts, row_bounds[-1])
+    if a.readout != "flatten" or (counts != a.n_slots).any():
+        slot_starts = row_bounds[:-1, None] + np.minimum(np.arange(a.n_slots), counts[:, None])
+        slot_bounds = np.append(slot_starts, row_bounds[-1])
     return Batch(np.ascontiguousarray(features), token_bounds, positions, row_bounds, slot_bounds)
 
 

@@ -8,6 +8,7 @@ A forward pass returns its result and a *tape* of what the backward pass needs. 
 to ``grad``, and may overwrite the gradient that they are given.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,22 +17,32 @@ from numpy import ndarray as Array
 from .._kernels import reference as ops
 from .architecture import Architecture
 from .batch import Batch
-from .weights import Weights
+from .weights import Weights, shapes
 
 
 class Wiring(NamedTuple):
-    """What the shapes of the weights leave open."""
+    """An architecture in the terms that the passes need."""
 
+    shapes: tuple  # of the `Weights`
     n_heads: int  # 0 removes attention
     d_key: int
+    n_live: int  # the first layer's inputs are zero past this column
     softmax: bool
     normalise: bool
     with_max: bool  # the read-out sees each slot's maximum beside its mean
 
 
+@lru_cache
 def wire(a: Architecture) -> Wiring:
-    n_heads = 0 if a.attention == "none" else a.n_heads
-    return Wiring(n_heads, a.d_key, a.attention == "softmax", a.layer_norm, a.readout == "max")
+    return Wiring(
+        shapes=tuple(shapes(a).values()),
+        n_heads=0 if a.attention == "none" else a.n_heads,
+        d_key=a.d_key,
+        n_live=a.n_channels + 1 + a.n_positions if a.encoding == "fixed" else a.d_model,
+        softmax=a.attention == "softmax",
+        normalise=a.layer_norm,
+        with_max=a.readout == "max",
+    )
 
 
 def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Array, tuple]:
@@ -53,7 +64,7 @@ def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Array, tuple]:
         y = qkv = heads = scores = z
         winners, shares = np.empty((0, 0), np.intp), no_factor
         if wiring.n_heads:
-            qkv = ops.linear(z_in, w.qkv[n], no_bias, False)
+            qkv = ops.linear(z_in, w.qkv[n] if n else w.qkv[0, : wiring.n_live], no_bias, False)
             if wiring.softmax:
                 heads, shares = ops.softmax(qkv, batch.row_bounds, wiring.n_heads, wiring.d_key)
                 y = ops.linear(heads, w.attention_output[n], no_bias, False)
@@ -72,7 +83,7 @@ def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Array, tuple]:
 
     # Read-out. One slot per position lays the tokens end to end; a single slot pools them.
     z, factor = ops.rms_norm(z) if wiring.normalise else (z, no_factor)
-    slots = ops.pool(z, batch.slot_bounds, wiring.with_max)
+    slots = ops.pool(z, batch.slot_bounds, wiring.with_max) if len(batch.slot_bounds) else z
     summary = slots.reshape(len(batch.row_bounds) - 1, len(w.readout_hidden))
     hidden = ops.linear(summary, w.readout_hidden, w.readout_hidden_bias, True)
     out = ops.linear(hidden, w.readout_output, w.readout_output_bias, False)
@@ -92,7 +103,9 @@ def backward(
     d_summary = ops.linear_backward(
         d_hidden, summary, w.readout_hidden, grad.readout_hidden, grad.readout_hidden_bias, False
     )
-    d_z = ops.pool_backward(d_summary.reshape(slots.shape), z, slots, batch.slot_bounds)
+    d_z = d_summary.reshape(slots.shape)
+    if len(batch.slot_bounds):
+        d_z = ops.pool_backward(d_z, z, slots, batch.slot_bounds)
     if wiring.normalise:
         ops.rms_norm_backward(d_z, z, factor)
 
@@ -121,7 +134,7 @@ def backward(
             else:
                 d_qkv = ops.hardmax_backward(d_z, qkv, winners, scores, wiring.d_key)
             if n == 0 and not w.embedding.size:  # nothing below the first layer has weights
-                ops.linear_weight_backward(d_qkv, z_in, grad.qkv[n], no_bias)
+                ops.linear_weight_backward(d_qkv, z_in, grad.qkv[0, : wiring.n_live], no_bias)
                 break
             d_in = ops.linear_backward(d_qkv, z_in, w.qkv[n], grad.qkv[n], no_bias, False)
             if wiring.normalise:

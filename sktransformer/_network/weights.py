@@ -70,11 +70,22 @@ def multiply_adds(a: Architecture) -> int:
 
 
 def view(architecture: Architecture, flat: Array) -> Weights:
-    views, start = {}, 0
-    for name, shape in shapes(architecture).items():
-        views[name] = flat[start : start + math.prod(shape)].reshape(shape)
-        start += math.prod(shape)
-    return Weights(**views)
+    return unpack(tuple(shapes(architecture).values()), flat)
+
+
+def unpack(layout: tuple, flat: Array) -> Weights:
+    """Views of these shapes, one after another."""
+    views, start = [], 0
+    for shape in layout:
+        views.append(flat[start : (start := start + math.prod(shape))].reshape(shape))
+    return Weights(*views)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Zeros that start on a cache line, so that no vector of weights straddles two."""
+    spare = np.zeros(math.prod(shape) + 64, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + math.prod(shape)].reshape(shape)
 
 
 def initialise(a: Architecture, scale: float, rng: np.random.Generator) -> Array:

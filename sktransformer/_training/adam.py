@@ -1,19 +1,22 @@
 """Training one network on its own loss: mini-batch AdamW, projected onto its ball."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._kernels.loss import losses
 from .._kernels.reference import ADAM_DECAYS
-from .._network.encoding import encode
+from .._network.encoding import encode, floats_per_row
 from .._network.model import wire
-from .._network.weights import multiply_adds, view
+from .._network.weights import aligned_zeros, multiply_adds
 from . import engine as engines
+from .comparison import clearly_worse
 from .examples import Data, Examples
-from .loss import clearly_worse, losses, one_hot
 from .mixture import CHUNK_FLOATS, Network, Recipe, network_outputs
+from .passes import AdamRules, AdamState
 from .progress import Progress
 from .projections import onto_ball
 
@@ -71,48 +74,40 @@ class Optimiser:
     """A network's weights and their optimiser's state."""
 
     def __init__(self, recipe: Recipe, start: Array, beta: float, engine: str) -> None:
-        self.recipe, self.beta, self.engine = recipe, beta, engines.load(engine)
-        self.start, self.weights, self.gradient = start, start.copy(), np.zeros_like(start)
-        self.moments = np.zeros((2, len(start)), start.dtype)
-        self.n_steps = 0
-        self._views = [view(recipe.architecture, flat) for flat in (self.weights, self.gradient)]
+        self.recipe, self.engine, self.n_steps = recipe, engines.load(engine), 0
+        self.weights, *others = (aligned_zeros(start.shape, start.dtype) for _ in range(5))
+        self._state = AdamState(self.weights, *others)
+        self.weights[:] = self._state.start[:] = start
+        limits = beta, recipe.temperature, MAX_GRADIENT_NORM, recipe.radius
+        a, size = recipe.architecture, int(recipe.batch_size)
+        n_parts = math.ceil(
+            size * floats_per_row(a, a.n_tokens * a.group) / self.engine.PASS_FLOATS
+        )
+        self._rules = AdamRules(size, math.ceil(size / n_parts), *map(float, limits))
 
     def run(self, examples: Examples, rng: np.random.Generator) -> Array:
         """Take a step on each consecutive batch of the examples, and return the batches' losses."""
-        recipe, size = self.recipe, self.recipe.batch_size
-        a, wiring = recipe.architecture, wire(recipe.architecture)
+        recipe, a, rules = self.recipe, self.recipe.architecture, self._rules
         block = encode(a, recipe.tables, recipe.augmentation(examples.rows.take(slice(None)), rng))
-        targets = one_hot(examples.labels, a.n_outputs)
-        targets += recipe.label_smoothing * (1 / max(a.n_outputs, 2) - targets)
-        out = np.empty_like(targets)
-        for first in range(0, len(targets), size):
-            batch, part = block.rows(first, first + size), slice(first, first + size)
-            out[part] = self.engine.gradient(
-                wiring, *self._views, batch, targets[part], self.beta, recipe.temperature
+        schedule = self._schedule(len(examples.labels) // rules.batch_size)
+        curve, done = np.zeros(len(schedule)), 0
+        while done < len(schedule):
+            done, is_outside = self.engine.adam_steps(
+                wire(a), self._state, rules, schedule, done, block, examples.labels, curve
             )
-            self._update()
-        scores = out.clip(-self.beta, self.beta) / recipe.temperature
-        return losses(scores, examples.labels).reshape(-1, size).mean(axis=1)
+            if is_outside:
+                self.weights[:] = onto_ball(self.weights, self._state.start, rules.radius)
+        self.n_steps += done
+        return curve
 
-    def _update(self) -> None:
-        recipe, step = self.recipe, self.n_steps + 1
+    def _schedule(self, count: int) -> Array:
+        """(count, 2): each coming step's size, corrected for Adam's bias, and its shrinkage."""
+        recipe, steps = self.recipe, self.n_steps + 1 + np.arange(count)
         assert recipe.learning_rate is not None
-        rising, falling = step / (WARM_UP * recipe.n_steps), 1 - self.n_steps / recipe.n_steps
-        rate = recipe.learning_rate * min(rising, falling)
-        unbiased = (1 - ADAM_DECAYS[1] ** step) ** 0.5 / (1 - ADAM_DECAYS[0] ** step)
-        shrink = 1 / (1 + rate * recipe.weight_decay)
-        distance = self.engine.update(
-            self.weights,
-            self.gradient,
-            self.moments,
-            self.start,
-            rate * unbiased,
-            shrink,
-            MAX_GRADIENT_NORM,
-        )
-        if distance > recipe.radius:
-            self.weights[:] = onto_ball(self.weights, self.start, recipe.radius)
-        self.n_steps = step
+        rising, falling = steps / (WARM_UP * recipe.n_steps), 1 - (steps - 1) / recipe.n_steps
+        rates = recipe.learning_rate * np.minimum(rising, falling)
+        unbiased = np.sqrt(1 - ADAM_DECAYS[1] ** steps) / (1 - ADAM_DECAYS[0] ** steps)
+        return np.column_stack([rates * unbiased, 1 / (1 + rates * recipe.weight_decay)])
 
 
 class _Stopper:

@@ -1,4 +1,4 @@
-"""Choosing an engine: a module with the three functions of `passes`."""
+"""Choosing an engine: a module with the functions of `passes`."""
 
 from functools import cache
 from importlib import import_module

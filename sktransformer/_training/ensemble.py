@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from .._kernels.loss import losses
 from .._network.architecture import Architecture
 from . import engine as engines
 from .adam import train_network
+from .comparison import clearly_worse
 from .examples import Data, Examples
-from .loss import clearly_worse, losses
 from .mixture import Network, Problem, Solution, divergence, network_outputs
 from .outer import fit_outer_weights
 from .parallel import Run, workers
@@ -35,10 +36,8 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
     if data.validation is None and not any(recipe.radius for recipe in problem.recipes):
         data = Data(data.train, data.train)  # networks that cannot move have seen no row
-    # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
-    prefer = "threads" if problem.engine == "numba" else "processes"
     progress = Progress(n_networks - len(problem.existing), verbose)
-    with progress, workers(data, progress, n_jobs, prefer) as run:
+    with progress, workers(data, progress, n_jobs, problem.engine) as run:
         fit = _Fit(problem, data, run, progress)
         fit.train([_Seat(kind, 0) for kind in range(min(n_kinds, n_networks))])
         kinds = fit.surviving_kinds()

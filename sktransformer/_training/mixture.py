@@ -12,7 +12,7 @@ from .._network.architecture import Architecture
 from .._network.batch import Batch, Sequences
 from .._network.encoding import Tables, encode, floats_per_row
 from .._network.model import wire
-from .._network.weights import initialise, view
+from .._network.weights import initialise
 from .augmentation import Augmentation
 
 # The working memory of one chunk of rows, in floats.
@@ -44,7 +44,6 @@ class Recipe:
     learning_rate: float | None  # None lets "pgd" find its own
     batch_size: int
     weight_decay: float = 0.0
-    label_smoothing: float = 0.0
     # Under "adam", outputs are divided by this in the network's own loss. Outer weights can soften
     # a prediction but never sharpen it, so networks are trained to be somewhat too sharp.
     temperature: float = 1.0
@@ -93,9 +92,10 @@ def truncated_outputs(
 ) -> Iterator[tuple[int, slice, Array]]:
     """Each network's number, a slice of the rows, and its truncated (rows, C) outputs there."""
     for a, tables, group in by_kind(networks):
-        views = [view(a, networks[k]["weights"].astype(rows.values.dtype)) for k in group]
+        # Copies, since numba would compile anew for a read-only array.
+        copies = [networks[k]["weights"].astype(rows.values.dtype) for k in group]
         for part, batch in batches(a, tables, rows):
-            for k, weights in zip(group, views, strict=True):
+            for k, weights in zip(group, copies, strict=True):
                 with np.errstate(all="ignore"):  # callers look for NaN
                     out = engine.outputs(wire(a), weights, batch)
                 yield k, part, out.astype(np.float64).clip(-beta, beta)

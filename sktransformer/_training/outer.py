@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from .loss import loss_and_slopes
+from .._kernels.loss import loss_and_slopes
 from .projections import onto_sub_simplex
 
 # The pulls toward equal weights and toward the expected total, in rows of evidence. They matter

@@ -18,8 +18,10 @@ Run = Callable[[Callable, Iterable[tuple]], Iterable]
 
 
 @contextmanager
-def workers(data: Data, progress: Progress, n_jobs: int | None, prefer: str) -> Iterator[Run]:
-    """Workers that share ``data``. ``prefer`` yields to a backend from ``parallel_config``."""
+def workers(data: Data, progress: Progress, n_jobs: int | None, engine: str) -> Iterator[Run]:
+    """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice."""
+    # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
+    prefer = "threads" if engine == "numba" else "processes"
     backend, _ = get_active_backend(prefer=prefer)
     if hasattr(backend, "client"):
         with dask_workers(backend, data) as run_on_dask:

@@ -1,45 +1,116 @@
-"""The units of work that an engine runs. Like the model, they keep to the Python numba accepts."""
+"""The units of work that an engine runs. Like the model, they keep to the Python numba accepts.
 
+Weights and their gradients are flat arrays. Gradients are added to.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
 from numpy import ndarray as Array
 
 from .._kernels import reference as ops
-from .._network.batch import Batch
+from .._network.batch import Batch, rows_of
 from .._network.model import Wiring, backward, forward
-from .._network.weights import Weights
+from .._network.weights import unpack
+
+# The working memory, in floats, at which a pass is quickest. NumPy pays for each call.
+PASS_FLOATS = 1 << 22
 
 
-def outputs(wiring: Wiring, w: Weights, batch: Batch) -> Array:
+class AdamState(NamedTuple):
+    weights: Array
+    gradient: Array  # zero between steps
+    sums: Array  # of past gradients, decaying
+    square_sums: Array
+    start: Array
+
+
+class AdamRules(NamedTuple):
+    batch_size: int
+    rows_at_once: int  # a large batch is taken in parts, whose tapes stay in the cache
+    beta: float
+    temperature: float
+    max_norm: float
+    radius: float
+
+
+def outputs(wiring: Wiring, weights: Array, batch: Batch) -> Array:
     """The untruncated outputs, (rows, C)."""
-    return forward(wiring, w, batch)[0]
+    return forward(wiring, unpack(wiring.shapes, weights), batch)[0]
 
 
 def gradient(
-    wiring: Wiring,
-    w: Weights,
-    grad: Weights,
-    batch: Batch,
-    targets: Array,
-    beta: float,
-    temperature: float,
+    wiring: Wiring, weights: Array, grad: Array, batch: Batch, slopes: Array, beta: float
 ) -> Array:
-    """Add a loss's gradient to ``grad``, and return the untruncated outputs.
+    """The gradient of ``sum(slopes * truncated outputs)``. Returns the untruncated outputs.
 
-    `truncated_loss_backward` says what the (rows, C) ``targets`` and the ``temperature`` mean.
+    Overwrites ``slopes``.
     """
+    w = unpack(wiring.shapes, weights)
     out, tape = forward(wiring, w, batch)
-    d_out = ops.truncated_loss_backward(out, targets, beta, temperature)
-    backward(wiring, w, grad, batch, tape, d_out)
+    ops.truncation_backward(slopes, out, beta)
+    backward(wiring, w, unpack(wiring.shapes, grad), batch, tape, slopes)
     return out
 
 
-def update(
+def mixture_gradient(
+    wiring: Wiring,
     weights: Array,
-    gradient: Array,
-    moments: Array,
-    start: Array,
-    step_size: float,
-    shrink: float,
-    max_norm: float,
+    outer: Array,
+    movable: Array,
+    grad: Array,
+    outer_grad: Array,
+    batch: Batch,
+    labels: Array,
+    shares: Array,
+    beta: float,
 ) -> float:
-    """One AdamW step; returns the distance from ``start``."""
-    return ops.adam_update(weights, gradient, moments, start, step_size, shrink, max_norm)
+    """The gradient of the loss of a whole mixture, with (K, P) ``weights``. Returns the loss.
+
+    All K tapes are kept at once, so each forward pass runs only once.
+    """
+    (n_outputs,) = wiring.shapes[-1]
+    out, tapes = np.zeros((len(weights), len(labels), n_outputs), weights.dtype), []
+    for k in range(len(weights)):
+        own, tape = forward(wiring, unpack(wiring.shapes, weights[k]), batch)
+        ops.add_to(out[k], own)
+        tapes.append(tape)
+    loss, d_out = ops.mixture_loss(out, outer, labels, shares, beta, outer_grad)
+    for k in range(len(weights) - 1, -1, -1):  # the latest tapes are still in the cache
+        tape = tapes.pop()
+        if movable[k]:
+            w = unpack(wiring.shapes, weights[k])
+            backward(wiring, w, unpack(wiring.shapes, grad[k]), batch, tape, d_out[k])
+    return loss
+
+
+def adam_steps(
+    wiring: Wiring,
+    state: AdamState,
+    rules: AdamRules,
+    schedule: Array,
+    first: int,
+    block: Batch,
+    labels: Array,
+    losses: Array,
+) -> tuple[int, bool]:
+    """A step on each batch of ``block`` from number ``first``, until one leaves the ball.
+
+    ``schedule`` has each batch's step size and shrinkage. Each batch's loss is added to
+    ``losses``. Returns the number of the next batch, and whether the weights need projecting.
+    """
+    w, grad = unpack(wiring.shapes, state.weights), unpack(wiring.shapes, state.gradient)
+    share = 1 / rules.batch_size
+    for step in range(first, len(schedule)):
+        end = (step + 1) * rules.batch_size
+        for start in range(step * rules.batch_size, end, rules.rows_at_once):
+            stop = min(start + rules.rows_at_once, end)
+            batch, truth = rows_of(block, start, stop), labels[start:stop]
+            out, tape = forward(wiring, w, batch)
+            loss, d_out = ops.own_loss(out, truth, rules.beta, rules.temperature, share)
+            losses[step] += loss
+            backward(wiring, w, grad, batch, tape, d_out)
+        distance = ops.adam_update(state, schedule[step, 0], schedule[step, 1], rules.max_norm)
+        if distance > rules.radius:
+            return step + 1, True
+    return len(schedule), False

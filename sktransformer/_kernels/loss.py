@@ -18,21 +18,9 @@ def losses(scores: Array, labels: Array) -> Array:
     return -log_probabilities(scores)[np.arange(len(labels)), labels]
 
 
-def one_hot(labels: Array, n_outputs: int) -> Array:
-    """The labels as probabilities, one for each output."""
-    classes = np.arange(n_outputs) if n_outputs > 1 else 1
-    return (labels[:, None] == classes).astype(np.float32)
-
-
 def loss_and_slopes(scores: Array, labels: Array, shares: Array) -> tuple[float, Array]:
     """The loss weighted by ``shares``, and its derivative with respect to the scores."""
-    n_outputs, log_p = scores.shape[1], log_probabilities(scores)
-    slopes = (np.exp(log_p[:, -n_outputs:]) - one_hot(labels, n_outputs)) * shares[:, None]
-    return float(-shares @ log_p[np.arange(len(labels)), labels]), slopes
-
-
-def clearly_worse(row_losses: Array, than: Array, weights: Array, errors: float) -> bool:
-    """Whether one set of losses exceeds another, on the same rows, by this many standard errors."""
-    shares, gaps = weights / weights.sum(), row_losses - than
-    mean = shares @ gaps
-    return not mean <= errors * np.linalg.norm(shares * (gaps - mean))  # NaN counts as worse
+    log_p, truth = log_probabilities(scores), (np.arange(len(labels)), labels)
+    errors = np.exp(log_p)
+    errors[truth] -= 1
+    return -float(shares @ log_p[truth]), errors[:, -scores.shape[1] :] * shares[:, None]
