@@ -56,7 +56,17 @@ class Shape:
     @property
     def is_series(self) -> bool:
         """Whether a table is evidently one series in each row."""
-        return self.has_common_units and self.length >= 16 and self.smoothness > 0.6
+        return self.has_common_units and self.is_long and self.smoothness > 0.6
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether a table's positions are separate quantities, rather than a series."""
+        return self.is_table and not self.is_series
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a row has room for wide windows."""
+        return self.length >= 16
 
     @property
     def scarcity(self) -> float:
@@ -78,12 +88,13 @@ def practical_kinds(shape: Shape, encoding: str | None) -> list[Kind]:
         return families["window"] + families["linear"]
     kinds = families["linear"]
     if shape.n_channels <= 4 and not shape.is_symbolic:
-        kinds = [families["bins"][0], *kinds, *families["bins"][1:]]
-    is_long = shape.length >= 16
-    has_order = (is_long and shape.has_common_units) if shape.is_table else shape.length >= 6
+        # In a sequence, the flat kind finds thresholds as well as bins do.
+        flat_bins, *set_bins = families["bins"]
+        kinds = [flat_bins, *kinds] if shape.has_columns else [*kinds, *set_bins]
+    has_order = (shape.is_long and shape.has_common_units) if shape.is_table else shape.length >= 6
     if not has_order:
         return kinds
-    is_signal = shape.is_series if shape.is_table else is_long and shape.is_smooth
+    is_signal = shape.is_series if shape.is_table else shape.is_long and shape.is_smooth
     if is_signal or shape.mean_length < shape.length:
         return families["window"] + kinds
     return kinds + families["window"]
@@ -95,7 +106,7 @@ def _linear(shape: Shape) -> list[Kind]:
     ungrouped = _common(shape) | _grouped(shape.length, 128) | {"encoding": "linear"}
     if shape.is_embedded:
         return [ungrouped | _for_words(shape) | {"kind": "words", "readout": "max"}]
-    if shape.is_table and not shape.is_series:
+    if shape.has_columns:
         # Much noise and decay leave a nearly linear function, which wins on few, noisy rows.
         noise = _noise(shape, 0.8 * shape.scarcity)
         decay = 3 * flat["weight_decay"]
@@ -138,9 +149,8 @@ def _bins(shape: Shape) -> list[Kind]:
         "weight_decay": 0.3 * shape.scarcity**2,
         "augmentation": Augmentation(dropout=0.15 * shape.scarcity),
     }
-    if shape.is_table and not shape.is_series:
-        # Strong decay silences the columns that do not matter.
-        return [bins, bins | {"kind": "decayed bins", "weight_decay": 10 * bins["weight_decay"]}]
+    if shape.has_columns:  # strong decay silences those that do not matter
+        return [bins | {"weight_decay": 3 * shape.scarcity**2}]
     if shape.is_table or not 1 < shape.length <= 16:
         return [bins]
     unordered = {
@@ -156,20 +166,19 @@ def _bins(shape: Shape) -> list[Kind]:
 
 def _windows(shape: Shape) -> list[Kind]:
     """Learned filters, pooled over stretches of the row: patterns wherever they occur."""
-    is_long = shape.length >= 16
     if shape.is_embedded:
         phrases = {"kind": "phrases", "window": 3, "positional": False}
         return [_filters(shape, stride=1, n_tokens=24) | _for_words(shape) | phrases]
     if not shape.is_smooth:
         motif = {
             "kind": "motif",
-            "window": 9 if is_long and shape.n_channels <= 8 else 3,
+            "window": 9 if shape.is_long and shape.n_channels <= 8 else 3,
             "weight_decay": 0.3 * shape.scarcity**2,
             "augmentation": _noise(shape, 0.2 * shape.scarcity),
         }
         return [_filters(shape, stride=1, n_tokens=8) | motif]
     # The stride never exceeds the window, so that no step of a long series is skipped.
-    taps = 9 if is_long and shape.n_channels <= 32 else 3
+    taps = 9 if shape.is_long and shape.n_channels <= 32 else 3
     n_windows = 160 if shape.n_channels == 1 else 80
     window = _filters(shape, stride=min(math.ceil(shape.length / n_windows), taps), n_tokens=8) | {
         "kind": "window",
@@ -177,7 +186,7 @@ def _windows(shape: Shape) -> list[Kind]:
         "batch_size": 16,
         "augmentation": Augmentation(shift=0.1, stretch=0.2, gain=0.1),
     }
-    if not is_long:
+    if not shape.is_long:
         return [window]
     widest, n_steps = max(shape.length / 40, 1), _common(shape)["n_steps"]
     affordable = 3000 if shape.length <= 1000 else 0  # extra steps, unless each is slow

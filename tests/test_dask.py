@@ -132,10 +132,13 @@ def test_adam_trains_on_the_workers_and_sends_each_the_data_once(
     assert len({(start.process, start.copy) for start in log}) == 2
 
 
-def test_pgd_takes_its_gradients_on_the_workers(client, on_cluster, monkeypatch, tmp_path):
+@pytest.mark.parametrize("name", ["_networks_gradient", "_rows_gradient"])
+def test_pgd_takes_its_gradients_on_the_workers(name, client, on_cluster, monkeypatch, tmp_path):
+    if name == "_rows_gradient":
+        monkeypatch.setattr(full_batch, "count_chunks", lambda *_: 4)
     local = fit(preset="paper", n_steps=3)
-    task = partial(recorded, full_batch._rows_gradient, tmp_path)
-    monkeypatch.setattr(full_batch, "_rows_gradient", task)
+    task = partial(recorded, getattr(full_batch, name), tmp_path)
+    monkeypatch.setattr(full_batch, name, task)
     with on_cluster():
         remote = fit(preset="paper", n_steps=3)
     assert_same_model(remote, local)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_same_model
+from helpers import assert_same_model, make_sequences
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
@@ -68,28 +68,43 @@ def test_the_automatic_step_recovers_from_a_bad_first_guess(problem, first_step,
     assert paper(4, n_steps=120).fit(*problem).loss_curve_.min() < 0.15
 
 
-def take_networks(monkeypatch):
-    monkeypatch.setattr(full_batch, "TAPE_FLOATS", 0)
+def test_chunks_do_not_change_the_result(problem, monkeypatch):
+    whole = paper(n_steps=3).fit(*problem).loss_curve_
     monkeypatch.setattr(mixture, "CHUNK_FLOATS", 1000)
+    assert_allclose(paper(n_steps=3).fit(*problem).loss_curve_, whole, rtol=1e-5)
 
 
-def take_small_chunks_of_rows(monkeypatch):
-    monkeypatch.setattr(full_batch, "MIN_CHUNK_ROWS", 1)
-    monkeypatch.setattr(full_batch, "CHUNK_FLOATS", 1000)
+@pytest.fixture
+def many_rows():
+    """Enough for workers to take rows, under either engine."""
+    return make_sequences(700, lengths=(2, 12))
 
 
-@pytest.mark.parametrize("split", [take_networks, take_small_chunks_of_rows])
 @pytest.mark.parametrize("engine", ["auto", "numpy"])
-def test_how_the_work_is_split_does_not_change_the_result(problem, split, engine, monkeypatch):
-    def fit(n_jobs):
-        with parallel_config("threading"):
-            return paper(5, n_steps=3, engine=engine, n_jobs=n_jobs).fit(*problem)
+@pytest.mark.parametrize("params", [{}, {"radius": 0}, {"early_stopping": True}], ids=str)
+def test_taking_rows_and_taking_networks_agree(many_rows, engine, params, monkeypatch):
+    def fit():
+        clf = paper(2, n_steps=3, engine=engine, warm_start=True, class_weight={0: 3}, **params)
+        return clf.fit(*many_rows).set_params(n_networks=3).fit(*many_rows)
 
-    whole = fit(1)
-    split(monkeypatch)
-    parts = fit(1)
-    assert not np.array_equal(parts.loss_curve_, whole.loss_curve_)  # so the split took place
-    assert_allclose(parts.loss_curve_, whole.loss_curve_, rtol=1e-5)
-    assert_allclose(parts.outer_weights_path_, whole.outer_weights_path_, rtol=1e-5)
-    for n_jobs in 2, 3, 4:
-        assert_same_model(fit(n_jobs), parts)
+    with monkeypatch.context() as patch:
+        patch.delattr(full_batch, "_networks_gradient")
+        by_rows = fit()
+    monkeypatch.delattr(full_batch, "_rows_gradient")
+    monkeypatch.setattr(full_batch, "TAPE_FLOATS", 0)
+    by_networks = fit()
+    assert_allclose(by_rows.loss_curve_, by_networks.loss_curve_, rtol=1e-4)
+    assert_allclose(by_rows.outer_weights_path_, by_networks.outer_weights_path_, atol=1e-5)
+    for k in range(3):
+        for key, expected in by_networks.network_weights(k).items():
+            assert_allclose(by_rows.network_weights(k)[key], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("engine", ["auto", "numpy"])
+def test_rows_are_summed_in_one_order_by_any_workers(many_rows, engine, monkeypatch):
+    monkeypatch.setattr(full_batch, "count_chunks", lambda *_: 16)
+    expected = paper(n_steps=3, engine=engine).fit(*many_rows)
+    for backend, n_jobs in ("threading", 3), ("threading", 4), ("loky", 2):
+        with parallel_config(backend, max_nbytes=1000):  # so arrays arrive read-only
+            model = paper(n_steps=3, engine=engine, n_jobs=n_jobs).fit(*many_rows)
+        assert_same_model(model, expected)

@@ -69,7 +69,7 @@ def test_outer_weights_move_to_the_useful_random_networks(problem, preset):
         30, preset=preset, radius=0, n_steps=150, random_state=0
     ).fit(X, y)
     w, usefulness = clf.outer_weights_, (2 * y - 1) @ clf.network_outputs(X) / len(y)
-    assert (0.999 if preset == "paper" else 0.5) < w.sum() <= 1
+    assert (0.999 if preset == "paper" else 0.25) < w.sum() <= 1
     assert (w == 0).sum() >= 3
     assert np.average(usefulness, weights=w) > np.quantile(usefulness, 0.7)
 

@@ -49,7 +49,7 @@ def without_kind(name):
     return with_kinds(lambda kinds: [kind for kind in kinds if kind["kind"] != name])
 
 
-def equal_weights(outputs, labels, weights, total):
+def equal_weights(outputs, labels, weights, total, equal_rows):
     return np.full(outputs.shape[1], total / outputs.shape[1])
 
 

@@ -18,7 +18,7 @@ from .adam import train_network
 from .comparison import clearly_worse
 from .examples import Data, Examples
 from .mixture import Network, Problem, Solution, divergence, network_outputs
-from .outer import fit_outer_weights
+from .outer import EQUAL_ROWS, fit_outer_weights
 from .parallel import Run, workers
 from .progress import Progress
 
@@ -81,18 +81,23 @@ class _Fit:
                     "chose other kinds of network for it. Set warm_start=False to fit anew."
                 )
             self._add(network)
-        for i, (network, curve) in enumerate(self.run(train_network, jobs)):
-            network["tables"] = jobs[i][1].tables  # one copy for the kind, not one for each task
+        # The slowest first, so that the workers finish together.
+        jobs.sort(key=lambda job: -job[1].work)
+        trained = {}
+        for (number, recipe, *_), result in zip(jobs, self.run(train_network, jobs), strict=True):
+            result.network["tables"] = recipe.tables  # one copy for the kind, not for each task
+            trained[number] = result
+            self.progress.report(number, 1.0, result.loss_curve[-50:].mean())
+        for _, (network, curve) in sorted(trained.items()):
             self._add(network)
             self.curves.append(curve)
-            self.progress.report(jobs[i][0], 1.0, curve[-50:].mean())
 
     def surviving_kinds(self) -> list[int]:
         """After the first round: the kinds worth more networks, the best first."""
         kinds = [kind for kind, out in enumerate(self.outputs) if np.isfinite(out).all()]
         if not kinds:
             raise divergence(self.problem.recipes[0].learning_rate)
-        w = self.outer_weights(kinds)
+        w = self.outer_weights(kinds, equal_rows=0)  # or a perfect leader would shelter the rest
         kinds.sort(key=lambda kind: -w[kind])
         held_out, leader = self._held_out(0), kinds[0]
 
@@ -109,7 +114,7 @@ class _Fit:
             )
         ]
 
-    def outer_weights(self, kinds: list[int]) -> Array:
+    def outer_weights(self, kinds: list[int], equal_rows: float = EQUAL_ROWS) -> Array:
         """One weight for each kind, fitted on all complete rounds and split among its networks."""
         healthy = [
             k
@@ -120,7 +125,7 @@ class _Fit:
         total = 1 / self.problem.recipes[kinds[0]].temperature  # as the networks were trained
         if self.data.validation is not None:  # no network saw these rows: weigh each on its own
             outputs = np.stack([self.outputs[k] for k in healthy], axis=1)
-            w[healthy] = fit_outer_weights(outputs, *self.data.validation[1:3], total)
+            w[healthy] = fit_outer_weights(outputs, *self.data.validation[1:3], total, equal_rows)
             return w
         outputs_by_fold, folds = [], []
         for fold in range(self.n_folds):
@@ -134,6 +139,7 @@ class _Fit:
             np.concatenate([fold.labels for fold in folds]),
             np.concatenate([fold.weights for fold in folds]),
             total,
+            equal_rows,
         )
         for kind, weight in zip(kinds, kind_weights, strict=True):
             members = [k for k in healthy if self.seats[k].kind == kind]

@@ -1,9 +1,9 @@
 """The mixture's loss on all training rows, and its gradient, spread over workers.
 
 A network's gradient depends on every other network's output. So either a worker takes some rows
-through all networks, and keeps their tapes for the backward pass; or, where those would not fit, it
-takes some networks through all rows twice. Either way, sums have an order that does not depend on
-the number of workers.
+through all networks, and keeps their tapes for the backward pass; or, with many networks or few
+rows, it takes some networks through all rows twice. Either way, sums have an order that does not
+depend on the number of workers.
 """
 
 import math
@@ -49,7 +49,8 @@ def count_chunks(problem: Problem, data: Data) -> int:
     if len(kinds) > 1 or budget < MIN_CHUNK_ROWS * per_row:
         return 0
     size = max(min(budget, quickest) // per_row, MIN_CHUNK_ROWS)
-    return 2 ** max(round(math.log2(len(lengths) / size)), 0)
+    halvings = round(math.log2(len(lengths) / size))
+    return 2**halvings if halvings > 0 else 0  # a lone chunk could not be shared
 
 
 class FullBatch:

@@ -12,7 +12,7 @@ from .._network.architecture import Architecture
 from .._network.batch import Batch, Sequences
 from .._network.encoding import Tables, encode, floats_per_row
 from .._network.model import wire
-from .._network.weights import initialise
+from .._network.weights import initialise, multiply_adds
 from .augmentation import Augmentation
 
 # The working memory of one chunk of rows, in floats.
@@ -48,6 +48,11 @@ class Recipe:
     # a prediction but never sharpen it, so networks are trained to be somewhat too sharp.
     temperature: float = 1.0
     augmentation: Augmentation = field(default_factory=Augmentation)
+
+    @property
+    def work(self) -> int:
+        """The multiply-adds of one network's forward passes under "adam"."""
+        return self.n_steps * self.batch_size * multiply_adds(self.architecture)
 
     def start(self, rng: np.random.Generator) -> Network:
         initial = initialise(self.architecture, self.init_scale, rng)

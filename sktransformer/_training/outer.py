@@ -12,7 +12,9 @@ EQUAL_ROWS, TOTAL_ROWS = 8.0, 3.0
 MAX_STEPS = 300
 
 
-def fit_outer_weights(outputs: Array, labels: Array, weights: Array, total: float) -> Array:
+def fit_outer_weights(
+    outputs: Array, labels: Array, weights: Array, total: float, equal_rows: float = EQUAL_ROWS
+) -> Array:
     """Projected gradient descent on the mixture's loss, given held-out (n, members, C) outputs.
 
     Without evidence, the members share ``total`` equally.
@@ -28,7 +30,7 @@ def fit_outer_weights(outputs: Array, labels: Array, weights: Array, total: floa
     def objective(w: Array) -> tuple[float, Array]:
         loss, slopes = loss_and_slopes((w @ columns).reshape(n_rows, n_outputs), labels, shares)
         spread, excess = w - w.mean(), w.sum() - total
-        to_equal, to_total = EQUAL_ROWS * n_members * spread, TOTAL_ROWS * excess
+        to_equal, to_total = equal_rows * n_members * spread, TOTAL_ROWS * excess
         penalty = per_row * (to_equal @ spread + to_total * excess) / 2
         return loss + penalty, columns @ slopes.ravel() + per_row * (to_equal + to_total)
 
