@@ -151,7 +151,7 @@ def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     table = table.reshape(length, -1)
     best = table.max(axis=0)
     countdown = np.arange(length, 0, -1, dtype=np.min_scalar_type(length))[:, None]
-    first = (length - ((table == best).view(np.uint8) * countdown).max(axis=0)) % length
+    first = length - ((table == best).view(np.uint8) * countdown).max(axis=0, initial=1)
     first = first.reshape(n_rows, n_heads, length) + bounds[:-1, None, None]
     scores = _unpad(best.reshape(first.shape).swapaxes(1, 2), mask)
     winners = _unpad(first.swapaxes(1, 2), mask)

@@ -19,6 +19,7 @@ from .._kernels.loss import loss_and_slopes
 from .._network.architecture import Architecture
 from .._network.encoding import Tables, encode, floats_per_row
 from .._network.model import wire
+from .._network.weights import aligned_zeros
 from . import engine as engines
 from .examples import Data
 from .mixture import CHUNK_FLOATS, Network, Problem, batches, by_kind, truncated_outputs
@@ -132,14 +133,18 @@ def _rows_gradient(
 ) -> tuple:
     """The loss, and the (K, P) and (K,) gradients, of the chunks of rows between ``edges``."""
     passes, train, shares = engines.load(engine), data.train, data.train.shares
-    mixture = wire(a), np.stack(weights), w.copy(), movable.copy()
+    size = len(weights[0])
+    stacked = aligned_zeros((len(weights), size + -size % 16), weights[0].dtype)  # each row aligned
+    stacked[:, :size] = weights
+    mixture = wire(a), stacked, w.copy(), movable.copy()  # numba wants them writable
 
     def of_chunk(start: int, stop: int) -> tuple:
         progress.check()
-        part, inner, outer = slice(start, stop), np.zeros_like(mixture[1]), np.zeros(len(w))
+        part = slice(start, stop)
+        inner, outer = aligned_zeros(stacked.shape, stacked.dtype), np.zeros(len(w))
         batch, labels = encode(a, tables, train.rows.take(part)), train.labels[part].copy()
         loss = passes.mixture_gradient(*mixture, inner, outer, batch, labels, shares[part], beta)
-        return loss, inner, outer
+        return loss, inner[:, :size], outer
 
     return _sum_in_pairs((of_chunk(*chunk) for chunk in pairwise(edges)), len(edges) - 1)
 
