@@ -188,3 +188,10 @@ def test_numba_engine_matches_numpy(name, attention, lengths):
         for ours, theirs in zip(run(compiled, a, *arguments), expected, strict=True):
             assert np.any(theirs)
             assert_allclose(ours, theirs, atol=5e-5 * np.abs(theirs).max())
+
+
+@pytest.mark.parametrize("name", ["numpy", "numba"])
+def test_too_few_weights_are_refused(name):
+    a, flat, rows, tables = make("mean", "hardmax", LENGTHS["full"])
+    with pytest.raises(ValueError, match=r"fewer weights|cannot reshape"):
+        engine.load(name).outputs(wire(a), flat[:-1], encode(a, tables, rows))

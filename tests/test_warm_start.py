@@ -7,7 +7,8 @@ import pytest
 from helpers import assert_same_model, both_presets, make_sequences, make_table, small
 from numpy.testing import assert_array_equal
 
-from sktransformer import _kinds
+from sktransformer import _kinds, _presets
+from sktransformer._training import ensemble
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -82,9 +83,21 @@ def test_other_parameters_are_refused(params, message):
         model.set_params(**params).fit(*make_table())
 
 
-def test_a_model_whose_kinds_were_chosen_otherwise_is_not_extended(monkeypatch):
+@pytest.mark.parametrize("n_saved", [2, 7])  # within the trial round, and past it
+def test_a_model_whose_kinds_are_no_longer_chosen_can_be_extended(n_saved, monkeypatch):
+    def earlier_kinds(*arguments):
+        first, *rest = _kinds.practical_kinds(*arguments)
+        return [first | {"kind": "retired", "d_ff": 20}, *reversed(rest)]
+
     X, y = make_table()
-    model = small("practical", n_networks=1, warm_start=True).fit(X, y)
-    monkeypatch.setitem(_kinds.COMMON, "d_ff", 48)  # as a later release might
-    with pytest.raises(ValueError, match="warm_start=False"):
-        model.set_params(n_networks=2).fit(X, y)
+    monkeypatch.setattr(ensemble, "MIN_RELATIVE_WEIGHT", 0)  # no kind is dropped
+    with monkeypatch.context() as patch:
+        patch.setattr(_presets, "practical_kinds", earlier_kinds)
+        saved = small(n_networks=n_saved, warm_start=True).fit(X, y)
+    before, kinds = saved.network_outputs(X), saved.architectures_
+    saved.set_params(n_networks=12).fit(X, y)
+    assert saved.architectures_[:n_saved] == kinds
+    assert_array_equal(saved.network_outputs(X)[:, :n_saved], before)
+    assert saved.architectures_.count(kinds[0]) > kinds.count(kinds[0])
+    assert saved.outer_weights_[0] > 0
+    assert saved.score(X, y) > 0.95

@@ -17,6 +17,7 @@ from .._network import batch, model, weights
 from . import passes
 
 PASS_FLOATS = 1 << 19  # as in `passes`; here calls are cheap, and the cache matters more
+_TOO_FEW_WEIGHTS = "A network has fewer weights than its architecture needs. Fit the model again."
 
 
 def _compile_as(function: Callable, implementation: Callable) -> None:
@@ -62,6 +63,9 @@ def _unpack(_: Any, layout: Any, flat: Any) -> Any:
             )
             views.append(view._getvalue())
             data = cgutils.pointer_add(builder, data, steps[-1])
+        end = builder.gep(whole.data, [whole.nitems])
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">", data, end)):
+            context.call_conv.return_user_exc(builder, ValueError, (_TOO_FEW_WEIGHTS,))
         return context.make_tuple(builder, signature.return_type, views)
 
     return NamedTuple(kinds, weights.Weights)(layout, flat), codegen

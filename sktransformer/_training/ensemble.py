@@ -5,7 +5,9 @@ fold, so together they form a mixture that can be judged on that fold. The first
 kinds that add little to it, and are clearly worse than its leader, get no further networks.
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from . import engine as engines
 from .adam import train_network
 from .comparison import clearly_worse
 from .examples import Data, Examples
-from .mixture import Network, Problem, Solution, divergence, network_outputs
+from .mixture import Network, Problem, Recipe, Solution, divergence, network_outputs
 from .outer import EQUAL_ROWS, fit_outer_weights
 from .parallel import Run, workers
 from .progress import Progress
@@ -29,21 +31,39 @@ MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 
 class _Seat(NamedTuple):
     kind: int
-    round: int
+    round: int  # how many networks of its kind came before
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
+    problem = replace(problem, recipes=_continue_kinds(problem.recipes, problem.existing))
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
     if data.validation is None and not any(recipe.radius for recipe in problem.recipes):
         data = Data(data.train, data.train)  # networks that cannot move have seen no row
     progress = Progress(n_networks - len(problem.existing), verbose)
     with progress, workers(data, progress, n_jobs, problem.engine) as run:
         fit = _Fit(problem, data, run, progress)
-        fit.train([_Seat(kind, 0) for kind in range(min(n_kinds, n_networks))])
+        fit.train(min(n_kinds, n_networks), range(n_kinds))
         kinds = fit.surviving_kinds()
-        n_left = n_networks - len(fit.seats)
-        fit.train([_Seat(kinds[i % len(kinds)], 1 + i // len(kinds)) for i in range(n_left)])
-    return Solution(fit.networks, fit.outer_weights(kinds), _mean_curve(fit.curves))
+        fit.train(n_networks, kinds)
+    return Solution(fit.networks, fit.outer_weights(kinds, n_networks), _mean_curve(fit.curves))
+
+
+def _continue_kinds(recipes: list[Recipe], existing: list[Network]) -> list[Recipe]:
+    """The kinds of a warm start's networks, and if its trial round was cut short, the rest.
+
+    An earlier release may have chosen other kinds. They are trained like the nearest of today's.
+    """
+    continued: dict[Architecture, Recipe] = {}
+    for network in existing:
+        a = Architecture(**network["architecture"])
+        nearest = max(
+            recipes,
+            key=lambda r: (r.architecture.kind == a.kind, r.architecture.encoding == a.encoding),
+        )
+        own = replace(nearest, architecture=a, tables=network["tables"], radius=network["radius"])
+        continued.setdefault(a, own)
+    untried = [recipe for recipe in recipes if recipe.architecture not in continued]
+    return [*continued.values(), *(untried if len(continued) == len(existing) else [])]
 
 
 class _Fit:
@@ -56,31 +76,20 @@ class _Fit:
         self.networks: list[Network] = []
         self.outputs: list[Array] = []
         self.curves: list[Array] = []
-
-    def train(self, seats: Sequence[_Seat]) -> None:
-        """Fill these seats with existing networks, and once they run out, with new ones."""
-        problem, n_existing = self.problem, len(self.problem.existing)
-        numbers = range(len(self.seats), len(self.seats) + len(seats))
-        self.seats += seats
-        settings = problem.beta, problem.early_stopping, problem.engine
-        jobs = [
-            (
-                k - n_existing,
-                problem.recipes[kind],
-                problem.seeds[k],
-                turn % self.n_folds,
-                *settings,
-            )
-            for k, (kind, turn) in zip(numbers, seats, strict=True)
-            if k >= n_existing
-        ]
-        for network, seat in zip(problem.existing[numbers.start :], seats, strict=False):
-            if Architecture(**network["architecture"]) != problem.recipes[seat.kind].architecture:
-                raise ValueError(
-                    "warm_start=True cannot extend this model, since another release "
-                    "chose other kinds of network for it. Set warm_start=False to fit anew."
-                )
+        self.counts: Counter[int] = Counter()  # of each kind's seats
+        architectures = [recipe.architecture for recipe in problem.recipes]
+        for network in problem.existing:
+            self._seat(architectures.index(Architecture(**network["architecture"])))
             self._add(network)
+
+    def train(self, n_networks: int, kinds: Sequence[int]) -> None:
+        """Add networks until there are this many, each of the first kind that has fewest."""
+        problem, jobs = self.problem, []
+        settings = problem.beta, problem.early_stopping, problem.engine
+        for k in range(len(self.seats), n_networks):
+            kind, turn = self._seat(min(kinds, key=self.counts.__getitem__))
+            number, fold = k - len(problem.existing), turn % self.n_folds
+            jobs.append((number, problem.recipes[kind], problem.seeds[k], fold, *settings))
         # The slowest first, so that the workers finish together.
         jobs.sort(key=lambda job: -job[1].work)
         trained = {}
@@ -94,10 +103,12 @@ class _Fit:
 
     def surviving_kinds(self) -> list[int]:
         """After the first round: the kinds worth more networks, the best first."""
-        kinds = [kind for kind, out in enumerate(self.outputs) if np.isfinite(out).all()]
+        trial = self.outputs[: len(self.problem.recipes)]
+        kinds = [kind for kind, out in enumerate(trial) if np.isfinite(out).all()]
         if not kinds:
             raise divergence(self.problem.recipes[0].learning_rate)
-        w = self.outer_weights(kinds, equal_rows=0)  # or a perfect leader would shelter the rest
+        # Without the pull toward equality, by which a perfect leader would shelter the rest.
+        w = self.outer_weights(kinds, len(trial), equal_rows=0)
         kinds.sort(key=lambda kind: -w[kind])
         held_out, leader = self._held_out(0), kinds[0]
 
@@ -114,14 +125,16 @@ class _Fit:
             )
         ]
 
-    def outer_weights(self, kinds: list[int], equal_rows: float = EQUAL_ROWS) -> Array:
-        """One weight for each kind, fitted on all complete rounds and split among its networks."""
+    def outer_weights(
+        self, kinds: list[int], n_networks: int, equal_rows: float = EQUAL_ROWS
+    ) -> Array:
+        """For the first networks: a weight for each kind, from complete rounds, split equally."""
         healthy = [
             k
-            for k, seat in enumerate(self.seats)
+            for k, seat in enumerate(self.seats[:n_networks])
             if seat.kind in kinds and np.isfinite(self.outputs[k]).all()
         ]
-        w = np.zeros(len(self.seats))
+        w = np.zeros(n_networks)
         total = 1 / self.problem.recipes[kinds[0]].temperature  # as the networks were trained
         if self.data.validation is not None:  # no network saw these rows: weigh each on its own
             outputs = np.stack([self.outputs[k] for k in healthy], axis=1)
@@ -145,6 +158,11 @@ class _Fit:
             members = [k for k in healthy if self.seats[k].kind == kind]
             w[members] = weight / len(members)
         return w
+
+    def _seat(self, kind: int) -> _Seat:
+        self.seats.append(_Seat(kind, self.counts[kind]))
+        self.counts[kind] += 1
+        return self.seats[-1]
 
     def _held_out(self, turn: int) -> Examples:
         return self.data.held_out(turn % self.n_folds)
