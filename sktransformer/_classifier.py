@@ -96,8 +96,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         outer weights alone, and ``np.inf`` lifts the constraint.
     early_stopping : "auto" or bool, default="auto"
         Whether to watch the loss on ``X_val``, or else on held-out training rows, and go back to
-        earlier weights if it rises. "auto" does so with ``X_val``, and under "adam" with at least
-        400 distinct rows.
+        earlier weights if it rises. "auto" does so only with ``X_val``.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label. "balanced" gives all classes the same total weight.
     warm_start : bool, default=False
@@ -108,7 +107,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseEstimator):
         they fit different, equally good models. Setting "numpy" on a fitted model makes it predict
         without compiling.
     n_jobs : int or None, default=None
-        How many networks to work on at once, as in joblib. The result does not depend on it.
+        How many cores to use, as in joblib. The result does not depend on it.
     random_state : int, RandomState or None, default=None
         Seeds the starting weights and the mini-batches.
     verbose : int, default=0

@@ -25,8 +25,6 @@ _FREE = {"n_networks", "warm_start", "engine", "n_jobs", "random_state", "verbos
 # The fields of an architecture that are public.
 _SHOWN = ["kind", "encoding", "attention", "readout", "layer_norm", "n_layers", "n_heads"]
 _SHOWN += ["d_model", "d_key", "d_ff", "d_readout", "n_tokens", "group"]
-# With fewer rows, a fold is so small that stopping by it does more harm than good.
-_MIN_ROWS_TO_STOP_EARLY = 400
 
 
 def fit_mixture(
@@ -41,13 +39,12 @@ def fit_mixture(
         _check_warm_start(previous, prepared.digest, settings, chosen["n_networks"])
         seed = previous["seed"]
     is_pgd, has_validation = chosen["solver"] == "pgd", prepared.data.validation is not None
-    can_stop_by_folds = not is_pgd and prepared.n_distinct >= _MIN_ROWS_TO_STOP_EARLY
     problem = Problem(
         recipes=make_recipes(chosen, prepared),
         existing=previous["networks"] if previous else [],
         seeds=np.random.SeedSequence(seed).generate_state(chosen["n_networks"], np.uint64).tolist(),
         beta=beta,
-        early_stopping=chosen.get("early_stopping", has_validation or can_stop_by_folds),
+        early_stopping=chosen.get("early_stopping", has_validation),
         engine=engines.choose(chosen.get("engine", "auto")),
     )
     solve = pgd.solve if is_pgd else ensemble.solve

@@ -5,31 +5,34 @@
 
 Each variant is fitted with 8 networks. A real set's training part is cut into four stratified
 folds: a large set is scored on one of them, and a set of under 500 rows on two. A generated set is
-scored on 3,000 fresh rows.
+scored on 3,000 fresh rows. Sentences are embedded by MiniLM, which needs the extra `text`.
+A seed draws the folds and the networks; a variant is compared with the default of the same seed.
 """
 
 import argparse
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
 import data_sets
 import numpy as np
 import pandas as pd
+import text
 from markdown_table import markdown_table
 from result_log import ResultLog
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from synthetic_sets import GENERATORS
 
 from sktransformer import OverparamTransformerClassifier, _fitting, _kinds, _presets
 from sktransformer._training import ensemble
 from sktransformer._training.augmentation import Augmentation
-from sktransformer.preprocessing import SymbolEncoder
+from sktransformer.preprocessing import SymbolEncoder, TextEmbedder
 
 RESULTS = Path(__file__).resolve().parent / "results" / "ablation.csv"
 SETS = ["digits", "racket_sports", "libras", "splice", "satimage", "poker_hand"]
-SETS += ["spambase", *GENERATORS]
+SETS += ["spambase", "trec", "sst2", *GENERATORS]
 
 
 def with_kinds(change):
@@ -61,86 +64,91 @@ VARIANTS = {
     "equal outer weights": ([patch.object(ensemble, "fit_outer_weights", equal_weights)], {}),
     "no augmentation": ([with_settings(augmentation=Augmentation())], {}),
     "no halving": ([with_settings(temperature=1.0)], {}),
-    "no early stopping": ([], {"early_stopping": False}),
+    "with early stopping": ([], {"early_stopping": True}),
 }
 # A maximum in the read-out can select a token too. With a mean, that is left to attention.
 MEAN = {"encoding": "linear", "readout": "mean"}
 SELECTION = {"mean read-out": ([], MEAN), "mean, no attention": (VARIANTS["no attention"][0], MEAN)}
 
 
-def splits(name, folder):
+def splits(name, folder, seed):
     if name in GENERATORS:
         generate, n = GENERATORS[name]
-        X, y = generate(n + 3000, np.random.default_rng(1))
+        X, y = generate(n + 3000, np.random.default_rng(1 + seed))
         return [(X[:n], y[:n], X[n:], y[n:])]
+    if name in text.DATASETS:
+        sentences, y = text.load(folder / f"{name}.tsv.gz", "train")
+        fit, rest, y, y_rest = train_test_split(sentences, y, stratify=y, random_state=seed)
+        embedder = TextEmbedder(text.MODEL)
+        return [(embedder.fit_transform(fit, y), y, embedder.transform(rest), y_rest)]
     data = data_sets.load(name, folder)
     X, y = data.X_train, data.y_train
     if data.form == "letters":
         X = np.stack(SymbolEncoder().fit_transform(X))
-    folds = list(StratifiedKFold(4, shuffle=True, random_state=0).split(X, y))
+    folds = list(StratifiedKFold(4, shuffle=True, random_state=seed).split(X, y))
     return [(X[fit], y[fit], X[rest], y[rest]) for fit, rest in folds[: 2 if len(y) < 500 else 1]]
 
 
-def measure(parts, patches, parameters, n_jobs):
+def measure(parts, patches, parameters, seed, n_jobs):
     scores = []
     with ExitStack() as stack:
         for change in patches:
             stack.enter_context(change)
         for X, y, X_held, y_held in parts:
-            clf = OverparamTransformerClassifier(8, n_jobs=n_jobs, random_state=0, **parameters)
+            clf = OverparamTransformerClassifier(8, n_jobs=n_jobs, random_state=seed, **parameters)
             proba = clf.fit(X, y).predict_proba(X_held)
             scores.append([clf.score(X_held, y_held), log_loss(y_held, proba, labels=clf.classes_)])
     return dict(zip(("accuracy", "log_loss"), np.mean(scores, axis=0).round(5), strict=True))
 
 
-def run(folder, names, n_jobs):
-    log = ResultLog(RESULTS, key=("set", "variant"))
-    for name in names:
-        parts = splits(name, folder)
+def run(options):
+    log = ResultLog(options.results, key=("set", "variant", "seed"))
+    for seed, name in product(options.seeds, options.sets):
+        parts = splits(name, options.folder, seed)
         trial = OverparamTransformerClassifier(8, n_steps=1).fit(*parts[0][:2])
         kinds = dict.fromkeys(record["kind"] for record in trial.architectures_)
         extra = SELECTION if name == "pick_by_maximum" else {}
         removals = {f"without {kind}": ([without_kind(kind)], {}) for kind in kinds}
         for variant, (patches, parameters) in (VARIANTS | removals | extra).items():
-            row = {"set": name, "variant": variant}
-            if row not in log:
-                row |= measure(parts, patches, parameters, n_jobs)
+            row = {"set": name, "variant": variant, "seed": seed}
+            if row not in log and variant in ["default", *(options.variants or [variant])]:
+                row |= measure(parts, patches, parameters, seed, options.n_jobs)
                 log.add(row)
                 print(*row.values(), flush=True)
 
 
-def report():
-    results = pd.read_csv(RESULTS)
-    default = results[results.variant == "default"].set_index("set")
-    rows = []
-    for variant, own in results[~results.variant.isin(["default", *SELECTION])].groupby(
-        "variant", sort=False
-    ):
-        own = own.set_index("set")
-        points = 100 * (own.accuracy - default.accuracy).dropna()
-        ratios = (own.log_loss / default.log_loss).dropna()
-        mean_ratio = np.exp(np.log(ratios).mean())
-        worst = f"{ratios.idxmax()}: {points[ratios.idxmax()]:+.1f}, {ratios.max() - 1:+.0%}"
-        rows.append([variant, len(own), f"{points.mean():+.1f}", f"{mean_ratio - 1:+.0%}", worst])
-    print(
-        markdown_table(["variant", "sets", "accuracy", "log-loss", "worst set"], rows), end="\n\n"
-    )
+def report(path):
+    results = pd.read_csv(path).set_index(["variant", "set", "seed"])
+    default, rows = results.loc["default"], []
+    for variant in results.index.unique("variant").difference(["default", *SELECTION], sort=False):
+        own = results.loc[variant]
+        points = 100 * (own.accuracy - default.accuracy).dropna().groupby("set").mean()
+        logs = np.log(own.log_loss / default.log_loss).dropna().groupby("set").mean()
+        change, worst = np.expm1(logs.mean()), f"{logs.idxmax()}, {np.expm1(logs.max()):+.0%}"
+        rows.append(
+            [variant, len(logs), len(own), f"{points.mean():+.1f}", f"{change:+.0%}", worst]
+        )
+    header = ["variant", "sets", "runs", "accuracy", "log-loss", "largest rise in log-loss"]
+    print(markdown_table(header, rows), end="\n\n")
+    first = 100 * results.accuracy.xs(0, level="seed")
     attention = ["default", "softmax attention", "no attention"]
-    table = 100 * results.pivot(index="set", columns="variant", values="accuracy")[attention]
-    rows = [[name, *(f"{value:.1f}" for value in table.loc[name])] for name in default.index]
+    rows = [[name, *(f"{first[variant, name]:.1f}" for variant in attention)] for name in SETS]
     print(markdown_table(["set", "hard-max", "softmax", "no attention"], rows))
-    print(results[results.variant.isin(SELECTION)].to_string(index=False))
+    print(first[list(SELECTION)].to_string())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, help="the folder that holds the data")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--variants", nargs="+", help="only these, beside the default")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--n-jobs", type=int, default=2)
+    parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--report", action="store_true", help="report the results; fit nothing")
     arguments = parser.parse_args()
     if not arguments.report:
         if arguments.folder is None:
             parser.error("give the data folder, or --report")
-        run(arguments.folder, arguments.sets, arguments.n_jobs)
-    report()
+        run(arguments)
+    report(arguments.results)

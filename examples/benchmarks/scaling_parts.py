@@ -40,8 +40,7 @@ def jobs(sizes):
     X, y = _digits()
     presets = {"practical": {}, "paper": {"n_steps": sizes.of(40)}}
     for engine, (preset, steps) in itertools.product(ENGINES, presets.items()):
-        n_networks = 16 if engine == "numba" else 8  # the default, or half of it to save time
-        settings = {"engine": engine, "preset": preset, "n_networks": n_networks} | steps
+        settings = {"engine": engine, "preset": preset} | steps
         if sizes.tiny:
             settings["n_steps"] = 2
         get_reusable_executor().shutdown()
