@@ -23,6 +23,16 @@ def sparse_table(n, rng):
     return X, y > np.median(y)
 
 
+def uneven_table(n, rng):
+    """Skewed, coded, binary and normal columns, which act through thresholds and products."""
+    skewed, codes = rng.lognormal(0, 1.5, (n, 4)), rng.integers(6, size=(n, 4))
+    flags, normal = rng.random((n, 4)) < 0.2, rng.normal(size=(n, 4))
+    score = 0.8 * np.log(skewed[:, 0]) + np.array([1, -1, 0.5, 0, -1.5, 1])[codes[:, 0]]
+    score += 2 * (skewed[:, 1] > 2) * (flags[:, 0] - 0.5) + normal[:, 0] * flags[:, 1]
+    score += 1.5 * (normal[:, 1] > 0.5) + 0.7 * rng.logistic(size=n)
+    return np.hstack([skewed, codes, flags, normal]), score > 0.5
+
+
 def hidden_wave(n, rng):
     """White noise with a short wave at a random place; the class is the wave's period."""
     X, y, steps = rng.normal(size=(n, 100)), rng.random(n) < 0.5, np.arange(24)
@@ -36,5 +46,6 @@ GENERATORS = {
     "pick_by_maximum": (pick_by_maximum, 3000),
     "noisy_linear": (noisy_linear, 300),
     "sparse_table": (sparse_table, 500),
+    "uneven_table": (uneven_table, 1500),
     "hidden_wave": (hidden_wave, 200),
 }

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 from .blas import single_threaded_blas
 from .cluster import dask_workers
@@ -18,17 +20,29 @@ Run = Callable[[Callable, Iterable[tuple]], Iterable]
 
 
 @contextmanager
-def workers(data: Data, progress: Progress, n_jobs: int | None, engine: str) -> Iterator[Run]:
-    """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice."""
+def workers(
+    data: Data, progress: Progress, n_jobs: int | None, engine: str, brief: bool = False
+) -> Iterator[Run]:
+    """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice.
+
+    ``brief`` says that there will be many runs, each so short that waiting for its end matters.
+    """
     # Compiled passes release the GIL; NumPy's small operations hold it too often for threads.
     prefer = "threads" if engine == "numba" else "processes"
-    backend, _ = get_active_backend(prefer=prefer)
+    backend, configured_jobs = get_active_backend(prefer=prefer)
     if hasattr(backend, "client"):
         with dask_workers(backend, data) as run_on_dask:
             yield run_on_dask
         return
+    n_jobs = _within_parent_share(n_jobs, backend)
+    if brief and type(backend) is ThreadingBackend:
+        n_threads = backend.effective_n_jobs(configured_jobs if n_jobs is None else n_jobs)
+        if n_threads > 1:
+            with _threads(data, progress, n_threads) as run_in_threads:
+                yield run_in_threads
+            return
     parallel = Parallel(
-        _within_parent_share(n_jobs, backend),
+        n_jobs,
         prefer=prefer,
         batch_size=1,
         return_as="generator" if backend.supports_return_generator else "list",
@@ -39,6 +53,16 @@ def workers(data: Data, progress: Progress, n_jobs: int | None, engine: str) -> 
 
     with parallel:
         yield run
+
+
+@contextmanager
+def _threads(data: Data, progress: Progress, n_threads: int) -> Iterator[Run]:
+    """In place of joblib's threads, whose results ``Parallel`` looks for only every 10 ms."""
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield lambda task, jobs: pool.map(partial(_call, task, data, progress), jobs)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # running tasks stop when progress closes
 
 
 def _call(task: Callable, data: Data, progress: Progress, job: tuple) -> Any:

@@ -37,7 +37,10 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
         data = Data(data.train.subset(data.train.folds != 0), data.held_out(0))
     elif not problem.early_stopping:
         data = Data(data.train, None)
-    with Progress(1, verbose) as progress, workers(data, progress, n_jobs, problem.engine) as run:
+    with (
+        Progress(1, verbose) as progress,
+        workers(data, progress, n_jobs, problem.engine, brief=True) as run,
+    ):
         return _Descent(FullBatch(problem, data, run, effective_n_jobs(n_jobs))).solve(progress)
 
 
