@@ -18,8 +18,7 @@ from ._data.targets import Classes, Task
 from ._data.transform import describe_reading
 from ._fitted import FittedModel
 from ._fitting import continue_fit, fit_mixture
-from ._model.seeded import awake
-from ._model.weights import export
+from ._presets.recipes import needs_of
 from ._runtime.blas import single_threaded_blas
 from ._settings import Settings
 from .preprocessing import TextEmbedder
@@ -73,8 +72,7 @@ class BaseMixture(BaseEstimator):
             Matrices are (outputs, inputs). The manual's page on the model lists the keys.
         """
         networks = fitted_model(self).mixture.networks
-        network = awake(networks[check_index("k", k, len(networks))])
-        return export(network.architecture, network.initial_weights if initial else network.weights)
+        return networks[check_index("k", k, len(networks))].arrays(initial)
 
     def _fit(
         self,
@@ -87,7 +85,9 @@ class BaseMixture(BaseEstimator):
         settings, name = Settings.of(self), type(self).__name__
         previous = fitted_model(self) if self._goes_on(is_whole) else None
         embedder = settings.text_embedder or TextEmbedder()
-        request = Request(settings, train, validation, name, find_task, embedder, is_whole)
+        request = Request(
+            settings, train, validation, name, find_task, embedder, needs_of(settings, is_whole)
+        )
         with single_threaded_blas():
             model, solution = (fit_mixture if is_whole else continue_fit)(request, previous)
         shown = model.transform.public_attributes()
@@ -105,8 +105,7 @@ class BaseMixture(BaseEstimator):
         self._fitted, networks = model, model.mixture.networks
         self.outer_weights_, self.beta_ = model.mixture.weights, model.mixture.beta
         self.held_out_loss_ = float(solution.held_out_loss)
-        self.radius_ = np.array([network.radius for network in networks], float)
-        self.architectures_ = [network.architecture.shown() for network in networks]
+        self.__dict__.update(model.network_attributes())
         self.engine_ = _engines.choose(None) if model.engine == "numba" else model.engine
         self.n_iter_ = max(network.n_steps for network in networks)
         return model.task
@@ -115,7 +114,7 @@ class BaseMixture(BaseEstimator):
         """Whether this call continues the fitted model."""
         return self.__sklearn_is_fitted__() and (self.warm_start or not is_whole)
 
-    def _from_scores(self, X: Any, finish: Callable[[Task, Array], Array]) -> Array:
+    def _from_scores(self, X: Any, finish: Callable[[Any, Array], Array]) -> Array:
         """Apply ``finish`` to the task and f, a chunk of rows at a time."""
         model = fitted_model(self)
         reader = model.transform.read(X, type(self).__name__)

@@ -1,8 +1,12 @@
-"""Checking arguments, with one form of error: the name, the rule and the value."""
+"""Checking arguments, with one form of error: the name, the rule and the value. And warnings."""
 
 import math
+import sys
+import traceback
+import warnings
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -52,3 +56,10 @@ NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = integers(1)
 POSITIVE = Rule("a finite number > 0", lambda value: is_number(value) and 0 < value < math.inf)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, and point at the user's call: the first frame outside this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = takewhile(lambda f: f.f_globals.get("__name__", "").startswith(__package__), frames)
+    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)

@@ -1,6 +1,6 @@
 """The classifier: scikit-learn's interface to the mixture."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -66,6 +66,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         beta: Auto | float | Callable[[float], float] = "auto",
         n_steps: Auto | int = "auto",
         preset: str = "practical",
+        kinds: str | Sequence[str] = "auto",
+        store_rows: bool = True,
         token_dim: Auto | int = "auto",
         structure: str = "auto",
         channels_first: bool = False,
@@ -101,6 +103,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         self.beta = beta
         self.n_steps = n_steps
         self.preset = preset
+        self.kinds = kinds
+        self.store_rows = store_rows
         self.token_dim = token_dim
         self.structure = structure
         self.channels_first = channels_first
@@ -264,8 +268,10 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         ndarray of shape (n, n_classes)
             One column for each of ``classes_``.
         """
-        # For several labels, the link gives the log-probabilities of absence first.
-        return self._from_scores(X, lambda task, f: task.loss.link(f)[:, -len(self.classes_) :])
+        # For several labels, the log-probabilities of absence come first.
+        return self._from_scores(
+            X, lambda task, f: task.loss.log_probabilities(f)[:, -len(self.classes_) :]
+        )
 
     def predict_proba(self, X: Any) -> Array:
         """Predict class probabilities: the logistic function, or the softmax, of f.

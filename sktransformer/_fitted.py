@@ -12,9 +12,8 @@ from ._data.reading import Reader
 from ._data.targets import Task
 from ._data.transform import InputTransform
 from ._engines import forward_to_predict
-from ._model.batch import Sequences
 from ._model.mixture import Mixture
-from ._model.seeded import awake
+from ._model.views import Views
 from ._runtime.blas import single_threaded_blas
 from ._runtime.parallel import run_in_threads
 from ._solvers.stream import Stream
@@ -41,7 +40,7 @@ class FittedModel:
     origin: Origin
     stream: Stream | None = None  # after ``partial_fit``
 
-    def scores(self, rows: Sequences, truncate: Callable[[Array], Array] | None = None) -> Array:
+    def scores(self, rows: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """f, as (n, C), for transformed rows."""
         scores = self.mixture.scores(rows, forward_to_predict(self.engine), truncate)
         if np.isnan(scores).any():
@@ -51,17 +50,26 @@ class FittedModel:
             )
         return scores
 
-    def network_outputs(self, rows: Sequences) -> Array:
+    def network_outputs(self, rows: Views) -> Array:
         """(n, K, C), for transformed rows."""
         return self.mixture.network_outputs(rows, forward_to_predict(self.engine))
 
-    def fill_attention(self, k: int, out: Array, rows: Sequences) -> None:
+    def network_attributes(self) -> dict[str, Any]:
+        """What an estimator shows of its networks."""
+        networks = self.mixture.networks
+        return {
+            "architectures_": [network.describe() for network in networks],
+            "radius_": np.array([network.radius for network in networks], float),
+        }
+
+    def fill_attention(self, k: int, out: Array, rows: Views) -> None:
         """Write network k's (row, layer, head, query, key) attention into the zeros ``out``."""
         with single_threaded_blas():
-            awake(self.mixture.networks[k]).fill_attention(out, rows)
+            network = self.mixture.networks[k].materialised()
+            network.fill_attention(out, rows[network.view])
 
     def map_rows(
-        self, X: Reader, function: Callable[[Sequences, slice], Array], n_jobs: int | None = None
+        self, X: Reader, function: Callable[[Views, slice], Array], n_jobs: int | None = None
     ) -> Array:
         """Apply ``function`` to the transformed rows of X and their slice, a chunk at a time."""
 

@@ -5,7 +5,6 @@ Nothing here touches the estimator, so a fit that fails or is interrupted leaves
 
 import math
 import time
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from . import _engines
+from ._checks import warn
 from ._data.examples import Data, Examples
 from ._data.folds import MAX_HELD_SHARE
 from ._data.hashing import hash_rows
@@ -23,8 +23,10 @@ from ._model.mixture import Mixture
 from ._presets.recipes import make_recipes
 from ._presets.structure import is_sequence
 from ._settings import Settings
-from ._solvers import ensemble, pgd, stream
+from ._solvers import ensemble, stream
+from ._solvers.adam import TransformerRecipe
 from ._solvers.problem import Objective, Problem, Solution, divergence
+from ._solvers.solvers import SOLVERS
 
 
 def fit_mixture(request: Request, previous: FittedModel | None) -> tuple[FittedModel, Solution]:
@@ -40,7 +42,7 @@ def fit_mixture(request: Request, previous: FittedModel | None) -> tuple[FittedM
     if settings.max_time:
         compiling = _compile(problem, prepared.data, settings.solver)
         problem = replace(problem, deadline=started + compiling + settings.max_time)
-    solve = pgd.solve if settings.solver == "pgd" else ensemble.solve
+    solve = SOLVERS[settings.solver].solve
     if previous and settings.solver == "adam" and origin.cuts is None:
         solution = _add_beside(previous.mixture, problem, prepared.data, settings)
     else:
@@ -74,7 +76,12 @@ def continue_fit(request: Request, previous: FittedModel | None) -> tuple[Fitted
     recipes = state.recipes if state else make_recipes(settings, prepared, is_whole=False)
     w = previous.mixture.weights if previous else None
     solution, state = stream.advance(
-        replace(problem, recipes=recipes), prepared, w, state, settings
+        replace(problem, recipes=recipes),
+        prepared,
+        w,
+        state,
+        settings,
+        SOLVERS[settings.solver].update,
     )
     return replace(_model(prepared, problem, solution, origin), stream=state), solution
 
@@ -121,10 +128,11 @@ def _problem(
 
 def _compile(problem: Problem, data: Data, solver: str) -> float:
     """Take one step, and return the seconds that it took, which ``max_time`` does not count."""
-    started, recipe = time.time(), replace(problem.recipes[0], n_steps=1)
-    if problem.objective.engine_name != "numpy":
-        one_step = replace(problem, recipes=[recipe], existing=[], seeds=problem.seeds[:1])
-        solve = pgd.solve if solver == "pgd" else ensemble.solve
+    started = time.time()
+    trained = [replace(r, n_steps=1) for r in problem.recipes if isinstance(r, TransformerRecipe)]
+    if trained and problem.objective.engine_name != "numpy":
+        one_step = replace(problem, recipes=trained[:1], existing=[], seeds=problem.seeds[:1])
+        solve = SOLVERS[solver].solve
         few = data.train.subset(slice(256))  # they may all be of one fold
         solve(one_step, Data.judged_on_itself(few), None, False)
     return time.time() - started
@@ -187,13 +195,12 @@ def _check_not_constant(
     chance = objective.loss.values(np.zeros_like(scores), some.targets).mean()
     last_losses = solution.loss_curve[-10:]
     at_chance = last_losses.size and last_losses.mean() > 0.99 * chance
-    differ = np.ptp(hash_rows(rows._replace(values=np.nan_to_num(rows.values))))
+    differ = np.ptp(hash_rows(rows.main._replace(values=np.nan_to_num(rows.main.values))))
     if learning_rate is not None and at_chance and differ:
         raise divergence(learning_rate)
-    warnings.warn(
+    warn(
         "The fitted model gives every row the same prediction: either X says nothing about y, or "
         "training diverged. Lower learning_rate, raise beta, or use standardize=True if X has very "
         "large or small values.",
         ConvergenceWarning,
-        stacklevel=5,
     )

@@ -1,6 +1,6 @@
 """The regressor: the same mixture under a loss for quantities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,10 +14,15 @@ from ._checks import NONE, Rule, check, is_number, words
 from ._data.preparation import Given
 from ._data.targets import Quantities
 from ._docstrings import ATTRIBUTES, PARAMETERS
+from ._model.losses import REGRESSION_LOSSES
 from .preprocessing import TextEmbedder
 
 Auto = Literal["auto"]
 _SHARE = Rule("a number strictly between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
+_SHARES = Rule(
+    "a list of quantiles",
+    lambda v: np.asarray(v, object).ndim == 1 and len(v) > 0 and all(map(_SHARE.accepts, v)),
+)
 
 
 class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
@@ -65,6 +70,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         beta: Auto | float | Callable[[float], float] = "auto",
         n_steps: Auto | int = "auto",
         preset: str = "practical",
+        kinds: str | Sequence[str] = "auto",
+        store_rows: bool = True,
         token_dim: Auto | int = "auto",
         structure: str = "auto",
         channels_first: bool = False,
@@ -95,12 +102,14 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         loss: str = "squared_error",
-        quantile: float | None = None,
+        quantile: float | Sequence[float] | None = None,
     ) -> None:
         self.n_networks = n_networks
         self.beta = beta
         self.n_steps = n_steps
         self.preset = preset
+        self.kinds = kinds
+        self.store_rows = store_rows
         self.token_dim = token_dim
         self.structure = structure
         self.channels_first = channels_first
@@ -208,17 +217,19 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         return self._from_scores(X, lambda task, f: task.decode(f))
 
     def _fit_targets(self, train: Given, validation: Given, is_whole: bool) -> Self:
-        check("loss", self.loss, words("squared_error", "absolute_error", "quantile"))
-        check("quantile", self.quantile, _SHARE, *[NONE] * (self.loss != "quantile"))
-        quantile = {"absolute_error": 0.5, "quantile": float(self.quantile or 0)}.get(self.loss)
-        if self._goes_on(is_whole) and getattr(self._fitted.task, "quantile", None) != quantile:
+        check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))
+        check("quantile", self.quantile, _SHARES, _SHARE, *[NONE] * (self.loss != "quantile"))
+        given = np.asarray(self.quantile, float).tolist() if self.loss == "quantile" else None
+        loss = ("quantile", 0.5) if self.loss == "absolute_error" else (self.loss, given)
+        fitted = self._fitted.task if self._goes_on(is_whole) else None
+        if isinstance(fitted, Quantities) and (fitted.loss_name, fitted.quantile) != loss:
             raise ValueError(
                 f"loss={self.loss!r} with quantile={self.quantile} is not what the fitted networks "
                 "learned. Restore them, or start anew with sklearn.base.clone."
             )
-        task = self._fit(train, validation, lambda y, w: Quantities.of(y, w, quantile), is_whole)
+        task = self._fit(train, validation, lambda y, w: Quantities.of(y, w, *loss), is_whole)
         assert isinstance(task, Quantities)
-        self.target_centre_, self.target_scale_ = task.centre + task.scale * task.offset, task.scale
+        self.__dict__.update(task.public_attributes())
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,10 +15,16 @@ _DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 _JOBS = Rule("a non-zero integer", lambda value: integers(-math.inf).accepts(value) and value != 0)
 _STATE = Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState))
 _COLUMNS = Rule("a list of column names or indices, or a mask", lambda v: np.ndim(v) == 1)
+_KINDS = Rule(
+    "a list of the names of kinds",
+    lambda v: np.ndim(v) == 1 and len(v) > 0 and all(isinstance(name, str) for name in v),
+)
 _EMBEDDER = Rule("a TextEmbedder", lambda value: hasattr(value, "tokenize"))
 
-# For an estimator that lacks these: one saved before they existed, or a subclass, or the regressor.
+# For a subclass that was written before these existed, and so never sets them.
 ABSENT: dict[str, Any] = {
+    "kinds": "auto",
+    "store_rows": True,
     "structure": "auto",
     "channels_first": False,
     "categorical_features": "from_dtype",
@@ -41,6 +47,8 @@ class Settings:
     beta: float | Callable[[float], float] | None = _accepts(AUTO, POSITIVE, _FUNCTION)
     n_steps: int | None = _accepts(AUTO, integers(1, 10**8))
     preset: str = _accepts(words("practical", "paper"))
+    kinds: str | list[str] | None = _accepts(words("auto", "transformers"), _KINDS)
+    store_rows: bool = _accepts(FLAG)
     token_dim: int | None = _accepts(AUTO, COUNT)
     structure: str | None = _accepts(words("auto", "table", "sequence"))
     channels_first: bool = _accepts(FLAG)
@@ -77,12 +85,14 @@ class Settings:
         """Read attributes, not ``get_params``, which a subclass's ``__init__`` may narrow."""
         values: dict[str, Any] = {}
         for setting in fields(cls):
-            value = getattr(estimator, setting.name, ABSENT.get(setting.name))
+            value: Any = getattr(estimator, setting.name, ABSENT.get(setting.name))
             check(setting.name, value, *setting.metadata["rules"])
             value = value.item() if isinstance(value, np.generic) else value
             if _COLUMNS in setting.metadata["rules"]:
                 chosen: Any = None if isinstance(value, str) else () if value is None else value
                 value = None if chosen is None else [np.asarray(item).item() for item in chosen]
+            elif _KINDS.accepts(value):
+                value = sorted(set(map(str, value)))
             values[setting.name] = None if AUTO.accepts(value) else value
         values["solver"] = values["solver"] or ("pgd" if values["preset"] == "paper" else "adam")
         return cls(**values)

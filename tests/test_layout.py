@@ -8,11 +8,11 @@ import sktransformer
 
 PACKAGE = Path(sktransformer.__file__).parent
 LEVELS = [
-    "_locks",
-    "_checks _docstrings _optional _quantile _segments _splitmix _runtime",
+    "_locks _checks",
+    "_docstrings _migrations _optional _runtime _segments _splitmix _statistics",
     "_model _settings",
     "_data _engines",
-    "_solvers datasets metrics preprocessing",
+    "_solvers datasets metrics paper preprocessing",
     "_fitted",
     "_presets _persistence",
     "_fitting",

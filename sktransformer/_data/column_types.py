@@ -1,7 +1,6 @@
 """Deciding how each column of a training table is read."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from .._checks import warn
 from .._settings import Settings
 from .._splitmix import mix
 from .cells import Cells, is_plain, take_rows
@@ -33,17 +33,26 @@ _DATE = re.compile(rf"([a-z]+,? )?({_DAY})([T :,][-+\d:.,Z ]*([a-z]{{2,4}})?)?",
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\S+")  # some scripts have no spaces
 
 
+class Needs(NamedTuple):
+    """What the networks need of the input, which the preset knows."""
+
+    one_hot: bool  # a value for each level of a category, since they cannot look up a code
+    flags_gaps: bool  # they can tell a missing value from a typical one
+    is_whole: bool = True  # False if more rows will follow, as under ``partial_fit``
+
+
 class _Found(NamedTuple):
     column: Column
     hashes: Array  # of each row's cell
     counts: Array  # of each level
 
 
-def find_columns(table: Any, settings: Settings, copies: Array, is_whole: bool) -> list[Column]:
+def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) -> list[Column]:
     """One for each column, or none if all are numbers. A row counts ``copies`` times.
 
     Unless the table ``is_whole``, more rows will follow, and a level seen once is not yet rare.
     """
+    one_hot, _, is_whole = needs
     categorical = _chosen("categorical_features", settings.categorical_features, table)
     text = _chosen("text_features", settings.text_features, table)
     if both := categorical & text:
@@ -70,13 +79,12 @@ def find_columns(table: Any, settings: Settings, copies: Array, is_whole: bool) 
 
     terms = [mix(hashes + np.uint64(j)) for j, (_, hashes, _) in enumerate(found)]
     rows, columns = np.sum(terms, axis=0), []
-    one_hot = settings.preset == "paper" or settings.encoding in ("fixed", "window")
     for number, ((column, _, counts), term) in enumerate(zip(found, terms, strict=True)):
         if column.kind == "categorical":
             may_be_id = number not in categorical and (is_whole or len(counts) > FEW_LEVELS)
             is_id = may_be_id and _is_id(counts, rows, rows - term)
             if is_id and not is_whole and len(counts) < len(np.unique(rows)):
-                _warn_of_lost_column(Cells(table, number, "X"), "looks like an id", 10)
+                _warn_of_lost_column(Cells(table, number, "X"), "looks like an id")
             is_given = np.array(column.levels) != ""
             kept = (counts > is_whole) & (not is_id) & (is_given | (not one_hot))
             levels = [level for level, keep in zip(column.levels, kept, strict=True) if keep]
@@ -102,15 +110,14 @@ def _sort_of_blank(cells: Cells, settings: Settings, is_whole: bool) -> str:
     if cells.is_numeric or needs_numbers or not (is_whole or cells.is_typed_as_words_or_dates):
         return "blank" if is_whole else "number"
     if not is_whole:
-        _warn_of_lost_column(cells, "is blank", 11)
+        _warn_of_lost_column(cells, "is blank")
     return "ignored"
 
 
-def _warn_of_lost_column(cells: Cells, reason: str, stacklevel: int) -> None:
-    warnings.warn(
+def _warn_of_lost_column(cells: Cells, reason: str) -> None:
+    warn(
         f"{cells.name} {reason} in the first batch, so partial_fit will always ignore it. If it "
-        "matters, start with a batch that shows its usual values several times; else drop it.",
-        stacklevel=stacklevel,
+        "matters, start with a batch that shows its usual values several times; else drop it."
     )
 
 
@@ -136,21 +143,19 @@ def _kind_of_strings(cells: Cells, distinct: list[str], may_be_text: bool) -> st
         declare = "If these are labels, name the column in categorical_features."
         dates, numbers = (list(filter(form.fullmatch, some)) for form in (_DATE, _NUMBER))
         if len(dates) >= 0.9 * len(some):
-            warnings.warn(
+            warn(
                 f"{cells.name} holds dates as strings, such as {dates[0]!r}, and is ignored. "
-                f"Convert it with pandas.to_datetime, or read_csv's parse_dates. {declare}",
-                stacklevel=9,
+                f"Convert it with pandas.to_datetime, or read_csv's parse_dates. {declare}"
             )
             return "ignored"
         if len(numbers) >= 0.9 * len(some):
             odd = [value for value in distinct if not re.fullmatch(r"-?\d+\.?\d*", value)]
             odd.sort(key=lambda value: bool(_NUMBER.fullmatch(value)))
-            warnings.warn(
+            warn(
                 f"{cells.name} holds numbers as strings, such as {(odd or numbers)[0]!r}, so it is "
                 f"read as {len(distinct)} unrelated levels, of which rare ones are ignored. "
                 "Convert it with pandas.to_numeric, or read_csv's decimal, thousands and "
-                f"na_values. {declare}",
-                stacklevel=9,
+                f"na_values. {declare}"
             )
             return "categorical"
     return "text" if may_be_text and _are_sentences(distinct) else "categorical"

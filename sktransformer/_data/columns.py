@@ -1,6 +1,5 @@
 """A table's columns as ``fit`` found them, and the values that each becomes."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from .._checks import warn
 from .cells import Cells, Zone, as_floats, duration_columns, is_plain, take_rows
 from .levels import FALLBACK, Coder, factorise, format_1_name
 
@@ -90,10 +90,9 @@ def check_durations(table: Any, fitted: Sequence[int], name: str) -> None:
         cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
         if cells.sort == "number" and (number not in fitted or cells.is_numeric):
             then, now = ("durations", "plain numbers")[:: 1 if number in fitted else -1]
-            warnings.warn(
+            warn(
                 f"{cells.name} held {then} in fit, but now holds {now}, so the numbers are taken "
-                "for seconds. Pass it as in fit.",
-                stacklevel=6,
+                "for seconds. Pass it as in fit."
             )
 
 
@@ -103,9 +102,7 @@ def check_levels(table: Any, columns: Sequence[Column], name: str) -> None:
         if column.kind == "text" and len(table) >= 5:
             cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
             if cells.sort in ("number", "time"):
-                warnings.warn(
-                    f"{cells.name} held text in fit, but not now. Pass it as in fit.", stacklevel=6
-                )
+                warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
         if column.kind != "categorical" or not (fitted := list(filter(None, column.levels[:2]))):
             continue
         cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
@@ -124,11 +121,10 @@ def check_levels(table: Any, columns: Sequence[Column], name: str) -> None:
             )
             if len(places) >= 5 or not column.rare_share:
                 raise ValueError(message)
-            warnings.warn(message, stacklevel=6)  # they may be among the rare ones
+            warn(message)  # they may be among the rare ones
         elif len(places) >= 5 and share > 0.5 + column.rare_share:
-            warnings.warn(
+            warn(
                 f"{cells.name} is {share:.0%} unseen levels, such as {example[1:]!r}; in fit it "
                 f"had levels such as {fitted[0][1:]!r}. All unseen levels are read alike. Spell "
-                "them as in fit, or fit again.",
-                stacklevel=6,
+                "them as in fit, or fit again."
             )

@@ -1,6 +1,5 @@
 """What people hold their rows in, reduced to a frame, an array, or a list of arrays."""
 
-import warnings
 from collections.abc import Iterator, Mapping, MappingView, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
+from .._checks import warn
 from .cells import as_frame, strings_error, without_views
 from .columns import table_as_floats
 
@@ -107,10 +107,9 @@ def _from_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
             values = values[:, [names.index(channel) for channel in channels]]
         rows.append(np.ascontiguousarray(values))  # the order in memory changes the last bits
     for number, names in strangers[:1]:
-        warnings.warn(
+        warn(
             f"Row {number} of {name} has the channels {names}, none of which is among {channels}, "
-            "so they are read by position. Give all rows the same column names.",
-            stacklevel=7,
+            "so they are read by position. Give all rows the same column names."
         )
     return Container(rows, channels)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
+from .._model.views import Views
 
 NEVER_HELD_OUT = -1
 JUDGED_FOLDS = 8  # of many folds, only these are ever held out
@@ -15,7 +15,7 @@ JUDGED_OUTPUTS = 400_000
 class Examples(NamedTuple):
     """Weighted rows, in an order that depends on their content alone."""
 
-    rows: Sequences
+    rows: Views
     targets: Array  # (n, any) floats, as the loss reads them
     weights: Array  # (n,) positive; only their ratios matter
     folds: Array  # (n,) the fold in which each row is held out
@@ -25,7 +25,8 @@ class Examples(NamedTuple):
         return Examples(self.rows.select(which), *(field[which] for field in self[1:]))
 
     @property
-    def shares(self) -> Array:
+    def row_weights(self) -> Array:
+        """The weights, scaled to sum to 1."""
         return self.weights / self.weights.sum()
 
 

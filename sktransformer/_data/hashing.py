@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
+from .._model.views import Sequences
 from .._segments import bounds, ranks
 from .._splitmix import mix
 

@@ -1,9 +1,9 @@
 """Column names, under scikit-learn's rules. Its checks look for these exact words."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .._checks import warn
 from .cells import as_frame
 
 
@@ -52,10 +52,9 @@ def check_order(X: Any, fitted: Sequence[str]) -> None:
     """scikit-learn takes such labels for no names at all, and the columns by their position."""
     if fitted and (labels := other_labels(X)) != fitted and sorted(labels) == sorted(fitted):
         now, then = next(pair for pair in zip(labels, fitted, strict=True) if pair[0] != pair[1])
-        warnings.warn(
+        warn(
             f"X has its columns in another order than in fit ({now} where {then} was), but columns "
-            "that are not named by strings are read by position. Put them in the old order.",
-            stacklevel=5,
+            "that are not named by strings are read by position. Put them in the old order."
         )
 
 
@@ -66,7 +65,7 @@ def check_names(X: Any, fitted: list[str] | None, estimator: str) -> None:
     if names is None or fitted is None:
         has, was = ("has", "without") if names else ("does not have valid", "with")
         message = f"X {has} feature names, but {estimator} was fitted {was} feature names"
-        return warnings.warn(message, stacklevel=5)
+        return warn(message)
     message = "The feature names should match those that were passed during fit.\n"
     for heading, odd in (
         ("unseen at fit time", sorted(set(names) - set(fitted))),

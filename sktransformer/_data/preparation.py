@@ -1,6 +1,5 @@
 """From the arguments of ``fit`` to the examples that the solvers train on."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,10 +8,12 @@ import numpy as np
 from numpy import ndarray as Array
 from sklearn.exceptions import ConvergenceWarning
 
-from .._model.batch import Sequences
+from .._checks import warn
+from .._model.views import Sequences, Views
 from .._segments import bounds
 from .._settings import Settings
 from .._splitmix import mix
+from .column_types import Needs
 from .containers import as_container
 from .examples import Data, Examples
 from .folds import Cuts, deal_folds
@@ -49,7 +50,7 @@ class Request(NamedTuple):
     estimator: str  # its name, for messages
     find_task: Callable[[Any, Array], Task]  # from y and the sample weights
     embedder: Any  # for text columns
-    is_whole: bool = True  # False if more rows will follow
+    needs: Needs
 
 
 class Known(NamedTuple):
@@ -66,7 +67,7 @@ class Prepared:
     task: Task
     transform: InputTransform
     cuts: Cuts
-    sample: Sequences  # some training rows, standardised and packed; overlong ones are thinned
+    sample: Views  # some training rows, standardised and packed; overlong ones are thinned
     raw: Sequences | None  # in a first call, the first of them as they came
     n_distinct: int
     n_effective: float  # the n in beta
@@ -101,7 +102,7 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
     if not known:
         # Class weights make no level any commoner.
         seen = count_copies(given_weights * (weights > 0), given_weights)
-        reader = read_training_input(container, settings, seen, request.is_whole)
+        reader = read_training_input(container, settings, request.needs, seen)
 
     scan = _scan(reader, targets, weights, copies, groups)
     if known:
@@ -128,7 +129,7 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         task=task,
         transform=transform,
         cuts=dealt.cuts,
-        sample=_sample(examples.rows.take, examples.rows.lengths, reader.layout.token_dim),
+        sample=_sample_views(examples.rows),
         raw=None if known else reader.take(merged.sources[dealt.which[:PROBED_ROWS]]),
         n_distinct=len(merged.labels),
         n_effective=max(float(f"{weights.sum():.12g}"), len(merged.labels), 3),
@@ -146,7 +147,7 @@ def _class_factors(request: Request, task: Task, targets: Array, weights: Array)
             f"class_weight={class_weight!r} needs one class for each row, but y has several "
             "labels. Use sample_weight instead."
         )
-    if isinstance(class_weight, str) and not request.is_whole:
+    if isinstance(class_weight, str) and not request.needs.is_whole:
         raise ValueError(
             "class_weight='balanced' needs all the rows, so partial_fit cannot use it. Pass a "
             "dict, as from sklearn.utils.compute_class_weight on a large sample."
@@ -190,6 +191,11 @@ def _sample(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Seque
     return take(slice(max(int(n_rows), 256))).thinned(longest)
 
 
+def _sample_views(rows: Views) -> Views:
+    main = _sample(rows.main.take, rows.main.lengths, rows.main.values.shape[1])
+    return Views(rows.take(slice(len(main.lengths))) | {next(iter(rows)): main})
+
+
 def _fit_scaling(reader: Reader, scan: _Scan, request: Request) -> Scaling | None:
     settings, layout, (sources, _, weights, _) = request.settings, reader.layout, scan.merged
     sample = _sample(
@@ -205,9 +211,9 @@ def _fit_scaling(reader: Reader, scan: _Scan, request: Request) -> Scaling | Non
     if block is not None and not layout.is_table:
         own = fit_scaling(sample, weights, per_position=True)
         scaling = own if changes_units(own.scale) else scaling
-    if request.is_whole:
+    if request.needs.is_whole:
         scaling = without_constants(scaling, scan.low, scan.high)
-    if settings.preset == "paper" or settings.encoding == "fixed":  # these cannot flag a gap
+    if not request.needs.flags_gaps:
         scaling = replace(scaling, fill=None)
     is_code = layout.code_counts[:, None] > 0
     return replace(scaling, is_code=is_code) if is_code.any() else scaling
@@ -215,11 +221,10 @@ def _fit_scaling(reader: Reader, scan: _Scan, request: Request) -> Scaling | Non
 
 def _warn_of_swapped_axes(reader: Reader, channels_first: bool) -> None:
     if not reader.layout.channels and getattr(reader.source, "ndim", 3) == 3:
-        warnings.warn(
+        warn(
             f"X is read as {reader.layout.n_tokens} token(s) of {reader.layout.token_dim} values, "
             "but the values within a token run on like a series, so the axes look swapped. If so, "
-            f"set channels_first={not channels_first}. aeon's and sktime's (n, d, l) need True.",
-            stacklevel=7,
+            f"set channels_first={not channels_first}. aeon's and sktime's (n, d, l) need True."
         )
 
 
@@ -229,17 +234,14 @@ def _check_unscaled(sample: Sequences, scan: _Scan) -> None:
     if largest > np.finfo(np.float32).max:
         raise ValueError(f"X is too large for float32: it has {largest:g}. Use standardize=True.")
     if sizes.size and largest > 1e6 * float(typical := np.median(sizes)):
-        warnings.warn(
+        warn(
             f"X has the value {largest:g}, which is too large beside its typical {typical:g} for "
             "training to work. Use standardize=True, or replace such values with NaN.",
             ConvergenceWarning,
-            stacklevel=7,
         )
 
 
-def _standardised(
-    reader: Reader, lengths: Array, scaling: Scaling | None
-) -> tuple[Sequences, Array]:
+def _standardised(reader: Reader, lengths: Array, scaling: Scaling | None) -> tuple[Views, Array]:
     """The second pass, which makes the one float32 copy, and hashes that no unit affects."""
     starts = bounds(lengths)
     values = np.empty((starts[-1], reader.layout.token_dim), np.float32)
@@ -252,7 +254,7 @@ def _standardised(
         # Coarse, so that rounding errors change no key. The offset keeps whole numbers off an edge.
         coarse = rows._replace(values=np.floor(rows.values * 1024 + 0.318)) if scaling else rows
         keys[part] = reader.hashes(part, coarse)
-    return Sequences(values, starts[:-1], lengths), keys
+    return Views({reader.layout.view: Sequences(values, starts[:-1], lengths)}), keys
 
 
 def _add_text(
@@ -260,12 +262,12 @@ def _add_text(
     transform: InputTransform,
     reader: Reader,
     merged: Merged,
-    rows: Sequences,
+    rows: Views,
     task: Task,
     targets: Array,
-) -> tuple[InputTransform, Sequences]:
+) -> tuple[InputTransform, Views]:
     texts, rows = reader.texts(merged.sources), rows.take(slice(None))
-    if transform.text and not request.is_whole:  # the embedders have not seen these labels
+    if transform.text and not request.needs.is_whole:  # the embedders have not seen these labels
         return transform, transform.with_words(rows, transform.text.embed(texts))
     labels = targets[:, 0].astype(np.intp)
     if not isinstance(task, Classes):  # embedders learn from classes: take quarters

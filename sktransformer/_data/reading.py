@@ -1,6 +1,5 @@
 """Any accepted X as rows of tokens. X is read a chunk at a time, and never copied whole."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
+from .._checks import warn
+from .._model.views import SEQUENCE, TABLE, Sequences
 from .._segments import bounds, chunks
 from .._settings import Settings
 from .._splitmix import mix
 from .cells import Cells, as_floats, duration_columns, take_rows
-from .column_types import find_columns
+from .column_types import Needs, find_columns
 from .columns import Column, as_texts, check_durations, check_levels, table_as_floats
 from .containers import AXES, Container, as_container
 from .hashing import hash_rows, hash_strings
@@ -27,12 +27,16 @@ class Layout:
 
     token_dim: int
     n_tokens: int  # padding included; in a table, the user's columns
-    is_table: bool  # a table has no padding: every NaN in it is a missing value
+    view: str  # TABLE, in which every NaN is a missing value, or SEQUENCE, which may be padded
     any_length: bool  # a list may hold rows of other lengths
     columns: Sequence[Column] = ()  # none if all are numbers
     channels_first: bool = False
     channels: Sequence[str] = ()  # the names in a list of frames
     durations: Sequence[int] = ()  # the columns of that type
+
+    @property
+    def is_table(self) -> bool:
+        return self.view == TABLE
 
     @property
     def widths(self) -> Array:
@@ -125,7 +129,7 @@ class Reader:
         return hashes
 
 
-def read_training_input(X: Container, settings: Settings, copies: Array, is_whole: bool) -> Reader:
+def read_training_input(X: Container, settings: Settings, needs: Needs, copies: Array) -> Reader:
     """Decide the layout of X. A block of numbers is a table unless the settings say otherwise."""
     source, given = X.source, settings.token_dim
     columns: Sequence[Column] = ()
@@ -137,7 +141,7 @@ def read_training_input(X: Container, settings: Settings, copies: Array, is_whol
                 f"X has {width} feature(s), which is not a multiple of token_dim={d}. A row must "
                 "be whole tokens laid end to end: correct token_dim, or leave it at 'auto'."
             )
-        n_tokens, columns = width // d, find_columns(source, settings, copies, is_whole)
+        n_tokens, columns = width // d, find_columns(source, settings, needs, copies)
         if columns and (d > 1 or settings.structure == "sequence"):
             number, column = next((j, c) for j, c in enumerate(columns) if c.kind != "numeric")
             setting = f"token_dim={d}" if d > 1 else "structure='sequence'"
@@ -159,7 +163,7 @@ def read_training_input(X: Container, settings: Settings, copies: Array, is_whol
     is_table = is_flat and structure == "table"
     any_length = not (is_table or X.is_nested_list) or X.is_list_of_arrays or given is not None
     reading = columns, settings.channels_first, X.channels, duration_columns(source)
-    layout = Layout(d, n_tokens, is_table, any_length, *reading)
+    layout = Layout(d, n_tokens, TABLE if is_table else SEQUENCE, any_length, *reading)
     return Reader(source, layout, "X")
 
 
@@ -201,10 +205,9 @@ def _check_sequence_settings(settings: Settings) -> None:
                 "default; for sequences of symbols or words, see sktransformer.preprocessing."
             )
     if settings.structure == "table":
-        warnings.warn(
+        warn(
             "structure='table' applies to 2-D input, and X holds sequences, so it is read as such. "
-            "To make it a table, use X.reshape(len(X), -1).",
-            stacklevel=7,
+            "To make it a table, use X.reshape(len(X), -1)."
         )
 
 

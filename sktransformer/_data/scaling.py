@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
-from .._quantile import weighted_quantile
+from .._model.views import Sequences
 from .._segments import ranks
+from .._statistics import robust_moments
 
 # Standardised values grow only logarithmically beyond TAIL, and never pass LIMIT. Saved models
 # rely on both numbers.
 TAIL, LIMIT = 5.0, 20.0
-# In typical offsets from the median: values are pulled in to FAR, and left out beyond WILD.
-FAR, WILD = 16.0, 1000.0
 
 
 @dataclass(frozen=True)
@@ -66,25 +64,3 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     if scaling.is_code is not None:
         z = np.where(scaling.is_code[places], values, z)
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
-
-
-def robust_moments(columns: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Each column's weighted mean and standard deviation, and its fill value."""
-    with np.errstate(over="ignore"):
-        median = np.nan_to_num(weighted_quantile(columns, weights, 0.5))
-        offsets = columns - median
-        # The typical size of a non-zero offset: unlike a range, it exists for sparse columns.
-        typical = weighted_quantile(np.where(offsets == 0, np.nan, np.abs(offsets)), weights, 0.7)
-        typical = np.nan_to_num(typical, nan=1.0)
-        offsets /= typical
-    is_wild, fill = np.abs(offsets) > WILD, np.full(len(median), np.nan)
-    for j in np.flatnonzero(is_wild.sum(axis=0) > 2):
-        values, counts = np.unique(columns[is_wild[:, j], j], return_counts=True)
-        if counts.max() > max(counts.sum() / 2, 2):
-            fill[j] = values[counts.argmax()]
-    shares = weights[:, None] * ~(np.isnan(offsets) | is_wild)
-    shares /= np.maximum(shares.sum(axis=0), np.finfo(float).tiny)
-    offsets = np.nan_to_num(offsets).clip(-FAR, FAR)
-    mean = (shares * offsets).sum(axis=0)
-    deviation = np.sqrt((shares * (offsets - mean) ** 2).sum(axis=0))
-    return median + typical * mean, typical * deviation, fill

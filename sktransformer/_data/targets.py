@@ -1,7 +1,6 @@
 """What y means: classes, several labels, or numbers. Each has its loss, and codes y for it."""
 
 import datetime as dt
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,16 +10,13 @@ from numpy import ndarray as Array
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .._checks import is_missing, is_number
-from .._model.losses import Logistic, Loss, Pinball, Softmax, Squared
+from .._checks import is_missing, is_number, warn
+from .._model.losses import REGRESSION_LOSSES, Logistic, RegressionLoss, Softmax
+from .._statistics import weighted_mean
 from .cells import as_floats
 from .names import target_names, target_order
-from .scaling import robust_moments
 
 MAX_OUTPUTS = 5000
-# A rising map keeps every quantile. So beyond TAIL deviations, which saved models rely on, their
-# targets grow only logarithmically: errors cannot swamp the rest, and true giants stay in reach.
-TAIL, FARTHEST = 8.0, 150.0
 _USE_REGRESSOR = "To predict a quantity, use sktransformer.OverparamTransformerRegressor."
 
 
@@ -43,22 +39,21 @@ class Classes:
         if classes.dtype.kind in "iuf" and len(classes) > 30:
             is_spread = float(classes[-1]) - float(classes[0]) > 3 * len(classes)
             if is_spread or (name == "y" and 0.25 < np.mean(counts == 1) < 1):
-                warnings.warn(
+                warn(
                     f"{name} has {len(classes)} different numbers, from {classes[0]} to "
-                    f"{classes[-1]}, and each is read as a class. {_USE_REGRESSOR}",
-                    stacklevel=5,
+                    f"{classes[-1]}, and each is read as a class. {_USE_REGRESSOR}"
                 )
         return cls(classes)
 
     @property
-    def loss(self) -> Loss:
+    def loss(self) -> Logistic | Softmax:
         """The paper's one output for two classes, and otherwise one for each."""
         return Logistic(1) if len(self.classes) == 2 else Softmax(len(self.classes))
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         if _as_array(y, name).shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=5)
+            warn(message, DataConversionWarning)
         places = {label: place for place, label in enumerate(self.classes.tolist())}
         distinct, inverse = np.unique(read_labels(y, n_rows, name), return_inverse=True)
         if unknown := [label for label in distinct.tolist() if label not in places]:
@@ -80,12 +75,12 @@ class Labels:
     names: Sequence[str] = ()  # of the columns, if y was a frame
 
     @property
-    def loss(self) -> Loss:
+    def loss(self) -> Logistic:
         return Logistic(len(self.classes))
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         matrix = read_numbers(y, n_rows, name, len(self.classes), self.names)
-        if (others := matrix[(matrix != 0) & (matrix != 1)]).size:
+        if (others := matrix[(matrix != 0) & (matrix != 1) & ~np.isnan(matrix)]).size:
             raise ValueError(
                 f"{name} has several columns, so it must be an indicator matrix of 0 and 1, but it "
                 f"holds {others[0]:g}. For several targets with classes of their own, use "
@@ -104,49 +99,57 @@ class Quantities:
     centre: Array  # (n_outputs,)
     scale: Array  # 0 for a constant
     is_flat: bool  # y had one axis
-    quantile: float | None  # None for the mean
+    loss_name: str
+    quantile: float | list[float] | None = None  # as the user gave it
     offset: Array | float = 0.0  # added to the mixture's scores
     names: Sequence[str] = ()  # of the columns, if y was a frame
 
     @classmethod
-    def of(cls, y: Any, weights: Array, quantile: float | None) -> Self:
-        values, shares = read_numbers(y, len(weights), "y")[weights > 0], weights[weights > 0]
+    def of(cls, y: Any, weights: Array, loss_name: str, quantile: Any) -> Self:
+        values, weights = read_numbers(y, len(weights), "y")[weights > 0], weights[weights > 0]
         _check_count(values.shape[1], "columns", "Fit a model for each part of them.")
-        unit = np.maximum(np.abs(values).max(axis=0), 1e-300)  # so that squares cannot overflow
-        offsets = values / unit - values[0] / unit
-        if quantile is None:
-            mean = np.average(offsets, axis=0, weights=shares)
-            deviation = np.sqrt(np.average((offsets - mean) ** 2, axis=0, weights=shares))
-        else:
-            mean, deviation, _ = robust_moments(offsets, shares)
-        centre, is_flat = values[0] + mean * unit, _as_array(y).ndim == 1
-        return cls(centre, deviation * unit, is_flat, quantile, names=target_names(y))
+        _check_measured(values, y)
+        loss = REGRESSION_LOSSES[loss_name](values.shape[1])
+        unit = np.maximum(np.nanmax(np.abs(values), axis=0), 1e-300)  # so that no square overflows
+        centre, scale = loss.centre_and_scale(values / unit, weights)
+        if loss.requirement:
+            _check_range(loss, values, loss.accepts(values) & (scale != 0), "y")
+        is_flat = _as_array(y).ndim == 1
+        return cls(centre * unit, scale * unit, is_flat, loss_name, quantile, 0.0, target_names(y))
 
     def widened(self, y: Any, n_rows: int) -> Self:
         """A target that has been constant so far takes its scale from the first rows to differ."""
         offsets = read_numbers(y, n_rows, "y", len(self.centre), self.names) - self.centre
-        return replace(self, scale=np.where(self.scale, self.scale, np.abs(offsets).mean(axis=0)))
+        spread = weighted_mean(np.abs(offsets), np.ones(n_rows))
+        return replace(self, scale=np.where(self.scale, self.scale, spread))
 
     @property
-    def loss(self) -> Loss:
-        n_outputs = len(self.centre)
-        return Squared(n_outputs) if self.quantile is None else Pinball(n_outputs, self.quantile)
+    def loss(self) -> RegressionLoss:
+        quantiles = () if self.quantile is None else tuple(np.ravel(self.quantile).tolist())
+        n_outputs = len(self.centre) * max(len(quantiles), 1)
+        return REGRESSION_LOSSES[self.loss_name](n_outputs, quantiles)
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
-        offsets = read_numbers(y, n_rows, name, len(self.centre), self.names) - self.centre
-        z = offsets / np.where(self.scale, self.scale, np.inf)
-        if self.quantile is not None:
-            z = z.clip(-TAIL, TAIL) * (1 + np.log(np.maximum(np.abs(z) / TAIL, 1)))
-            z = z.clip(-FARTHEST, FARTHEST)
-        return np.round(z, 6) + 0.0  # so that a change of units leaves no trace
+        values = read_numbers(y, n_rows, name, len(self.centre), self.names)
+        _check_range(self.loss, values, self.loss.accepts(values), name)
+        z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
+        return np.round(self.loss.to_targets(z), 6) + 0.0  # so that units leave no trace
 
     def decode(self, scores: Array) -> Array:
-        scores = scores + self.offset
-        if self.quantile is not None:
-            excess = np.abs(scores).clip(TAIL, FARTHEST) / TAIL - 1
-            scores = scores.clip(-TAIL, TAIL) * np.exp(excess)
-        values = scores * self.scale + self.centre
+        """(n,) or (n, targets), and then an axis for the quantiles if they are a list."""
+        z = self.loss.inverse_link(scores + self.offset).reshape(len(scores), len(self.centre), -1)
+        if isinstance(self.quantile, list):  # sorting can only lower their total loss
+            z = np.sort(z)[:, :, np.argsort(self.quantile).argsort()]
+        values = z * self.scale[:, None] + self.centre[:, None]
+        values = values if isinstance(self.quantile, list) else values[:, :, 0]
         return values[:, 0] if self.is_flat else values
+
+    def public_attributes(self) -> dict[str, Array]:
+        """The centre and the scale, with the offset in whichever of them it changes."""
+        per_target = self.loss.n_outputs // len(self.centre)
+        centre, scale = self.centre.repeat(per_target), self.scale.repeat(per_target)
+        centre, scale = self.loss.absorb(self.offset, centre, scale)
+        return {"target_centre_": centre, "target_scale_": scale}
 
 
 Task = Classes | Labels | Quantities
@@ -156,6 +159,7 @@ def classification_task(y: Any, n_rows: int, classes: Any = None) -> Classes | L
     """``classes`` are those declared to ``partial_fit``."""
     if is_indicator_matrix(y):
         _check_count(count := _as_array(y).shape[1], "labels", "Fit a model for each part of them.")
+        _check_measured(read_numbers(y, n_rows, "y"), y)
         return Labels(np.arange(count), target_names(y))
     if classes is not None:
         return Classes.of(read_labels(classes, len(classes), "classes"), "classes")
@@ -222,7 +226,7 @@ def read_numbers(
     if array.dtype.kind == "f" and np.isinf(array).any():
         raise ValueError(f"Input {name} contains infinity. Drop those rows.")
     values = as_floats(array, name).astype(np.float64).reshape(n_rows, -1)
-    if np.isnan(values).any():
+    if np.isnan(values).all() or (values.shape[1] == 1 and np.isnan(values).any()):
         raise ValueError(f"Input {name} contains NaN. Drop the rows without a target.")
     if width not in (None, values.shape[1]):
         raise ValueError(f"{name} has {values.shape[1]} column(s), but the model has {width}.")
@@ -232,6 +236,8 @@ def read_numbers(
 def _as_array(y: Any, name: str = "y") -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y) and y.shape[1:] not in ((), (1,)):
+        return y.astype(float).filled(np.nan)
     if np.ma.is_masked(y):
         raise ValueError(f"{name} has missing labels, which are masked. Drop those rows.")
     # scikit-learn alone would turn pandas' nullable integers and booleans into floats.
@@ -248,3 +254,17 @@ def _check_length(array: Array, n_rows: int, name: str) -> None:
 def _check_count(count: int, what: str, remedy: str) -> None:
     if count > MAX_OUTPUTS:
         raise ValueError(f"y has {count} {what}, and the limit is {MAX_OUTPUTS}. {remedy}")
+
+
+def _check_measured(values: Array, y: Any) -> None:
+    for column in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
+        name = (target_names(y) or range(values.shape[1]))[column]
+        raise ValueError(f"Column {name!r} of y is all NaN. Drop it.")
+
+
+def _check_range(loss: RegressionLoss, values: Array, is_accepted: Array, name: str) -> None:
+    if not is_accepted.all():
+        raise ValueError(
+            f"{name} holds {values[~is_accepted][0]:g}, but loss={loss.name!r} needs "
+            f"{loss.requirement}."
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 from sklearn.base import clone
 
-from .._model.batch import Sequences
+from .._model.views import Sequences
 from .._segments import bounds, segment_sums
 from .hashing import hash_strings
 from .scaling import Scaling, fit_scaling, standardise

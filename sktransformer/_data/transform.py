@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
+from .._model.views import WORDS, Sequences, Views
 from .names import check_names, check_order
 from .reading import Layout, Reader, read_like
 from .scaling import Scaling, standardise
@@ -28,18 +28,18 @@ class InputTransform:
         check_order(X, self.labels)
         return read_like(X, self.layout, estimator, name)
 
-    def rows(self, X: Reader, which: slice | Array) -> Sequences:
+    def rows(self, X: Reader, which: slice | Array) -> Views:
         """These rows as the networks see them, packed."""
-        rows = standardise(X.take(which), self.scaling)
+        rows = Views({self.layout.view: standardise(X.take(which), self.scaling)})
         return self.with_words(rows, self.text.embed(X.texts(which))) if self.text else rows
 
-    def with_words(self, rows: Sequences, words: Sequences) -> Sequences:
+    def with_words(self, rows: Views, words: Sequences) -> Views:
         """A packed table, with its texts' words beside it and their sums after its columns."""
         assert self.text is not None
-        columns = rows.values.reshape(len(rows.lengths), -1)
+        columns = rows.main.as_table()
         table = np.hstack([columns, self.text.sums(words)], dtype=columns.dtype)
         words = words._replace(values=words.values.astype(table.dtype, copy=False))
-        return Sequences.of_block(table[:, :, None])._replace(words=words)
+        return Views({self.layout.view: Sequences.of_block(table[:, :, None]), WORDS: words})
 
     @property
     def owners(self) -> Array:
@@ -52,7 +52,7 @@ class InputTransform:
         """What an estimator shows of this."""
         layout = self.layout
         shown: dict[str, Any] = {
-            "structure_": "table" if layout.is_table else "sequence",
+            "structure_": layout.view,
             "token_dim_": layout.token_dim,
             "n_tokens_": layout.n_tokens,
             "n_features_in_": layout.n_tokens * layout.token_dim,

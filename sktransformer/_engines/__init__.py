@@ -6,11 +6,10 @@ from typing import Protocol, cast
 
 from numpy import ndarray as Array
 
-from .._model.batch import Batch
-from .._model.layers import Wiring
-from .._model.mixture import Forward
+from .._model.member import Forward
+from .._model.transformer.batch import Batch
+from .._model.transformer.layers import Wiring
 from .._optional import import_extra
-from .._runtime.memory import expect_large_arrays
 from . import fallback, numpy
 
 PATIENCE = 2.0  # seconds that a process predicts with NumPy before it turns to the compiler
@@ -38,13 +37,11 @@ def choose(requested: str | None) -> str:
 
 def load(name: str) -> Engine:
     """The engine of this name. A machine without numba gets NumPy, so saved models still run."""
-    expect_large_arrays()
     return cast(Engine, (name == "numba" and fallback.numba_engine()) or numpy)
 
 
 def forward_to_predict(name: str) -> Forward:
     """Like ``load(name).outputs``, but a process with little to predict never compiles."""
-    expect_large_arrays()
     return load(name).outputs if name == "numpy" or fallback.has_tried() else _numpy_for_a_while
 
 

@@ -1,13 +1,13 @@
 """The compiled engine is an optimisation: whatever goes wrong with it, NumPy takes over."""
 
 import gc
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from .._checks import warn
 from .._locks import fork_safe_lock
 from .._optional import import_extra
 
@@ -40,11 +40,10 @@ def attempt(compile_something: Callable[[], Any]) -> Any:
         except Exception as error:
             _found[:] = [None]
             reason = f"{type(error).__name__}: {str(error).strip()[:300]}"
-    warnings.warn(
+    warn(
         f"The numba engine cannot run here, so the slower NumPy engine takes over ({reason}). "
         "Install another version of numba, or set engine='numpy'.",
         RuntimeWarning,
-        stacklevel=2,
     )
     return None
 

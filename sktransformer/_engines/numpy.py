@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from numpy import ndarray as Array
 
-from .._model import kernels as ops
-from .._model.arrays import Matrix, Row, Stack, Targets
-from .._model.batch import Batch, rows_of
-from .._model.frozen import filters
-from .._model.layers import Wiring, backward, forward
+from .._model.features import filters
 from .._model.losses import Loss
-from .._model.weights import unpack
+from .._model.transformer import kernels as ops
+from .._model.transformer.arrays import Matrix, Row, Stack, Targets
+from .._model.transformer.batch import Batch, rows_of
+from .._model.transformer.layers import Wiring, backward, forward
+from .._model.transformer.weights import unpack
 
 # The working memory, in floats, at which a pass is quickest. NumPy pays for each call.
 PASS_FLOATS = 1 << 24
@@ -52,7 +52,7 @@ class Team(NamedTuple):
 class Goal(NamedTuple):
     scores: Matrix  # (rows, C) from the rest of the mixture; the team's are added
     targets: Targets
-    shares: Row  # of each row in the loss
+    row_weights: Row  # of each row in the loss
 
 
 def outputs(wiring: Wiring, weights: Array, batch: Batch) -> Array:
@@ -76,7 +76,9 @@ def mixture_gradient(
             ops.add_to(team.outputs[k, start:stop], out)
             ops.mix(scores, out, team.w[k], beta)
             tapes.append(tape)
-        slopes = ops.loss_slopes(loss, scores, goal.targets[start:stop], goal.shares[start:stop])
+        slopes = ops.loss_slopes(
+            loss, scores, goal.targets[start:stop], goal.row_weights[start:stop]
+        )
         for k in members:
             if team.w[k]:
                 d_out = ops.mix_backward(slopes, team.outputs[k, start:stop], team.w[k], beta)

@@ -1,7 +1,8 @@
 """Convex losses: all that the model, the solvers and the engines know about the task.
 
-Scores are (n, n_outputs), and targets are (n, any) floats that only the loss interprets. NaN, from
-a network that overflowed, passes through.
+Scores are (n, n_outputs), and targets are (n, any) floats that only the loss interprets. A target
+that is NaN was not measured, and costs nothing. NaN in the scores, from a network that overflowed,
+passes through.
 """
 
 import math
@@ -11,9 +12,9 @@ from typing import ClassVar
 
 import numpy as np
 from numpy import ndarray as Array
-from scipy.special import expit
+from scipy.special import expit, xlogy
 
-from .._quantile import weighted_quantile
+from .._statistics import robust_moments, weighted_mean, weighted_quantile
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,6 @@ class Loss(ABC):
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         """Each row's loss, and its derivatives by the row's scores."""
 
-    @abstractmethod
-    def link(self, scores: Array) -> Array:
-        """What the scores say about the targets."""
-
     def expected(self, targets: Array) -> Array:
         """The targets as (n, n_outputs) numbers, for a least-squares fit to aim at."""
         return targets
@@ -40,45 +37,30 @@ class Loss(ABC):
         """The paper's beta, c log n with c = 1."""
         return math.log(n)
 
-    def offset(self, scores: Array, targets: Array, shares: Array) -> Array:
+    def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
         """What to add to each output of a mixture, given these held-out scores of it."""
         return np.zeros(self.n_outputs)
 
     def values(self, scores: Array, targets: Array) -> Array:
         return self.evaluate(scores, targets)[0]
 
-    def total(self, scores: Array, targets: Array, shares: Array) -> tuple[float, Array]:
-        """The loss weighted by ``shares``, and its derivatives by the scores."""
+    def total(self, scores: Array, targets: Array, row_weights: Array) -> tuple[float, Array]:
+        """The weighted loss, and its derivatives by the scores."""
         values, slopes = self.evaluate(scores, targets)
-        return float(shares @ values), slopes * shares[:, None]
-
-
-class Logistic(Loss):
-    """The paper's loss, log(1 + exp(-y f)), for each output. Targets are 0 or 1."""
-
-    def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        signs = (1 - 2 * targets).astype(scores.dtype)  # -y
-        wrong = signs * scores
-        values = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
-        return values.sum(axis=1), signs * expit(wrong)
-
-    def link(self, scores: Array) -> Array:
-        """The log-probabilities of 0 for each output, then those of 1; accurate in both tails."""
-        with np.errstate(invalid="ignore"):
-            return -np.logaddexp(0, np.hstack([scores, -scores]))
+        return float(row_weights @ values), slopes * row_weights[:, None]
 
 
 class Softmax(Loss):
     """Cross-entropy. A row's one target is the number of the output that should win."""
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        log_p, truth = self.link(scores), (np.arange(len(targets)), targets[:, 0].astype(np.intp))
-        slopes = np.exp(log_p)
+        log_p = self.log_probabilities(scores)
+        slopes, truth = np.exp(log_p), (np.arange(len(targets)), targets[:, 0].astype(np.intp))
         slopes[truth] -= 1
         return -log_p[truth], slopes
 
-    def link(self, scores: Array) -> Array:
-        """The log-probabilities. SciPy's checks would take a tenth of a small training step."""
+    def log_probabilities(self, scores: Array) -> Array:
+        """SciPy's checks would take a tenth of a small training step."""
         with np.errstate(invalid="ignore"):
             shifted = scores - scores.max(axis=1, keepdims=True)
             return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
@@ -87,42 +69,179 @@ class Softmax(Loss):
         return (targets == np.arange(self.n_outputs)).astype(float)
 
 
-class Squared(Loss):
-    """(f - y)², summed over the outputs."""
+class PerOutputLoss(Loss):
+    """A sum over the outputs, each of which has a target of its own."""
 
-    temperature, unit_scores = 1.0, (0.0, 1.0)
+    @abstractmethod
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        """Each output's loss, and its derivative."""
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        errors = scores - targets.astype(scores.dtype)
-        return np.square(errors).sum(axis=1), 2 * errors
+        values, slopes = self.terms(scores, targets.astype(scores.dtype))
+        if (gaps := np.isnan(targets)).any():
+            values[gaps] = slopes[gaps] = 0
+        return values.sum(axis=1), slopes
 
-    def link(self, scores: Array) -> Array:
-        return scores
 
-    def truncation(self, n: float, targets: Array) -> float:
-        """Large enough to reach every target."""
-        return max(math.log(n), 1.25 * float(np.abs(targets).max()))
+class Logistic(PerOutputLoss):
+    """The paper's loss, log(1 + exp(-y f)). Targets are 0 or 1."""
+
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        wrong = (signs := 1 - 2 * targets) * scores  # -y f
+        return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))), signs * expit(wrong)
+
+    def log_probabilities(self, scores: Array) -> Array:
+        """Those of 0 for each output, then those of 1; accurate in both tails."""
+        with np.errstate(invalid="ignore"):
+            return -np.logaddexp(0, np.hstack([scores, -scores]))
 
 
 @dataclass(frozen=True)
-class Pinball(Squared):
+class RegressionLoss(PerOutputLoss):
+    """A value of the regressor's ``loss``. It also says how y and the scores correspond.
+
+    A user's target y becomes ``z = (y - centre) / scale``, then `to_targets`.
+    """
+
+    name: ClassVar[str]  # saved models store it
+    requirement: ClassVar[str] = ""  # what `accepts` asks of y, and the remedy
+    temperature, unit_scores = 1.0, (0.0, 1.0)
+
+    quantiles: tuple[float, ...] = ()  # each target has an output for each of them
+
+    def accepts(self, y: Array) -> Array:
+        return np.ones(y.shape, bool)
+
+    def centre_and_scale(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        """For (n, targets) values of at most 1 in size. A constant target has a scale of 0."""
+        first = y[np.isnan(y).argmin(axis=0), np.arange(y.shape[1])]
+        mean = weighted_mean(y - first, weights)
+        return first + mean, np.sqrt(weighted_mean((y - first - mean) ** 2, weights))
+
+    def to_targets(self, z: Array) -> Array:
+        return z
+
+    def inverse_link(self, scores: Array) -> Array:
+        """The z that these scores predict."""
+        return scores
+
+    def absorb(self, offset: Array | float, centre: Array, scale: Array) -> tuple[Array, Array]:
+        """The centre and scale under which scores predict what they would with this offset."""
+        return centre + scale * offset, scale
+
+    def truncation(self, n: float, targets: Array) -> float:
+        """Large enough to reach every target."""
+        return max(math.log(n), 1.25 * float(np.nanmax(np.abs(self.expected(targets)))))
+
+
+class Squared(RegressionLoss):
+    """(f - y)²."""
+
+    name = "squared_error"
+
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        errors = scores - targets
+        return np.square(errors), 2 * errors
+
+
+class Pinball(RegressionLoss):
     """Twice the quantile loss, so that the median's is |f - y|."""
 
-    quantile: float
+    name = "quantile"
+    # A rising map keeps every quantile. So beyond TAIL deviations, which saved models rely on,
+    # targets grow only logarithmically: errors cannot swamp the rest, and giants stay in reach.
+    TAIL, FARTHEST = 8.0, 150.0
 
-    def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        errors = scores - targets.astype(scores.dtype)
-        slopes = 2 * ((errors > 0).astype(scores.dtype) - self.quantile)
-        return (errors * slopes).sum(axis=1), slopes
+    @property
+    def levels(self) -> Array:
+        """Each output's quantile."""
+        return np.resize(self.quantiles, self.n_outputs)
 
-    def offset(self, scores: Array, targets: Array, shares: Array) -> Array:
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        errors = scores - targets
+        slopes = (2 * ((errors > 0) - self.levels)).astype(scores.dtype)
+        return errors * slopes, slopes
+
+    def centre_and_scale(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        return robust_moments(y, weights)[:2]
+
+    def to_targets(self, z: Array) -> Array:
+        z = z.clip(-self.TAIL, self.TAIL) * (1 + np.log(np.maximum(np.abs(z) / self.TAIL, 1)))
+        return z.clip(-self.FARTHEST, self.FARTHEST).repeat(len(self.quantiles), axis=1)
+
+    def inverse_link(self, scores: Array) -> Array:
+        excess = np.abs(scores).clip(self.TAIL, self.FARTHEST) / self.TAIL - 1
+        return scores.clip(-self.TAIL, self.TAIL) * np.exp(excess)
+
+    def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
         """Each network keeps a margin for its own noise, which their average no longer needs.
 
         The offset closes that part of the gap in coverage which chance does not explain.
         """
-        errors, level = targets - scores, self.quantile
-        gap = level - shares @ (errors < 0)
-        chance = 4 * level * (1 - level) * (shares @ shares)  # two standard errors, squared
+        errors, level = targets - scores, self.levels
+        gap = level - weighted_mean(np.where(np.isnan(errors), np.nan, errors < 0), row_weights)
+        chance = 4 * level * (1 - level) * (row_weights @ row_weights)  # (2 standard errors)²
         is_clear = gap**2 > chance
         levels = level - chance / np.where(is_clear, gap, np.inf)
-        return is_clear * weighted_quantile(errors, shares, levels)
+        return np.nan_to_num(is_clear * weighted_quantile(errors, row_weights, levels))
+
+
+class LogLinkLoss(RegressionLoss):
+    """A deviance. z is y over its mean, and the scores are logarithms."""
+
+    def centre_and_scale(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        return np.zeros(y.shape[1]), weighted_mean(y, weights)
+
+    def inverse_link(self, scores: Array) -> Array:
+        return np.exp(scores)
+
+    def absorb(self, offset: Array | float, centre: Array, scale: Array) -> tuple[Array, Array]:
+        return centre, scale * np.exp(offset)
+
+
+class Poisson(LogLinkLoss):
+    name = "poisson"
+    requirement = "no negative y, and some positive y. Clip y at 0, or use loss='squared_error'"
+
+    def accepts(self, y: Array) -> Array:
+        return ~(y < 0)
+
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        excess = np.exp(scores) - targets
+        return 2 * (xlogy(targets, targets) - targets * scores + excess), 2 * excess
+
+    def expected(self, targets: Array) -> Array:
+        return np.log((targets + 0.25) / 1.25)  # finite for a count of 0, and 0 at the mean
+
+    def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
+        """A mean of logarithms is too low. This restores the total, but for a row's worth."""
+        prior = row_weights @ row_weights
+        predicted = weighted_mean(np.exp(scores) + 0 * targets, row_weights)
+        return np.log((weighted_mean(targets, row_weights) + prior) / (predicted + prior))
+
+
+class Gamma(LogLinkLoss):
+    name = "gamma"
+    requirement = "y above 0. Drop the other rows, or use loss='poisson', which allows zeros"
+
+    def accepts(self, y: Array) -> Array:
+        return ~(y <= 0)
+
+    def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        ratio = targets * np.exp(-scores)
+        return 2 * (scores - np.log(targets) + ratio - 1), 2 * (1 - ratio)
+
+    def to_targets(self, z: Array) -> Array:
+        return np.maximum(z, 1e-6)  # targets are rounded to this
+
+    def expected(self, targets: Array) -> Array:
+        return np.log(targets)
+
+    def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
+        prior = row_weights @ row_weights
+        return np.log((weighted_mean(targets * np.exp(-scores), row_weights) + prior) / (1 + prior))
+
+
+REGRESSION_LOSSES: dict[str, type[RegressionLoss]] = {
+    loss.name: loss for loss in (Squared, Pinball, Poisson, Gamma)
+}

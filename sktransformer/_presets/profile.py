@@ -7,17 +7,19 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.preparation import Prepared
-from .._model.batch import Sequences
+from .._model.member import Tables
+from .._model.transformer.encoding import level_tables
+from .._model.views import SEQUENCE, TABLE, WORDS
 
 
 @dataclass(frozen=True)
 class Profile:
-    """All that the defaults know about the training data."""
+    """All that the defaults know about one view of the training data."""
 
+    view: str
     n_rows: int  # distinct
     n_effective: float  # with their repeats
     n_outputs: int
-    is_table: bool  # each position is a quantity of its own
     code_counts: Array  # at each position of a table; 0 unless it is categorical
     longest: int  # in tokens
     length: int  # the longest, unless that is far above the usual
@@ -27,12 +29,26 @@ class Profile:
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
     smoothness: float  # the correlation of neighbouring tokens
-    words: "Profile | None" = None  # of a table's text columns
+
+    @property
+    def is_table(self) -> bool:
+        """Whether each position is a quantity of its own."""
+        return self.view == TABLE
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it is X itself, and not what some of a table's columns hold."""
+        return self.view in (TABLE, SEQUENCE)
+
+    @property
+    def level_tables(self) -> Tables:
+        return level_tables(self.code_counts)
 
     @property
     def is_embedded(self) -> bool:
         """Whether tokens are long vectors that little resemble their neighbours, as words are."""
-        return self.n_channels > 32 and self.smoothness < 0.6 and not self.is_symbolic
+        is_wide = self.n_channels > 32 and self.smoothness < 0.6 and not self.is_symbolic
+        return is_wide or self.view == WORDS
 
     @property
     def is_signal(self) -> bool:
@@ -50,20 +66,11 @@ class Profile:
         return min(math.sqrt(5000 / self.n_rows), 1.0)
 
 
-def describe(prepared: Prepared) -> Profile:
-    rows, sample, layout = prepared.data.train.rows, prepared.sample, prepared.transform.layout
-    counts = np.pad(layout.code_counts, (0, len(prepared.transform.owners) - layout.length))
-    words = rows.words and sample.words and _describe(prepared, rows.words, sample.words, None)
-    return _describe(prepared, rows, sample, counts if layout.is_table else None, words)
-
-
-def _describe(
-    prepared: Prepared,
-    rows: Sequences,
-    sample: Sequences,
-    code_counts: Array | None,
-    words: Profile | None = None,
-) -> Profile:
+def describe(prepared: Prepared, view: str) -> Profile:
+    rows, sample, code_counts = prepared.data.train.rows[view], prepared.sample[view], None
+    if view == TABLE:
+        layout, n_columns = prepared.transform.layout, len(prepared.transform.owners)
+        code_counts = np.pad(layout.code_counts, (0, n_columns - layout.length))
     values = sample.values.astype(np.float64)
     centred = np.nan_to_num(values)
     centred -= centred.sum(axis=0) / max(len(centred), 1)
@@ -76,7 +83,7 @@ def _describe(
         n_rows=prepared.n_distinct,
         n_effective=prepared.n_effective,
         n_outputs=prepared.task.loss.n_outputs,
-        is_table=code_counts is not None,
+        view=view,
         code_counts=np.zeros(0, np.intp) if code_counts is None else code_counts,
         longest=longest,
         length=length,
@@ -86,7 +93,6 @@ def _describe(
         is_symbolic=code_counts is None and _is_two_valued(values),
         noise_unit=1.0 if prepared.transform.scaling else math.sqrt(variance),
         smoothness=float(1 - np.mean(steps**2) / (2 * variance)) if variance and steps.size else 0,
-        words=words,
     )
 
 

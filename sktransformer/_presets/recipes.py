@@ -1,17 +1,19 @@
 """One recipe for each kind of network, with the user's settings applied to all."""
 
 import math
-import warnings
 from dataclasses import replace
 
+from .._checks import warn
+from .._data.column_types import Needs
 from .._data.preparation import Prepared
-from .._model.architecture import Architecture
-from .._model.encoding import fit_tables, floats_per_row
-from .._model.weights import multiply_adds, n_weights
+from .._model.transformer.architecture import Architecture
+from .._model.transformer.encoding import fit_tables, floats_per_row
+from .._model.transformer.weights import multiply_adds, n_weights
 from .._settings import Settings
-from .._solvers.pgd import MOST_AWAKE
+from .._solvers.adam import TransformerRecipe
+from .._solvers.pgd import MAX_MATERIALISED
 from .._solvers.problem import Recipe
-from .kinds import paper_kind, practical_kinds
+from .kinds import choose_kinds
 from .profile import Profile, describe
 
 MEMORY_LIMIT = 4 << 30  # bytes of weights and working space
@@ -24,36 +26,40 @@ MAX_ATTENDED = 512  # tokens of a row that is far longer than the training rows
 
 def make_recipes(settings: Settings, prepared: Prepared, is_whole: bool = True) -> list[Recipe]:
     """Unless the data ``is_whole``, the networks are sized for many more rows."""
-    profile = given = describe(prepared)
+    profiles = given = {view: describe(prepared, view) for view in prepared.sample}
     if not is_whole:
-        n_rows = max(profile.n_rows, STREAM_ROWS)
-        profile = replace(profile, n_rows=n_rows, n_effective=n_rows)
-    if settings.preset == "paper":
-        kinds = [paper_kind(profile, settings.encoding or "fixed")]
-    else:
-        kinds = practical_kinds(profile, settings.encoding)
-    if settings.shapes_networks or not is_whole:
-        kinds = [kind for kind in kinds if not kind.architecture.is_frozen]
-    recipes = [_apply(settings, kind, profile) for kind in kinds]
-    _check_size(settings, [r for r in recipes if not r.architecture.is_frozen], given)
-    sample, counts = prepared.sample, profile.code_counts
-    return [replace(r, tables=fit_tables(r.architecture, sample, counts)) for r in recipes]
+        n_rows = max(prepared.n_distinct, STREAM_ROWS)
+        profiles = {v: replace(p, n_rows=n_rows, n_effective=n_rows) for v, p in given.items()}
+    recipes = []
+    for kind in choose_kinds(settings, list(profiles.values()), is_whole):
+        if isinstance(kind, TransformerRecipe):
+            kind = _apply(settings, kind, profiles[kind.view])
+        recipes.append(kind.within(settings.max_time or math.inf))
+    _check_size(settings, [r for r in recipes if isinstance(r, TransformerRecipe)], given)
+    return [_with_tables(recipe, prepared, profiles[recipe.view]) for recipe in recipes]
 
 
-def _apply(s: Settings, kind: Recipe, profile: Profile) -> Recipe:
-    if kind.architecture.is_frozen:
-        a = replace(kind.architecture, attention=s.attention)
-        # Its cost grows with the cube of its rows.
-        affordable = 1200 * (s.max_time or math.inf) ** (1 / 3)
-        return replace(kind, architecture=a, max_rows=int(min(kind.max_rows, affordable)))
+def _with_tables(recipe: Recipe, prepared: Prepared, profile: Profile) -> Recipe:
+    if not isinstance(recipe, TransformerRecipe):
+        return recipe
+    tables = fit_tables(recipe.architecture, prepared.sample[recipe.view], profile.code_counts)
+    return replace(recipe, tables=tables)
+
+
+def needs_of(settings: Settings, is_whole: bool) -> Needs:
+    """The paper's encoding has no levels and no flags for gaps, and filters have no levels."""
+    is_papers = settings.preset == "paper" or settings.encoding == "fixed"
+    return Needs(is_papers or settings.encoding == "window", not is_papers, is_whole)
+
+
+def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> TransformerRecipe:
     if s.solver == "pgd":
         kind = replace(kind, n_steps=PGD_STEPS, learning_rate=None)
     elif s.radius == 0:
         kind = replace(kind, n_steps=1)  # steps could not move the networks
-    own = profile.words if kind.architecture.reads_words else None
-    a = _architecture(s, kind.architecture, own or profile)
+    a = _architecture(s, kind.architecture, profile)
     # The paper's networks stay near their start. Other networks' weights may each move by a half.
-    is_papers = s.solver == "pgd" and a.encoding == "fixed"
+    is_papers = s.solver == "pgd" and a.has_paper_encoding
     radius = PAPER_RADIUS if is_papers else 0.5 * math.sqrt(n_weights(a))
     return replace(
         kind,
@@ -68,16 +74,18 @@ def _apply(s: Settings, kind: Recipe, profile: Profile) -> Recipe:
 
 
 def _architecture(s: Settings, a: Architecture, profile: Profile) -> Architecture:
+    a = replace(a, encoding=s.encoding or ("fixed" if s.preset == "paper" else a.encoding))
+    if s.preset == "paper" and a.has_paper_encoding and profile.n_channels + profile.longest > 16:
+        a = replace(a, n_heads=1)  # each head adds that much width
     n_heads = s.n_heads or math.gcd(a.n_heads, s.d_model or 0)
     d_model, length = s.d_model or a.d_model, profile.length
-    if (s.encoding or a.encoding) == "fixed":
+    if a.has_paper_encoding:
         a = replace(a, group=1, window=1, stride=1, per_position=False, missing_flags=False)
         d_model, length = _fixed_width(n_heads, s.d_model, profile), profile.longest
     else:
         a = replace(a, max_length=max(MAX_ATTENDED * a.group, 2 * length))
     return replace(
         a,
-        encoding=s.encoding or a.encoding,
         attention=s.attention,
         readout=s.readout or a.readout,
         layer_norm=a.layer_norm if s.layer_norm is None else s.layer_norm,
@@ -103,24 +111,26 @@ def _fixed_width(n_heads: int, d_model: int | None, profile: Profile) -> int:
     return d_model or n_heads * per_head
 
 
-def _check_size(settings: Settings, recipes: list[Recipe], profile: Profile) -> None:
+def _check_size(
+    settings: Settings, recipes: list[TransformerRecipe], profiles: dict[str, Profile]
+) -> None:
     """Refuse what cannot fit in memory, and warn of what will take hours, before starting."""
     n_networks, is_pgd = settings.n_networks, settings.solver == "pgd"
     size = work = 0.0
     for recipe in recipes:
-        a = recipe.architecture
+        a, profile = recipe.architecture, profiles[recipe.view]
         working = (1 if is_pgd else recipe.batch_size) * floats_per_row(a, profile.longest)
-        n_held, forward = n_networks, float(recipe.work * n_networks)
+        n_held, forward = n_networks, float(recipe.multiply_adds(profile.n_rows) * n_networks)
         if is_pgd:  # it keeps every network's outputs, and the path of w
             working += n_networks * (profile.n_rows * a.n_outputs + 4 * recipe.n_steps)
-            if a.encoding == "fixed" and not (settings.learning_rate and recipe.radius):
-                n_held = min(n_networks, MOST_AWAKE)  # the others stay seeds
+            if a.has_paper_encoding and not (settings.learning_rate and recipe.radius):
+                n_held = min(n_networks, MAX_MATERIALISED)  # the others stay seeds
             passes = n_networks / 3 + recipe.n_steps * n_held * (recipe.radius > 0)
             forward = passes * profile.n_rows * multiply_adds(a)
         # "pgd" also holds the gradient, the proposed weights and the best weights.
         size = max(size, 4 * (n_held * n_weights(a) * (5 if is_pgd else 2) + working))
         work += 6 * forward / len(recipes)
-    if recipes[0].architecture.encoding == "fixed":
+    if any(recipe.architecture.has_paper_encoding for recipe in recipes):
         remedy = (
             "Lower n_networks or n_steps, set a larger token_dim, or use preset='practical'. The "
             f"paper's encoding='fixed' grows with the number of tokens, here {profile.longest}."
@@ -133,7 +143,4 @@ def _check_size(settings: Settings, recipes: list[Recipe], profile: Profile) -> 
             f"memory, and the limit is {MEMORY_LIMIT >> 30} GiB. {remedy}"
         )
     if work > SLOW_FIT and not settings.max_time:
-        warnings.warn(
-            f"This fit takes about {work:.0e} operations, which is hours on one core. {remedy}",
-            stacklevel=6,
-        )
+        warn(f"This fit takes about {work:.0e} operations, which is hours on one core. {remedy}")

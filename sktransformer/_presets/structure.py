@@ -5,7 +5,7 @@ from numpy import ndarray as Array
 
 from .._data.order import neighbour_correlation
 from .._data.preparation import Prepared
-from .._model.frozen import filters, points
+from .._model.features import filters, points
 from .._solvers import ridge
 from .._solvers.comparison import clearly_worse
 from .._solvers.prototypes import fit_prototypes
@@ -40,16 +40,16 @@ def _filters_win(block: Array, prepared: Prepared, by: float) -> bool:
     sample = ridge.Sample(
         targets, np.ones(len(block)), examples.folds if prepared.data.grouped else None
     )
-    table = examples.rows.take(slice(None)).stretched(block.shape[1])
+    table = examples.rows.main.take(slice(None)).stretched(block.shape[1])
     columns = points.coordinates(points.draw(table, points.n_ramps(table.shape[1]), rng), table)
     with np.errstate(all="ignore"):
         offsets = block - np.median(np.nan_to_num(block))
         series = (offsets / np.abs(np.nan_to_num(offsets)).mean()).clip(-100, 100)
-    shares = filters.shares(filters.draw_shares(series, 512, rng), series, filters.pool).astype(
-        float
-    )
-    shares = (shares - shares.mean(axis=0)) / (shares.std(axis=0) + 1e-3)
+    features = filters.proportions(
+        filters.draw_thresholds(series, 512, rng), series, filters.pool
+    ).astype(float)
+    features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
     as_table = fit_prototypes(columns, sample, rng)[1]
-    as_series = ridge.search(shares @ shares.T / shares.shape[1], sample, 0.1)
+    as_series = ridge.search(features @ features.T / features.shape[1], sample, 0.1)
     errors = (np.square(fit.held_out - targets).sum(axis=1) for fit in (as_table, as_series))
     return clearly_worse(next(errors), next(errors), sample.weights, by)

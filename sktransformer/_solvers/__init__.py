@@ -1,1 +1,1 @@
-"""The two ways to fit a mixture, "pgd" and "adam", and what they share."""
+"""Fitting the mixture. Each family of member has a `Recipe`, and each solver is a `Solver`."""

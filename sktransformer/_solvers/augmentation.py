@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.batch import Sequences
+from .._model.views import Sequences
 from .._segments import common_size, ranks
 
 

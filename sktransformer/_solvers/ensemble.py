@@ -9,23 +9,19 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import Data
-from .._model.mixture import Member, Mixture
-from .._model.network import Network
-from .._model.seeded import awake
+from .._model.member import Member
+from .._model.mixture import Mixture
 from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
-from .adam import judge, train_network
-from .closed_form import solve_network
 from .comparison import clearly_worse
 from .outer import Evidence, weigh
-from .problem import Clock, Job, Objective, Problem, Recipe, Solution, Trained, divergence
+from .problem import Clock, Job, Problem, Recipe, Solution, Trained, divergence
 
 # A kind is dropped if the first round gives it less than this share of the leader's weight,
 # and its held-out loss exceeds the leader's by this many standard errors.
@@ -36,7 +32,7 @@ NETWORKS_IN_TIME = 5  # under ``max_time``, so many good networks beat more that
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
-    if data.validation is None and not any(recipe.radius for recipe in problem.recipes):
+    if data.validation is None and all(getattr(r, "radius", 1) == 0 for r in problem.recipes):
         data = Data.judged_on_itself(data.train)  # networks that cannot move have seen no row
     progress = Progress(n_networks, verbose)
     with progress, workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run:
@@ -55,49 +51,28 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     )
 
 
-def continue_kinds(recipes: list[Recipe], existing: Sequence[Member]) -> list[Recipe]:
+def continue_kinds(recipes: Sequence[Recipe], existing: Sequence[Member]) -> list[Recipe]:
     """The kinds of the existing networks, and if their trial round was cut short, the rest.
 
     Other rows, or an earlier release, may have led to other kinds. Each is trained like the
     nearest of today's.
     """
-    continued: dict[str, Recipe] = {}
+    continued: dict[tuple[str, str], Recipe] = {}
     for network in existing:
-        a = network.architecture
-        nearest = max(
-            recipes,
-            key=lambda r: (
-                r.architecture.is_frozen == a.is_frozen,
-                r.architecture.kind == a.kind,
-                r.architecture.encoding == a.encoding,
-            ),
-        )
-        if not a.is_frozen:
-            nearest = replace(nearest, architecture=a, tables=network.tables, radius=network.radius)
-        elif nearest.architecture.kind != a.kind:
-            nearest = replace(
-                nearest, architecture=a, max_rows=nearest.max_rows or 1000, appetite=0
-            )
-        continued.setdefault(a.kind, nearest)
-    untried = [recipe for recipe in recipes if recipe.architecture.kind not in continued]
+        if related := [recipe for recipe in recipes if recipe.family == network.family]:
+            nearest = max(related, key=lambda r: (r.view == network.view, r.kind == network.kind))
+            continued.setdefault((network.kind, network.view), nearest.like(network))
+    untried = [recipe for recipe in recipes if (recipe.kind, recipe.view) not in continued]
     return [*continued.values(), *(untried if len(continued) == len(existing) else [])]
 
 
 def _make(
-    data: Data,
-    progress: Progress,
-    job: Job,
-    existing: Network | None,
-    objective: Objective,
-    early_stopping: bool | None,
+    data: Data, progress: Progress, job: Job, recipe: Recipe, existing: Member | None
 ) -> Trained | None:
-    """An existing network stays as it is. If frozen, its fit is repeated to judge it."""
-    if job.recipe.architecture.is_frozen:
-        result = solve_network(data, progress, job, objective)
-        return result._replace(network=existing) if result and existing else result
-    if existing is None:
-        return train_network(data, progress, job, objective, early_stopping)
-    return judge(data, existing, job.turn, objective) if existing.n_steps else None
+    """An existing network stays as it is, and is only judged. None if the time is up."""
+    if existing:
+        return recipe.judge(existing, data, progress, job)
+    return None if job.clock.has_run_out else recipe.fit(data, progress, job)
 
 
 def _timed(*arguments: Any) -> tuple[Trained | None, float]:
@@ -117,7 +92,7 @@ class _Fit:
             data.judged(problem.objective.loss.n_outputs),
         )
         self.kinds: list[int] = []
-        self.networks: list[Network] = []
+        self.networks: list[Member] = []
         self.results: list[Trained | None] = []  # None for a network that time did not allow
         self.seconds: dict[str, float] = {}  # that a network of each kind took
         share = min(n_workers / min(NETWORKS_IN_TIME, len(problem.seeds)), 1)
@@ -126,26 +101,22 @@ class _Fit:
     def add(self, kinds: list[int]) -> None:
         """Make a network of each of these kinds; an existing network keeps its own."""
         problem, jobs = self.problem, []
-        names = [recipe.architecture.kind for recipe in problem.recipes]
+        names = [(recipe.kind, recipe.view) for recipe in problem.recipes]
         for k, kind in enumerate(kinds, len(self.kinds)):
-            existing = awake(problem.existing[k]) if k < len(problem.existing) else None
-            kind = names.index(existing.architecture.kind) if existing else kind
+            existing = problem.existing[k] if k < len(problem.existing) else None
+            kind = names.index((existing.kind, existing.view)) if existing else kind
             # However little time is left, a model needs one network.
             clock = self.clock if k else Clock(allowance=max(self.clock.allowance, 1e-3))
-            job = Job(k, problem.recipes[kind], problem.seeds[k], self.kinds.count(kind), clock)
-            jobs.append((job, existing, problem.objective, problem.early_stopping))
+            turn = self.kinds.count(kind)
+            job = Job(k, problem.seeds[k], turn, clock, problem.objective, problem.early_stopping)
+            jobs.append((job, problem.recipes[kind], existing))
             self.kinds.append(kind)
         if problem.deadline == math.inf:  # the slowest first, so that the workers finish together
-            jobs.sort(key=lambda job: -self._expected_cost(job[0].recipe))
+            jobs.sort(key=lambda job: -self._expected_cost(job[1]))
         made, outcomes = {}, self.run(_timed, jobs)
-        for (job, existing, *_), (result, seconds) in zip(jobs, outcomes, strict=True):
-            self.seconds[job.recipe.architecture.kind] = seconds
-            network = existing or (result.network if result else self._placeholder(job))
-            if (
-                network.architecture == job.recipe.architecture
-                and not network.architecture.is_frozen
-            ):
-                network = replace(network, tables=job.recipe.tables)  # one copy for the kind
+        for (job, recipe, existing), (result, seconds) in zip(jobs, outcomes, strict=True):
+            self.seconds[recipe.kind] = seconds
+            network = existing or (result.network if result else self._placeholder(recipe, job))
             made[job.number] = network, result
             self.progress.report(job.number, 1.0)
         for _, (network, result) in sorted(made.items()):
@@ -158,7 +129,7 @@ class _Fit:
             {kind for kind, result in zip(self.kinds, self.results, strict=True) if result}
         )
         if not kinds:
-            raise divergence(self.problem.recipes[0].learning_rate)
+            raise divergence(getattr(self.problem.recipes[0], "learning_rate", None))
         evidence = self._evidence([self._members(kind) for kind in kinds])
         # Without the pull toward equality, by which a perfect leader would shelter the rest.
         w = weigh(self.loss, evidence, split_rows=0)
@@ -181,7 +152,7 @@ class _Fit:
     def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
         """The kinds of the remaining networks. A larger number only adds to the list."""
         recipes, counts, kinds = self.problem.recipes, Counter(self.kinds), []
-        claims = {kind: recipes[kind].appetite * (LEAST_CLAIM + w) for kind, w in shares.items()}
+        claims = {kind: recipes[kind].priority * (LEAST_CLAIM + w) for kind, w in shares.items()}
         claims = claims if any(claims.values()) else {0: 1.0}
         for _ in range(len(self.kinds), n_networks):
             kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
@@ -204,8 +175,7 @@ class _Fit:
 
     def _expected_cost(self, recipe: Recipe) -> float:
         """Its kind's seconds in the trial round; before that, multiply-adds."""
-        a, n_rows = recipe.architecture, min(len(self.data.train.targets), recipe.max_rows)
-        return self.seconds.get(a.kind, n_rows**2 * a.d_model if a.is_frozen else recipe.work)
+        return self.seconds.get(recipe.kind, recipe.multiply_adds(len(self.data.train.targets)))
 
     def _members(self, kind: int) -> list[int]:
         return [k for k, result in enumerate(self.results) if result and self.kinds[k] == kind]
@@ -223,10 +193,10 @@ class _Fit:
         optimism = [np.mean([self.networks[k].optimism for k in members]) for members in groups]
         return Evidence(self.judged.subset(rows), outputs, unseen, np.array(optimism))
 
-    def _placeholder(self, job: Job) -> Network:
+    def _placeholder(self, recipe: Recipe, job: Job) -> Member:
         """An untrained network, which will get no weight."""
-        recipe = self.problem.recipes[0] if job.recipe.architecture.is_frozen else job.recipe
-        return recipe.start(job.seed)
+        spare = (r.untrained(job.seed) for r in (recipe, *self.problem.recipes))
+        return next(filter(None, spare), None) or self.networks[0]
 
 
 def _mean_curve(curves: list[Array]) -> Array:

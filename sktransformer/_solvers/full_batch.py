@@ -14,10 +14,11 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._engines.numpy import Goal, Team
-from .._model.layers import wire
-from .._model.mixture import Member, by_kind, raw_outputs
-from .._model.network import Network
-from .._model.seeded import Seeded, awake
+from .._model.member import Member
+from .._model.mixture import raw_outputs, teams
+from .._model.transformer.layers import wire
+from .._model.transformer.network import Transformer
+from .._model.transformer.seeded import Seeded, as_transformer
 from .._runtime.parallel import Run
 from .._runtime.progress import Progress
 from .problem import Objective
@@ -33,7 +34,7 @@ class FullBatch:
         self, objective: Objective, data: Data, run: Run, n_workers: int, size: int
     ) -> None:
         self.objective, self.data, self.run, self.n_workers = objective, data, run, n_workers
-        self.n_train, self.shares = len(data.train.targets), data.train.shares
+        self.n_train, self.row_weights = len(data.train.targets), data.train.row_weights
         n_rows = self.n_train + (len(data.validation.targets) if data.validation else 0)
         self.outputs = np.empty((size, n_rows, objective.loss.n_outputs), np.float32)
 
@@ -49,13 +50,15 @@ class FullBatch:
         held_out, loss = self.data.validation, self.objective.loss
         scores = self._scores(w, np.flatnonzero(w))
         with np.errstate(all="ignore"):  # overflow shows in the loss
-            value, slopes = loss.total(scores[: self.n_train], self.data.train.targets, self.shares)
+            value, slopes = loss.total(
+                scores[: self.n_train], self.data.train.targets, self.row_weights
+            )
             if held_out is None:
                 return value, slopes, math.nan
             return (
                 value,
                 slopes,
-                loss.total(scores[self.n_train :], held_out.targets, held_out.shares)[0],
+                loss.total(scores[self.n_train :], held_out.targets, held_out.row_weights)[0],
             )
 
     def outer_gradient(self, slopes: Array) -> Array:
@@ -67,19 +70,26 @@ class FullBatch:
         self, networks: list[Member], which: Sequence[int], w: Array, have_moved: bool
     ) -> dict[int, Array]:
         """The gradients of those of these networks that have weight. Refreshes them all."""
-        teams = [[which[i] for i in run] for run in by_kind([networks[k] for k in which])]
+        groups = [[which[i] for i in run] for run in teams([networks[k] for k in which])]
         active = np.flatnonzero(w)
-        if len(teams) == 1:
+        if len(groups) == 1:
             others = iter([self._scores(w, np.setdiff1d(active, which))])
         else:  # each team needs the others' outputs
             self.refresh(networks, which if have_moved else [])
             total = self._scores(w, active)
-            others = (total - self._scores(w, np.array(team)) for team in teams)
-        parts = self._parts(math.ceil(self.n_workers / len(teams)), networks[0].architecture.group)
+            others = (total - self._scores(w, np.array(team)) for team in groups)
+        parts = self._parts(
+            math.ceil(self.n_workers / len(groups)),
+            as_transformer(networks[which[0]]).architecture.group,
+        )
         # Of the networks, the first alone travels whole: it encodes the rows for all.
         whole = (
-            (networks[team[0]], np.stack([awake(networks[k]).weights for k in team]), w[team])
-            for team in teams
+            (
+                as_transformer(networks[team[0]]),
+                np.stack([as_transformer(networks[k]).weights for k in team]),
+                w[team],
+            )
+            for team in groups
         )
         jobs = (
             (*members, rest[edges[0] : edges[-1]], edges, self.objective)
@@ -88,12 +98,12 @@ class FullBatch:
         )
         results = list(self.run(_gradients, jobs))
         gradients: dict[int, Array] = {}
-        for team, start in zip(teams, range(0, len(results), len(parts)), strict=True):
+        for team, start in zip(groups, range(0, len(results), len(parts)), strict=True):
             outputs, sums = zip(*results[start : start + len(parts)], strict=True)
             self.outputs[team, : self.n_train] = np.concatenate(outputs, axis=1)
             summed = _sum_in_pairs(iter(sums), len(sums))
             gradients |= {k: row for k, row in zip(team, summed, strict=True) if w[k]}
-        if have_moved and len(teams) == 1 and self.data.validation is not None:
+        if have_moved and len(groups) == 1 and self.data.validation is not None:
             for part, outputs in self._share(_held_out_outputs, networks, which):
                 self.outputs[part, self.n_train :] = outputs
         return gradients
@@ -103,7 +113,7 @@ class FullBatch:
 
         Blocks and parts come in powers of two, so that a part is a branch of `_sum_in_pairs`.
         """
-        n_tokens = int(self.data.train.rows.lengths.sum()) // group
+        n_tokens = int(self.data.train.rows.main.lengths.sum()) // group
         n_blocks = (
             1 << min(max(n_tokens // BLOCK_TOKENS, 1), MOST_BLOCKS, self.n_train).bit_length() - 1
         )
@@ -141,7 +151,7 @@ def _outputs(
     outputs = np.concatenate(parts, axis=1)
     with np.errstate(all="ignore"):
         for k, network in enumerate(networks):
-            if isinstance(network, Seeded) and network.calibration is None:
+            if isinstance(network, Seeded) and network.calibration is None and deviation:
                 calibrated[k] = network.calibrated(parts[0][k], deviation)
                 factor, bias = np.asarray(calibrated[k].calibration)
                 outputs[k] = outputs[k] * factor + bias
@@ -158,7 +168,7 @@ def _held_out_outputs(
 def _gradients(
     data: Data,
     progress: Progress,
-    first: Network,
+    first: Transformer,
     weights: Array,
     w: Array,
     others: Array,
@@ -168,18 +178,20 @@ def _gradients(
     """A team's truncated outputs and (K, P) gradients on these blocks, given the others' scores."""
     loss, engine, beta, a = objective.loss, objective.engine, objective.beta, first.architecture
     weights = np.require(weights, requirements="W")  # numba would compile anew for a read-only one
-    scores, shares, w = (part.astype(np.float32) for part in (others, data.train.shares, w))
+    scores, row_weights, w = (
+        part.astype(np.float32) for part in (others, data.train.row_weights, w)
+    )
     outputs = []
 
     def of_block(start: int, stop: int) -> Array:
         gradients = np.zeros(weights.shape, np.float32)
-        for part, batch in first.batches(data.train.rows.select(slice(start, stop))):
+        for part, batch in first.batches(data.train.rows[first.view].select(slice(start, stop))):
             progress.check()
             own = scores[start - edges[0] : stop - edges[0]][part]
             targets = np.array(data.train.targets[start:stop][part], order="C")
             outputs.append(np.zeros((len(w), *own.shape), np.float32))
             team = Team(weights, w, gradients, outputs[-1])
-            goal = Goal(own, targets, shares[start:stop][part])
+            goal = Goal(own, targets, row_weights[start:stop][part])
             at_once = objective.rows_at_once(a, len(own), len(w))
             engine.mixture_gradient(loss, wire(a), team, batch, goal, at_once, beta)
         return gradients

@@ -1,19 +1,24 @@
 """Mini-batch AdamW on one network's own loss, projected onto its ball."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import Examples
 from .._engines.numpy import AdamRules, AdamState
-from .._model.batch import Batch
-from .._model.encoding import encode, own_rows
-from .._model.kernels import ADAM_DECAYS
-from .._model.layers import wire
-from .._model.network import CHUNK_FLOATS
-from .._model.weights import aligned_zeros, multiply_adds
+from .._model.transformer.batch import Batch
+from .._model.transformer.encoding import encode
+from .._model.transformer.kernels import ADAM_DECAYS
+from .._model.transformer.layers import wire
+from .._model.transformer.weights import aligned_zeros, multiply_adds
+from .._model.views import CHUNK_FLOATS
 from .._segments import common_size
-from .problem import Objective, Recipe
+from .problem import Objective
 from .projections import onto_ball
+
+if TYPE_CHECKING:
+    from .adam import TransformerRecipe
 
 MAX_GRADIENT_NORM = 1.0
 LONGEST_EPOCH = 1 << 16  # rows
@@ -24,7 +29,7 @@ LEVEL_DROPOUT = 0.05  # how often a level stands in for an unseen one
 class Optimiser:
     """A network's weights and their optimiser's state."""
 
-    def __init__(self, recipe: Recipe, start: Array, objective: Objective) -> None:
+    def __init__(self, recipe: "TransformerRecipe", start: Array, objective: Objective) -> None:
         self.recipe, self.loss, self.engine = recipe, objective.loss, objective.engine
         self.n_steps = 0
         self.state = AdamState(*(aligned_zeros(start.shape, start.dtype) for _ in range(5)))
@@ -59,10 +64,14 @@ class Feeder:
     """Encoded blocks of batches, whose rows are drawn in proportion to their weights."""
 
     def __init__(
-        self, recipe: Recipe, examples: Examples, weights: Array, rng: np.random.Generator
+        self,
+        recipe: "TransformerRecipe",
+        examples: Examples,
+        weights: Array,
+        rng: np.random.Generator,
     ) -> None:
         a, self._recipe, self._rng = recipe.architecture, recipe, rng
-        self._rows, self._targets = own_rows(a, examples.rows), examples.targets
+        self._rows, self._targets = examples.rows[recipe.view], examples.targets
         self._cumulative, self._queue = np.cumsum(weights), np.empty(0, np.intp)
         self._epoch = min(int(np.count_nonzero(weights)), LONGEST_EPOCH)
         per_row = a.n_tokens * (a.group // a.stride) * a.n_features

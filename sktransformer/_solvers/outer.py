@@ -25,8 +25,8 @@ class Evidence(NamedTuple):
 
     def completed(self, w: Array) -> Array:
         """The outputs, with the others' mixture standing in where a member has seen the row."""
-        shares = (w[:, None] + 1e-6) * self.unseen
-        others = np.einsum("mn,mnc->nc", shares / shares.sum(axis=0), self.outputs)
+        row_weights = (w[:, None] + 1e-6) * self.unseen
+        others = np.einsum("mn,mnc->nc", row_weights / row_weights.sum(axis=0), self.outputs)
         return np.where(self.unseen[:, :, None], self.outputs, others)
 
     def loss(self, loss: Loss, w: Array) -> float:
@@ -38,10 +38,13 @@ class Evidence(NamedTuple):
         return loss.offset(*self._mixed(w)) if len(self.examples.targets) else 0.0
 
     def _mixed(self, w: Array) -> tuple[Array, Array, Array]:
-        """Scores, targets and shares of the rows for which the least of w needs a stand-in."""
+        """Scores, targets and row_weights of the rows for which the least of w needs a stand-in."""
         rows = (cover := w @ self.unseen) >= 0.75 * cover.max()
-        scores, shares = np.tensordot(w, self.completed(w), 1)[rows], self.examples.weights[rows]
-        return scores, self.examples.targets[rows], shares / shares.sum()
+        scores, row_weights = (
+            np.tensordot(w, self.completed(w), 1)[rows],
+            self.examples.weights[rows],
+        )
+        return scores, self.examples.targets[rows], row_weights / row_weights.sum()
 
 
 def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Array:
@@ -69,12 +72,12 @@ def descend(
     n_members, n_rows, n_outputs = outputs.shape
     if not n_rows:
         return expected
-    shares, columns = examples.shares, outputs.reshape(n_members, -1)
-    per_row = shares @ shares  # one over the effective number of rows
+    row_weights, columns = examples.row_weights, outputs.reshape(n_members, -1)
+    per_row = row_weights @ row_weights  # one over the effective number of rows
 
     def objective(w: Array) -> tuple[float, Array]:
         scores = (w @ columns).reshape(n_rows, n_outputs)
-        value, slopes = loss.total(scores, examples.targets, shares)
+        value, slopes = loss.total(scores, examples.targets, row_weights)
         value, offset = value + costs @ w, w - expected
         spread, excess = offset - offset.mean(), offset.sum()
         to_split, to_total = split_rows * n_members * spread, total_rows * excess

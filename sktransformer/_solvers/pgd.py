@@ -9,29 +9,31 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import Data
-from .._model.mixture import Member, Mixture
-from .._model.seeded import Seeded, awake
+from .._model.member import Member
+from .._model.mixture import Mixture
+from .._model.transformer.seeded import as_transformer
 from .._runtime.parallel import count_workers, workers
 from .._runtime.progress import Progress
+from .adam import TransformerRecipe
 from .full_batch import FullBatch
-from .problem import Problem, Recipe, Solution, divergence
+from .problem import Problem, Solution, divergence
 from .projections import onto_ball, onto_sub_simplex
 
 # The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
 # discontinuous, so a strict line search would stall. A step is refused only if it doubles the loss,
 # or lifts it above its start: that would push networks into the truncation, where gradients vanish.
 FIRST_STEP = 0.25
-GROWTH, CAUTION, BACK_OFF = 1.05, 0.9, 0.5
+GROWTH, DECAY, BACK_OFF = 1.05, 0.9, 0.5
 MAX_REFUSALS = 10
 OUTER_STEP = 0.02  # relative to the inner; a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
 # With more networks than this, w first chooses among them, with an inner step of 0. If they can
-# move, the chosen few then do, with an outer step of 0: any other would wake thousands.
+# move, the chosen few then do, with an outer step of 0: any other would give weight to thousands.
 MANY, CHOOSING = 64, 0.5
-MOST_AWAKE = 512  # while more networks have weight, they stay seeds and only w moves
+MAX_MATERIALISED = 512  # while more networks have weight, they stay seeds and only w moves
 # The first step on w among many networks leaves only a few with weight. It raises the loss, so it
 # needs some steps to follow, and under ``max_time`` a share of the time that the start took.
-LEAP, LEAP_STEPS, LEAP_TIME = 10.0, 8, 0.2
+PRUNING_STEP, PRUNING_MIN_STEPS, PRUNING_TIME = 10.0, 8, 0.2
 FREE_RADIUS = 2.0  # from which on a network can learn what it needs, and starts small
 SMALL_START = 0.2  # the deviation of its outputs then
 
@@ -57,26 +59,27 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
         return Descent(problem, batch).solve(progress)
 
 
-def _start(recipe: Recipe, seed: int) -> Member:
+def _start(recipe: TransformerRecipe, seed: int) -> Member:
     """The less a network can move, the more of a character it needs from the start."""
-    a, focus = recipe.architecture, max(1 - recipe.radius / FREE_RADIUS, 0.0)
-    if a.encoding != "fixed":
-        return recipe.start(seed)
-    return Seeded(a, recipe.tables, recipe.radius, seed, recipe.init_scale, round(focus, 6))
+    if not recipe.architecture.has_paper_encoding:
+        return recipe.untrained(seed).materialised()
+    focus = max(1 - recipe.radius / FREE_RADIUS, 0.0)
+    return replace(recipe.untrained(seed), focus=round(focus, 6))
 
 
 class Descent:
     def __init__(self, problem: Problem, batch: FullBatch) -> None:
         self.problem, self.batch, self.n_networks = problem, batch, len(problem.seeds)
-        self.learning_rate = problem.recipes[0].learning_rate
-        self.step, self.lone_step = FIRST_STEP * problem.pace, problem.pace
-        self.n_steps = max(recipe.n_steps for recipe in problem.recipes)
+        self.recipes = [r for r in problem.recipes if isinstance(r, TransformerRecipe)]
+        self.learning_rate = self.recipes[0].learning_rate
+        self.step, self.lone_step = FIRST_STEP * problem.step_scale, problem.step_scale
+        self.n_steps = max(recipe.n_steps for recipe in self.recipes)
         self.is_many = self.n_networks > MANY and self.learning_rate is None
         self.stops = batch.data.validation is not None and problem.early_stopping is not False
         self.looks_ahead = True  # a step also finds the gradients for the next
 
     def start(self) -> Iterate:
-        problem, recipes, size = self.problem, self.problem.recipes, self.n_networks
+        problem, recipes, size = self.problem, self.recipes, self.n_networks
         new = range(len(problem.existing), size)
         networks = [
             *problem.existing,
@@ -92,12 +95,12 @@ class Descent:
     def solve(self, progress: Progress) -> Solution:
         problem, n_steps, started = self.problem, self.n_steps, time.time()
         best = now = self.start()
-        deadline = max(problem.deadline, time.time() + LEAP_TIME * (time.time() - started))
+        deadline = max(problem.deadline, time.time() + PRUNING_TIME * (time.time() - started))
         curve, held_out_curve, path, best_step = [now.loss], [now.held_out], [now.w], 0
         for step in range(1, n_steps + 1):
             self.looks_ahead = step < n_steps
             is_choosing = step <= CHOOSING * n_steps and problem.w is None
-            is_crowded = int(np.count_nonzero(now.w)) > MOST_AWAKE
+            is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
             now = self.advance(now, curve[0], self.is_many and (is_choosing or is_crowded))
             curve.append(now.loss)
             held_out_curve.append(now.held_out)
@@ -110,8 +113,10 @@ class Descent:
         if self.learning_rate is not None and min(curve[1:]) > 1.2 * curve[0]:
             raise divergence(self.learning_rate)
         # Prediction needs only the networks that have weight, so those no longer rely on a seed.
-        wakes = best.w * (np.count_nonzero(best.w) <= MOST_AWAKE)
-        networks = [awake(n) if w else n for n, w in zip(best.networks, wakes, strict=True)]
+        is_kept = best.w * (np.count_nonzero(best.w) <= MAX_MATERIALISED)
+        networks = [
+            as_transformer(n) if w else n for n, w in zip(best.networks, is_kept, strict=True)
+        ]
         for k in range(problem.n_fixed, self.n_networks):
             networks[k] = replace(networks[k], n_steps=networks[k].n_steps + step)
         mixture = Mixture(networks, best.w, problem.objective.beta)
@@ -142,15 +147,19 @@ class Descent:
         for _ in range(MAX_REFUSALS + 1):
             new = self._move(now, inner, outer, self.step * n, self.step * share / n)
             if new.loss <= limit:
-                self.step = min(self.step * (CAUTION if new.loss > now.loss else GROWTH), 1e6)
+                self.step = min(self.step * (DECAY if new.loss > now.loss else GROWTH), 1e6)
                 break
             self.step *= BACK_OFF
         return new
 
     def _move_w(self, now: Iterate, outer: Array) -> Iterate:
         """In w alone the loss is convex, so the step is the longest that lowers it enough."""
-        if self.is_many and self.n_steps >= LEAP_STEPS and now.w.min() == 1 / self.n_networks:
-            return self._move(now, {}, outer, 0.0, LEAP)
+        if (
+            self.is_many
+            and self.n_steps >= PRUNING_MIN_STEPS
+            and now.w.min() == 1 / self.n_networks
+        ):
+            return self._move(now, {}, outer, 0.0, PRUNING_STEP)
         for _ in range(3 * MAX_REFUSALS):
             new = self._move(now, {}, outer, 0.0, self.lone_step)
             if new.loss <= now.loss + 0.3 * outer @ (new.w - now.w) + 1e-9:
@@ -169,7 +178,7 @@ class Descent:
     ) -> Iterate:
         networks = list(now.networks) if inner else now.networks
         for k, gradient in inner.items():
-            network = awake(networks[k])
+            network = as_transformer(networks[k])
             with np.errstate(all="ignore"):  # overflow shows in the loss
                 moved = network.weights - np.float32(inner_step) * gradient
                 moved = onto_ball(moved, network.initial_weights, network.radius)
@@ -185,10 +194,10 @@ class Descent:
     def _inner_gradients(
         self, networks: list[Member], w: Array, moved: Sequence[int] = ()
     ) -> dict[int, Array]:
-        """Of the networks that have weight and may move, which are woken in place."""
+        """Of the networks that have weight and may move, which get their arrays in place."""
         weighted = np.flatnonzero(w).tolist()
         free = (k for k in weighted if k >= self.problem.n_fixed and networks[k].radius)
         which = sorted({*free, *moved})
         for k in which:
-            networks[k] = awake(networks[k])
+            networks[k] = as_transformer(networks[k])
         return self.batch.inner_gradients(networks, which, w, bool(moved)) if which else {}

@@ -2,49 +2,68 @@
 
 import math
 import time
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .. import _engines
-from .._model.architecture import Architecture
-from .._model.batch import Sequences
-from .._model.encoding import Tables, floats_per_row
+from .._data.examples import Data
 from .._model.losses import Loss
-from .._model.mixture import Member, Mixture
-from .._model.network import Network
-from .._model.weights import initialise, multiply_adds
-from .augmentation import Augmentation
+from .._model.member import Member
+from .._model.mixture import Mixture
+from .._model.transformer.architecture import Architecture
+from .._model.transformer.encoding import floats_per_row
+from .._model.views import Views
+from .._runtime.progress import Progress
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How to make and train networks of one kind. A stream saves these fields by name."""
+@dataclass(frozen=True, kw_only=True)
+class Recipe(ABC):
+    """How to make the members of one kind. Each family of member has a subclass."""
 
-    architecture: Architecture
-    n_steps: int = 0
-    learning_rate: float | None = None  # None lets "pgd" find its own
-    batch_size: int = 32
-    weight_decay: float = 0.0
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    stops: bool = False  # average the weights, and keep those that are best on the held-out fold
-    appetite: float = 1.0  # for further networks; 0 if they would all be the same
-    max_rows: int = 0  # that a frozen network is fitted on
-    init_scale: float = 1.0
-    radius: float = np.inf
-    tables: Tables = field(default_factory=dict)
+    family: ClassVar[str]
+
+    kind: str = ""
+    view: str = ""
+    priority: float = 1.0  # its claim on further networks; 0 if they would all be the same
 
     @property
-    def work(self) -> int:
-        """The multiply-adds of one network's forward passes under "adam"."""
-        return self.n_steps * self.batch_size * multiply_adds(self.architecture)
+    def stores_rows(self) -> bool:
+        """Whether training rows can be read from its members."""
+        return False
 
-    def start(self, seed: int) -> Network:
-        a, scale = self.architecture, self.init_scale
-        initial = initialise(a, seed, scale)
-        return Network(a, self.tables, initial, initial, self.radius, seed=seed, scale=scale)
+    @property
+    def is_transformer_encoder(self) -> bool:
+        """Whether its members have layers of attention among a row's tokens."""
+        return False
+
+    @abstractmethod
+    def fit(self, data: Data, progress: Progress, job: "Job") -> "Trained":
+        """A new member, with its outputs on rows whose labels it has not used."""
+
+    @abstractmethod
+    def judge(self, member: Member, data: Data, progress: Progress, job: "Job") -> "Trained":
+        """The same outputs again, of the member that this job has made before."""
+
+    @abstractmethod
+    def like(self, member: Member) -> Self:
+        """This recipe, changed to make more members like one of its family."""
+
+    @abstractmethod
+    def multiply_adds(self, n_rows: int) -> float:
+        """Roughly the work of `fit`."""
+
+    def within(self, seconds: float) -> Self:
+        """For ``max_time``, if its members cannot watch the clock themselves."""
+        return self
+
+    def untrained(self, seed: int) -> Member | None:
+        """A member that costs nothing, to fill a place that was not needed, if there is one."""
+        return None
 
 
 class Clock(NamedTuple):
@@ -67,14 +86,15 @@ class Job(NamedTuple):
     """One network to make."""
 
     number: int  # in the progress bar
-    recipe: Recipe
     seed: int
     turn: int  # how many networks of its kind came before
     clock: Clock
+    objective: "Objective"
+    early_stopping: bool | None  # None leaves it to the recipe
 
 
 class Trained(NamedTuple):
-    network: Network
+    network: Member
     unseen: Array  # which of the judged rows it did not learn from
     outputs: Array  # (those rows, C), truncated
     loss_curve: Array = np.empty(0)  # each step's mini-batch loss
@@ -98,7 +118,7 @@ class Objective:
         floats = n_rows * n_networks * floats_per_row(a, a.n_tokens * a.group)
         return math.ceil(n_rows / math.ceil(floats / self.engine.PASS_FLOATS))
 
-    def outputs(self, network: Network, rows: Sequences) -> Array:
+    def outputs(self, network: Member, rows: Views) -> Array:
         """One network's truncated (n, C) outputs."""
         return Mixture([network], np.ones(1), self.beta).scores(rows, self.engine.outputs)
 
@@ -106,13 +126,13 @@ class Objective:
 @dataclass(frozen=True)
 class Problem:
     objective: Objective
-    recipes: list[Recipe]  # one for each kind, the most general first
+    recipes: Sequence[Recipe]  # one for each kind, the most general first
     existing: list[Member]  # from an earlier fit; they stay as they are
     seeds: list[int]  # one for each network, the existing ones included
     early_stopping: bool | None  # None leaves it to each recipe
     deadline: float = math.inf
     w: Array | None = None  # given, "pgd" moves the existing networks, and w only at a set rate
-    pace: float = 1.0  # multiplies the first automatic step of "pgd"
+    step_scale: float = 1.0  # multiplies the first automatic step of "pgd"
 
     @property
     def n_fixed(self) -> int:

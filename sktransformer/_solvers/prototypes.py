@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.frozen.points import distances
+from .._model.features.points import distances
 from . import ridge
 
 WIDTH = 2.0  # of the kernel, in typical distances

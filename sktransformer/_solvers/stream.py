@@ -1,8 +1,10 @@
 """``partial_fit``: the outer weights learn from a batch, and then the networks do."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -10,16 +12,17 @@ from numpy import ndarray as Array
 from .._data.examples import Data
 from .._data.preparation import Prepared
 from .._model.mixture import Mixture
-from .._model.network import Network
-from .._model.seeded import Seeded, awake
+from .._model.transformer.network import Transformer, TransformerMember
+from .._model.transformer.seeded import Seeded, as_transformer
 from .._runtime.parallel import workers
 from .._runtime.progress import Progress
 from .._settings import Settings
 from . import pgd
+from .adam import TransformerRecipe
 from .ensemble import continue_kinds
 from .optimiser import Feeder, Optimiser
 from .outer import descend
-from .problem import Objective, Problem, Recipe, Solution, divergence
+from .problem import Objective, Problem, Solution, divergence
 from .projections import onto_ball
 
 PASSES = 3  # over each batch
@@ -28,7 +31,7 @@ WARM_UP, HALF_LIFE = 20, 4000  # steps; the rate falls as one over the root of t
 MEMORY = 0.1  # the average of the weights reaches back about this share of the steps so far
 OUTER_MEMORY = 1000  # rows
 # Networks whose outputs lie far apart are steep, so "pgd" divides its steps by this many variances.
-CAUTION = 2.0
+DAMPING = 2.0
 PGD_ROWS = 32  # of a batch, for each step of "pgd"
 
 
@@ -36,7 +39,7 @@ PGD_ROWS = 32  # of a batch, for each step of "pgd"
 class Stream:
     """All that the next call needs, beside the mixture. It does not grow."""
 
-    recipes: list[Recipe]
+    recipes: list[TransformerRecipe]
     moments: list[Array | None]  # each network's latest weights, and Adam's two sums
     n_steps: list[int]  # each network's, since those sums began
     n_calls: int = 0
@@ -44,21 +47,39 @@ class Stream:
     weight: float = 0.0  # of those rows
 
 
+class Batch(NamedTuple):
+    data: Data
+    n_effective: float
+    outputs: Array | None  # (K, n, C), before the networks learn from it; None in the first call
+
+
+Update = Callable[[Problem, Batch, Stream, Settings], tuple[Solution, Stream]]
+
+
 def advance(
-    problem: Problem, batch: Prepared, w: Array | None, state: Stream | None, settings: Settings
+    problem: Problem,
+    batch: Prepared,
+    w: Array | None,
+    state: Stream | None,
+    settings: Settings,
+    update: Update,
 ) -> tuple[Solution, Stream]:
     """``w`` is None in the first call, which makes the networks.
 
     Of very many seeded networks, only those that the first call has chosen go on.
     """
     networks = list(problem.existing)
-    is_idle = [isinstance(n, Seeded) and not w[k] for k, n in enumerate(networks) if w is not None]
+    is_idle = [
+        isinstance(n, Seeded) and n.focus is not None and not w[k]
+        for k, n in enumerate(networks)
+        if w is not None
+    ]
     pool = np.sort(np.argsort(is_idle, kind="stable")[: max(is_idle.count(False), pgd.MANY)])
     if w is None or len(pool) == len(w):
-        return _advance(problem, batch, w, state, settings)
+        return _advance(problem, batch, w, state, settings, update)
     existing, seeds = ([items[k] for k in pool] for items in (networks, problem.seeds))
     few = replace(problem, existing=existing, seeds=seeds)
-    solution, state = _advance(few, batch, w[pool], state, settings)
+    solution, state = _advance(few, batch, w[pool], state, settings, update)
     for k, network in zip(pool, solution.mixture.networks, strict=True):
         networks[k] = network
 
@@ -74,17 +95,23 @@ def advance(
 
 
 def _advance(
-    problem: Problem, batch: Prepared, w: Array | None, state: Stream | None, settings: Settings
+    problem: Problem,
+    batch: Prepared,
+    w: Array | None,
+    state: Stream | None,
+    settings: Settings,
+    update: Update,
 ) -> tuple[Solution, Stream]:
     objective, examples, n_networks = problem.objective, batch.data.train, len(problem.seeds)
-    loss, recipes, networks = objective.loss, problem.recipes, problem.existing
-    if not networks and settings.solver == "adam":
-        networks = [recipe.start(seed) for recipe, seed in zip(cycle(recipes), problem.seeds)]
+    recipes, networks = problem.recipes, problem.existing
     if state is None:
-        trained = [network for network in networks if not network.architecture.is_frozen]
-        state = Stream(continue_kinds(recipes, trained), [None] * n_networks, [0] * n_networks)
+        trained = [network for network in networks if isinstance(network, TransformerMember)]
+        trainable = [
+            r for r in continue_kinds(recipes, trained) if isinstance(r, TransformerRecipe)
+        ]
+        state = Stream(trainable, [None] * n_networks, [0] * n_networks)
 
-    held_out_loss, caution = math.nan, 1.0
+    outputs, held_out_loss = None, math.nan
     if w is not None:
         mixture = Mixture(networks, w, objective.beta)
         outputs = mixture.network_outputs(examples.rows, objective.engine.outputs).swapaxes(0, 1)
@@ -92,48 +119,87 @@ def _advance(
             raise divergence(settings.learning_rate)
         outputs = np.nan_to_num(outputs)
         scores = np.tensordot(w, outputs, 1)
-        held_out_loss = loss.total(scores, examples.targets, examples.shares)[0]
-        if settings.solver == "pgd":
-            caution = max(CAUTION * float(outputs.var(axis=0).mean()), 1)
-        memory = OUTER_MEMORY * caution
-        w = descend(loss, outputs, examples, w, memory / n_networks, memory, 0 * w)
+        held_out_loss = objective.loss.total(scores, examples.targets, examples.row_weights)[0]
 
     n_rows, weight = state.n_rows + batch.n_copies, state.weight + batch.total_weight
-    worth = batch.total_weight / weight * n_rows  # in rows of the usual weight
     state = replace(state, n_calls=state.n_calls + 1, n_rows=n_rows, weight=weight)
-    worth, data = min(worth, 8 * batch.n_distinct + 256), Data(examples, None)
-    if settings.solver == "pgd":
-        n_steps = min(math.ceil(worth / PGD_ROWS), 20)
-        chooses = w is None and n_networks > pgd.MANY  # which takes as many steps as in ``fit``
-        recipes = [r if chooses else replace(r, n_steps=n_steps) for r in state.recipes]
-        problem = replace(problem, recipes=recipes, existing=networks, w=w, early_stopping=False)
-        problem = replace(problem, pace=min(worth / PGD_ROWS, 1) / caution)
-        solution = pgd.solve(problem, data, settings.n_jobs, False)
-    else:
-        w = np.full(n_networks, 1 / n_networks / loss.temperature) if w is None else w
-        problem = replace(problem, existing=networks, w=w)
-        solution, state = _train(problem, data, state, worth, settings)
+    # The batch counts as so many rows of the usual weight, unless a few rows are very heavy.
+    n_effective = min(batch.total_weight / weight * n_rows, 8 * batch.n_distinct + 256)
+    solution, state = update(
+        replace(problem, w=w), Batch(Data(examples, None), n_effective, outputs), state, settings
+    )
     return replace(solution, held_out_loss=held_out_loss), state
 
 
-def _train(
-    problem: Problem, data: Data, state: Stream, worth: float, settings: Settings
+def _reweighed(problem: Problem, batch: Batch, memory: float) -> Array:
+    """w after this batch, if its old value counts as much as ``memory`` rows."""
+    assert problem.w is not None and batch.outputs is not None
+    loss, w = problem.objective.loss, problem.w
+    return descend(loss, batch.outputs, batch.data.train, w, memory / len(w), memory, 0 * w)
+
+
+def update_by_pgd(
+    problem: Problem, batch: Batch, state: Stream, settings: Settings
 ) -> tuple[Solution, Stream]:
-    recipes = {recipe.architecture.kind: recipe for recipe in state.recipes}
+    damping, w = 1.0, None
+    if batch.outputs is not None:
+        damping = max(DAMPING * float(batch.outputs.var(axis=0).mean()), 1)
+        w = _reweighed(problem, batch, OUTER_MEMORY * damping)
+    n_steps = min(math.ceil(batch.n_effective / PGD_ROWS), 20)
+    chooses = w is None and len(problem.seeds) > pgd.MANY  # which takes as many steps as ``fit``
+    problem = replace(
+        problem,
+        recipes=[r if chooses else replace(r, n_steps=n_steps) for r in state.recipes],
+        w=w,
+        early_stopping=False,
+        step_scale=min(batch.n_effective / PGD_ROWS, 1) / damping,
+    )
+    return pgd.solve(problem, batch.data, settings.n_jobs, False), state
+
+
+def update_by_adam(
+    problem: Problem, batch: Batch, state: Stream, settings: Settings
+) -> tuple[Solution, Stream]:
+    if problem.w is None:
+        first = [r.untrained(seed) for r, seed in zip(cycle(state.recipes), problem.seeds)]
+        w = np.full(len(first), 1 / len(first) / problem.objective.loss.temperature)
+        problem = replace(problem, existing=[*first], w=w)
+    else:
+        problem = replace(problem, w=_reweighed(problem, batch, OUTER_MEMORY))
+    data, n_effective = batch.data, batch.n_effective
+    recipes = {(recipe.kind, recipe.view): recipe for recipe in state.recipes}
     networks, moments, n_steps = list(problem.existing), list(state.moments), list(state.n_steps)
-    movable, curves, jobs = [k for k, network in enumerate(networks) if network.radius], [], []
+    movable, curves, jobs = (
+        [
+            k
+            for k, network in enumerate(networks)
+            if isinstance(network, TransformerMember) and network.radius
+        ],
+        [],
+        [],
+    )
     for k in movable:
-        a, rng = networks[k].architecture, np.random.default_rng([problem.seeds[k], state.n_calls])
-        recipe = replace(recipes[a.kind], batch_size=settings.batch_size or BATCH_SIZE)
+        network, rng = networks[k], np.random.default_rng([problem.seeds[k], state.n_calls])
+        recipe = replace(
+            recipes[network.kind, network.view], batch_size=settings.batch_size or BATCH_SIZE
+        )
         jobs.append(
-            (awake(networks[k]), recipe, moments[k], n_steps[k], worth, rng, problem.objective)
+            (
+                as_transformer(networks[k]),
+                recipe,
+                moments[k],
+                n_steps[k],
+                n_effective,
+                rng,
+                problem.objective,
+            )
         )
     threads = problem.objective.engine.RELEASES_GIL
     with Progress() as progress, workers(data, progress, settings.n_jobs, threads, True) as run:
         for k, (network, moments[k], curve) in zip(movable, run(_take_steps, jobs), strict=True):
             if not np.isfinite(curve).all():
                 raise divergence(settings.learning_rate)
-            networks[k] = replace(network, tables=networks[k].tables)
+            networks[k] = replace(network, tables=recipes[network.kind, network.view].tables)
             n_steps[k] += len(curve)
             curves.append(curve)
     assert problem.w is not None
@@ -145,20 +211,20 @@ def _train(
 def _take_steps(
     data: Data,
     progress: Progress,
-    network: Network,
-    recipe: Recipe,
+    network: Transformer,
+    recipe: TransformerRecipe,
     moments: Array | None,
     n_taken: int,
-    worth: float,
+    n_effective: float,
     rng: np.random.Generator,
     objective: Objective,
-) -> tuple[Network, Array, Array]:
+) -> tuple[Transformer, Array, Array]:
     """The network with its averaged weights, its new moments, and the steps' losses."""
     size = min(recipe.batch_size, len(data.train.targets))
-    count = max(round(PASSES * worth / recipe.batch_size), 1)
+    count = max(round(PASSES * n_effective / recipe.batch_size), 1)
     assert recipe.learning_rate is not None
     # A step on fewer rows is noisier, and so shorter.
-    rate = recipe.learning_rate * min(PASSES * worth / recipe.batch_size, 1) ** 0.5
+    rate = recipe.learning_rate * min(PASSES * n_effective / recipe.batch_size, 1) ** 0.5
     recipe = replace(recipe, batch_size=size, radius=network.radius)
     optimiser = Optimiser(recipe, network.initial_weights, objective)
     latest, _, sums, square_sums, _ = optimiser.state

@@ -78,10 +78,7 @@ def attention_maps(clf: Any, X: Any) -> list[Array]:
 
 def allocate_maps(subject: Subject, lengths: dict[int, int], n_rows: int) -> list[Array]:
     """Zeros for these networks' maps, given the input tokens that each reads of the longest row."""
-    shapes = [
-        (n_rows, *subject.networks[k].architecture.attention_shape(size))
-        for k, size in lengths.items()
-    ]
+    shapes = [(n_rows, *subject.networks[k].attention_shape(size)) for k, size in lengths.items()]
     length = max(lengths.values())
     size = 4 * sum(map(math.prod, shapes))
     if size > MEMORY_LIMIT:

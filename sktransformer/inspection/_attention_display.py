@@ -107,8 +107,8 @@ class AttentionDisplay:
         head = None if head is None else check_index("head", head, architecture["n_heads"])
         shown = read_row(subject, X, row, tokens)
 
-        read = shown.rows.words if subject.networks[network].architecture.reads_words else None
-        (maps,) = allocate_maps(subject, {network: int((read or shown.rows).lengths[0])}, 1)
+        length = int(shown.rows[subject.networks[network].view].lengths[0])
+        (maps,) = allocate_maps(subject, {network: length}, 1)
         subject.model.fill_attention(network, maps, shown.rows)
         attention = maps[0, layer].mean(axis=0) if head is None else maps[0, layer, head]
         names = group_names(subject, shown, network)

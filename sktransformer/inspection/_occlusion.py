@@ -9,7 +9,7 @@ from scipy.stats import mode
 
 from .._checks import COUNT, check
 from .._segments import chunks, ranks
-from ._subject import CHUNK_VALUES, Reader, Sequences, Subject
+from ._subject import CHUNK_VALUES, WORDS, Reader, Subject, Views
 
 MAX_CUTS = 3  # ways to halve a token; enough to part any two of eight values
 
@@ -27,13 +27,13 @@ class Occlusion:
     def width(self, X: Reader) -> int:
         return int(X.sizes.max()) if self.owners is None else self.subject.layout.n_tokens
 
-    def counts(self, rows: Sequences) -> Array:
+    def counts(self, rows: Views) -> Array:
         """The number of tokens in each row."""
         if self.owners is None:
-            return rows.lengths
-        return np.full(len(rows.lengths), self.subject.layout.n_tokens)
+            return rows.main.lengths
+        return np.full(len(rows.main.lengths), self.subject.layout.n_tokens)
 
-    def measure(self, rows: Sequences, outputs: Array, width: int) -> Array:
+    def measure(self, rows: Views, outputs: Array, width: int) -> Array:
         """The (n, width) importances of standardised rows, for one output of each."""
         # One entry for each block of each row: its row, and its tokens from `first` to `stop`.
         counts = self.counts(rows)
@@ -42,9 +42,12 @@ class Occlusion:
         first, stop = ((block + side) * counts[row] // n_blocks[row] for side in (0, 1))
 
         before, falls = self._explained(rows, outputs)[row], np.zeros(len(row))
-        pieces, costs = _pieces(rows.values.shape[1]), rows.lengths * rows.values.shape[1]
-        if rows.words:
-            costs = costs + rows.words.lengths * rows.words.values.shape[1]
+        pieces, costs = (
+            _pieces(rows.main.values.shape[1]),
+            rows.main.lengths * rows.main.values.shape[1],
+        )
+        if WORDS in rows:
+            costs = costs + rows[WORDS].lengths * rows[WORDS].values.shape[1]
         for part in chunks(costs[row], CHUNK_VALUES):
             for piece in pieces:
                 copies = rows.take(row[part])
@@ -58,19 +61,21 @@ class Occlusion:
             importances[:, self.subject.layout.widths == 0] = 0
         return importances
 
-    def _replace(self, rows: Sequences, first: Array, stop: Array, piece: Array) -> None:
+    def _replace(self, rows: Views, first: Array, stop: Array, piece: Array) -> None:
         def in_block(places: Array, lengths: Array) -> Array:
             return (np.repeat(first, lengths) <= places) & (places < np.repeat(stop, lengths))
 
-        places = ranks(rows.lengths)
-        tokens = in_block(places if self.owners is None else self.owners[places], rows.lengths)
+        places = ranks(rows.main.lengths)
+        tokens = in_block(places if self.owners is None else self.owners[places], rows.main.lengths)
         neutral = self.neutral[np.minimum(places[tokens], len(self.neutral) - 1)]
-        rows.values[tokens] = np.where(piece, neutral, rows.values[tokens])
-        if rows.words and self.owners is not None:  # a channel of the words has a sum in the table
+        rows.main.values[tokens] = np.where(piece, neutral, rows.main.values[tokens])
+        if (
+            WORDS in rows and self.owners is not None
+        ):  # a channel of the words has a sum in the table
             channels = self.owners[self.subject.layout.length :, None]
-            rows.words.values[in_block(channels, rows.words.lengths).T] = 0
+            rows[WORDS].values[in_block(channels, rows[WORDS].lengths).T] = 0
 
-    def _explained(self, rows: Sequences, outputs: Array) -> Array:
+    def _explained(self, rows: Views, outputs: Array) -> Array:
         """Log-odds or a predicted quantity for each row, with the truncation softened."""
         scores = self.subject.in_own_units(self.model.scores(rows, self._soften))
         chosen = np.arange(scores.shape[1]) == outputs[:, None]
@@ -96,7 +101,7 @@ def _centre(subject: Subject) -> Array:
     A missing value is zero in every feature, so it is neutral in quantile bins too, where a
     standardised 0 is not. But it is evidence of its own to networks that flag missing values.
     """
-    flagged = any(network.architecture.missing_flags for network in subject.networks)
+    flagged = any(network.flags_gaps for network in subject.networks)
     return np.full((1, 1), 0.0 if flagged else np.nan)
 
 
@@ -110,12 +115,12 @@ def _mean_tokens(subject: Subject, background: Any) -> Array:
         codes = []
         for part in reader.parts():
             rows = subject.rows(reader, part)
-            places = ranks(rows.lengths)
-            np.add.at(sums, places, np.nan_to_num(rows.values))
-            np.add.at(counts, places, ~np.isnan(rows.values))
-            lengths.update(rows.lengths.tolist())
+            places = ranks(rows.main.lengths)
+            np.add.at(sums, places, np.nan_to_num(rows.main.values))
+            np.add.at(counts, places, ~np.isnan(rows.main.values))
+            lengths.update(rows.main.lengths.tolist())
             if is_code.any():
-                codes.append(rows.values.reshape(-1, longest)[:, np.flatnonzero(is_code)])
+                codes.append(rows.main.values.reshape(-1, longest)[:, np.flatnonzero(is_code)])
     except ValueError as error:
         raise ValueError(f"background must be rows in the same form as X. {error}") from error
     if not counts.any():

@@ -13,12 +13,14 @@ from .._data.columns import TIME_PARTS
 from .._data.containers import as_container
 from .._data.reading import CHUNK_VALUES, Reader
 from .._data.targets import Classes, Quantities, per_class
-from .._model.batch import Sequences
+from .._model.views import WORDS, Sequences, Views
 
 __all__ = [
     "CHUNK_VALUES",
     "Reader",
     "Sequences",
+    "Views",
+    "WORDS",
     "Subject",
     "as_container",
     "as_frame",
@@ -62,7 +64,7 @@ class Subject:
             X = step.transform(X)
         return self.transform.read(X, type(self.estimator).__name__)
 
-    def rows(self, X: Reader, which: slice | Array) -> Sequences:
+    def rows(self, X: Reader, which: slice | Array) -> Views:
         return self.transform.rows(X, which)
 
     def in_own_units(self, scores: Array) -> Array:
@@ -73,8 +75,8 @@ class Subject:
 
     def length(self, X: Reader, k: int) -> int:
         """The input tokens that network k reads of the longest row."""
-        if self.networks[k].architecture.reads_words:
-            return max(int(self.rows(X, part).words.lengths.max()) for part in X.parts())  # type: ignore[union-attr]
+        if self.networks[k].view == WORDS:
+            return max(int(self.rows(X, part)[WORDS].lengths.max()) for part in X.parts())
         return len(self.transform.owners) if self.layout.columns else int(X.sizes.max())
 
     def cells(self, X: Reader, row: int) -> list[Any] | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import check_index
-from ._subject import Reader, Sequences, Subject, as_frame, cells_of
+from ._subject import WORDS, Reader, Subject, Views, as_frame, cells_of
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
 MAX_VALUE = 28  # characters
@@ -16,7 +16,7 @@ MAX_VALUE = 28  # characters
 class Row(NamedTuple):
     reader: Reader
     number: int
-    rows: Sequences  # just this one, standardised
+    rows: Views  # just this one, standardised
     names: list[str] | None  # of its tokens or columns, if any are known
     values: list | None  # in a table's columns
 
@@ -30,7 +30,7 @@ def read_row(subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -
     reader = subject.read(X, steps=[])
     row = check_index("row", row, len(reader))
     rows = subject.rows(reader, slice(row, row + 1))
-    count = layout.n_tokens if layout.columns else int(rows.lengths[0])
+    count = layout.n_tokens if layout.columns else int(rows.main.lengths[0])
     if not count:
         raise ValueError(f"Row {row} of X has no tokens, so there is nothing to show.")
     columns = getattr(subject.estimator, "feature_names_in_", ())
@@ -80,16 +80,17 @@ def show_value(cell: Any) -> str:
 
 def group_names(subject: Subject, row: Row, k: int) -> list[str] | None:
     """Names for network k's tokens, each of which stands for a group of input tokens."""
-    a, names, length = subject.networks[k].architecture, row.names, int(row.rows.lengths[0])
-    if a.reads_words:
+    network, names, length = subject.networks[k], row.names, int(row.rows.main.lengths[0])
+    reads_words = subject.networks[k].view == WORDS
+    if reads_words:
         length = len(names := subject.words(row.reader, row.number))
     elif subject.layout.columns:
         names = subject.part_names(names or [str(j) for j in range(subject.layout.n_tokens)])
-    if length > (a.max_length or length):  # thinned
+    starts = range(0, length, group := network.describe()["group"])
+    if len(starts) != network.attention_shape(length)[-1]:  # thinned
         return None
-    starts, group = range(0, length, a.group), a.group
     if names is not None:
-        separator = ", " if subject.layout.is_table and not a.reads_words else " "
+        separator = ", " if subject.layout.is_table and not reads_words else " "
         return [_join(names[start : start + group], separator) for start in starts]
     if group == 1:
         return None

@@ -14,7 +14,7 @@ import numpy as np
 from .._optional import import_extra
 from .._runtime.parallel import count_threads
 from .._runtime.progress import Progress
-from ._model_files import PURPOSE, ModelFiles
+from ._model_files import PURPOSE, ModelFiles, inspect_graph
 from ._vector_cache import VectorCache
 
 _AUTO_DELAY = 10.0  # seconds of silence under verbose="auto"
@@ -53,6 +53,12 @@ def _load_session(files: ModelFiles, process: int) -> tuple[Any, str]:
     runtime = import_extra("onnxruntime", "text", PURPOSE)
     options = runtime.SessionOptions()
     options.intra_op_num_threads = count_threads()  # ONNX Runtime ignores OMP_NUM_THREADS
+    # The Hub's cache links each file to another folder, from which ONNX Runtime reads no weights.
+    if paths := inspect_graph(files.graph).weights:
+        names = [path.relative_to(files.graph.parent).as_posix() for path in paths]
+        contents = [path.read_bytes() for path in paths]
+        sizes = list(map(len, contents))
+        options.add_external_initializers_from_files_in_memory(names, contents, sizes)
     session = runtime.InferenceSession(str(files.graph), options, ["CPUExecutionProvider"])
     _check_inputs(files.graph, [node.name for node in session.get_inputs()])
     outputs = [node.name for node in session.get_outputs()]

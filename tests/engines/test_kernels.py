@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer._engines.numpy import AdamState
-from sktransformer._model import kernels as reference
-from sktransformer._model.frozen import ENCODINGS
-from sktransformer._model.losses import Logistic, Loss, Pinball, Softmax, Squared
+from sktransformer._model.features import filters
+from sktransformer._model.features.network import ENCODINGS
+from sktransformer._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
+from sktransformer._model.transformer import kernels as reference
 from sktransformer._segments import bounds
 
 numba = pytest.importorskip("numba")
@@ -162,16 +163,20 @@ def test_random_filters(name, shape):
     block = rng.integers(-2, 3, shape).astype(np.float32)
     tables = encoding.draw(block, 256, rng, {})
     tables["filters"] = (4 * tables["filters"]).round()
-    expected = encoding.apply(tables, block)
+    expected = encoding.features(tables, block, filters.pool)
     assert np.ptp(expected) > 0.5
-    assert_allclose(encoding.apply(tables, block, pool_filters), expected, atol=1e-5)
+    assert_allclose(encoding.features(tables, block, pool_filters), expected, atol=1e-5)
 
 
 def every_loss(draw, n_rows, n_outputs):
     yield Logistic(n_outputs), 1.0 * draw.rng.integers(2, size=(n_rows, n_outputs))
     yield Softmax(n_outputs), 1.0 * draw.rng.integers(n_outputs, size=(n_rows, 1))
-    for loss in Squared(n_outputs), Pinball(n_outputs, 0.2):
-        yield loss, draw(n_rows, n_outputs).astype(float)
+    gaps = np.where(draw.rng.random((n_rows, n_outputs)) < 0.2, np.nan, 0)
+    yield Logistic(n_outputs), gaps + draw.rng.integers(2, size=gaps.shape)
+    for loss in Squared(n_outputs), Pinball(n_outputs, (0.2, 0.9)):
+        yield loss, gaps + draw(n_rows, n_outputs)
+    yield Poisson(n_outputs), gaps + draw.rng.poisson(1, gaps.shape)
+    yield Gamma(n_outputs), gaps + draw.rng.gamma(2, size=gaps.shape)
 
 
 @pytest.mark.parametrize("beta", [2.0, 500.0])

@@ -22,6 +22,8 @@ INVALID = {
     "text_embedder": ["Xenova/all-MiniLM-L6-v2"],
     "max_time": [0, np.inf],
     "preset": ["auto", "Paper"],
+    "kinds": [[], [1], None],
+    "store_rows": [None, 1],
     "attention": ["auto", "none"],
     "radius": [-1, np.nan, None],
     "class_weight": [[1, 2], 1.0],

@@ -69,6 +69,9 @@ def test_maps_cover_each_networks_groups(attention):
     assert any(a["group"] > 1 for a in clf.architectures_)
     X, lengths = X[::9], lengths[::9]
     for a, maps in zip(clf.architectures_, attention_maps(clf, X), strict=True):
+        if a["attention"] == "none":
+            assert not maps.size
+            continue
         t = -(-150 // a["group"])
         assert maps.shape == (len(X), a["n_layers"], a["n_heads"], t, t)
         real = (np.arange(t) * a["group"] < lengths[:, None])[:, None, None]
@@ -93,7 +96,7 @@ def test_results_do_not_depend_on_chunks(monkeypatch):
     clf = classifier(attention="softmax").fit(X, y)
     maps, importances = attention_maps(clf, X), token_importances(clf, X)
     monkeypatch.setattr("sktransformer._data.reading.CHUNK_VALUES", 100)
-    monkeypatch.setattr("sktransformer._model.network.CHUNK_FLOATS", 5000)
+    monkeypatch.setattr("sktransformer._model.views.CHUNK_FLOATS", 5000)
     monkeypatch.setattr("sktransformer.inspection._occlusion.CHUNK_VALUES", 100)
     for found, expected in zip(attention_maps(clf, X), maps, strict=True):
         assert_allclose(found, expected, rtol=1e-5)

@@ -9,16 +9,16 @@ from numpy.testing import assert_allclose
 from sktransformer import _engines as engine
 from sktransformer._data.targets import Classes
 from sktransformer._engines import numpy as passes
-from sktransformer._model.architecture import Architecture
-from sktransformer._model.batch import Sequences, rows_of
-from sktransformer._model.encoding import encode, fit_tables
-from sktransformer._model.layers import wire
 from sktransformer._model.losses import Logistic, Pinball, Squared
-from sktransformer._model.weights import initialise, view
+from sktransformer._model.transformer.architecture import Architecture
+from sktransformer._model.transformer.batch import rows_of
+from sktransformer._model.transformer.encoding import encode, fit_tables
+from sktransformer._model.transformer.layers import wire
+from sktransformer._model.transformer.weights import initialise, view
+from sktransformer._model.views import Sequences
 from sktransformer._segments import bounds
 
 PAPER = Architecture(
-    kind="test",
     encoding="fixed",
     attention="hardmax",
     readout="flatten",

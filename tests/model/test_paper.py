@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sktransformer import OverparamTransformerClassifier
-from sktransformer._model import paper
+from sktransformer import OverparamTransformerClassifier, paper
 
 
 def encode(tokens, d_model):

@@ -82,7 +82,7 @@ _copies = []  # in each process; kept alive, so that no two share an identity
 
 
 def record(log, data, network):
-    values = data.train.rows.values
+    values = data.train.rows.main.values
     if not any(values is copy for copy in _copies):
         _copies.append(values)
     copy = [values is copy for copy in _copies].index(True)

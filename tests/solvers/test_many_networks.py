@@ -7,8 +7,7 @@ import pytest
 from helpers import assert_same_model
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sktransformer import OverparamTransformerClassifier
-from sktransformer._model import paper
+from sktransformer import OverparamTransformerClassifier, paper
 from sktransformer._splitmix import uniform
 from sktransformer.datasets import make_hierarchical_classification
 from sktransformer.metrics import excess_risk

@@ -9,9 +9,9 @@ from sklearn.metrics import log_loss
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._model import mixture
-from sktransformer._model.paper import network
 from sktransformer._solvers import full_batch, pgd
 from sktransformer._solvers.projections import onto_sub_simplex
+from sktransformer.paper import network
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_the_automatic_step_recovers_from_a_bad_first_guess(problem, first_step,
 
 def test_chunks_do_not_change_the_result(problem, monkeypatch):
     whole = paper(n_steps=3).fit(*problem).loss_curve_
-    monkeypatch.setattr("sktransformer._model.network.CHUNK_FLOATS", 1000)
+    monkeypatch.setattr("sktransformer._model.views.CHUNK_FLOATS", 1000)
     assert_allclose(paper(n_steps=3).fit(*problem).loss_curve_, whole, rtol=1e-5)
 
 
@@ -108,7 +108,7 @@ def test_a_step_is_the_same_whether_its_gradients_came_with_the_last(
     with monkeypatch.context() as patch:
         patch.setattr(pgd.Descent, "looks_ahead", never, raising=False)
         expected = fit()
-    monkeypatch.setattr(mixture, "MAX_RUN", team_size)
+    monkeypatch.setattr(mixture, "MAX_TEAM", team_size)
     monkeypatch.setattr(full_batch, "BLOCK_TOKENS", 40)
     found = fit()
     assert {-1, 1} <= set(np.diff(np.sign(found.outer_weights_path_), axis=0).flat)

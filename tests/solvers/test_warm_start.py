@@ -68,7 +68,7 @@ def test_new_rows_keep_the_scaling_and_each_rows_fold(monkeypatch):
     folds, solve = [], ensemble.solve
 
     def recording(problem, data, *rest):
-        first_values = data.train.rows.values[data.train.rows.starts, 0]
+        first_values = data.train.rows.main.values[data.train.rows.main.starts, 0]
         folds.append(dict(zip(first_values.tolist(), data.train.folds.tolist(), strict=True)))
         return solve(problem, data, *rest)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numba import from_dtype, njit, typeof
 from numba.extending import overload
 
-from ..._model import batch, kernels, layers, weights
 from ..._model.losses import Loss
+from ..._model.transformer import batch, kernels, layers, weights
 from .. import numpy as passes
 from ..fallback import attempt
 from . import dense, filters, hardmax, losses, simd, softmax, update, views
@@ -64,6 +64,8 @@ def _entry_point(
         return made or cached(compile_now, source or reference, precision.name)
 
     def run(*given: Any) -> Any:
+        if isinstance(given[0], Loss) and type(given[0]) not in losses.NUMBERS:
+            return reference(*given)
         batches = (part.features for part in given if isinstance(part, batch.Batch))
         softmax = any(part.softmax for part in given if isinstance(part, layers.Wiring))
         variant = next(batches, given[0]).dtype, softmax

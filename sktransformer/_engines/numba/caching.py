@@ -14,9 +14,10 @@ from numba import njit
 _PACKAGE = files(__name__.partition(".")[0])
 _SOURCES = [_PACKAGE / "_engines" / "numpy.py"]
 _SOURCES += sorted((_PACKAGE / "_engines" / "numba").iterdir(), key=lambda source: source.name)
+_SOURCES += [_PACKAGE / "_model" / "features" / "filters.py"]
 _SOURCES += [
-    _PACKAGE / "_model" / f"{m}.py"
-    for m in ("arrays", "batch", "frozen/filters", "kernels", "layers", "weights")
+    _PACKAGE / "_model" / "transformer" / f"{module}.py"
+    for module in ("arrays", "batch", "kernels", "layers", "weights")
 ]
 DIGEST = hashlib.sha256(
     b"".join(source.read_bytes() for source in _SOURCES if source.name.endswith(".py"))

@@ -1,11 +1,11 @@
-"""Compiled forms of the token-wise kernels in `_model.kernels`, which documents them."""
+"""Compiled forms of the token-wise kernels in `_model.transformer.kernels`, which documents them."""
 
 import numpy as np
 from numpy import ndarray as Array
 
-from ..._model import kernels
-from ..._model.arrays import IndexMatrix, Indices, Matrix, Row, Stack
-from ..._model.kernels import NORM_EPSILON
+from ..._model.transformer import kernels
+from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
+from ..._model.transformer.kernels import NORM_EPSILON
 from .allocation import empty
 from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
 from .linking import link

@@ -1,4 +1,4 @@
-"""Compiled forms of the hard-max kernels in `_model.kernels`, which documents them.
+"""Compiled forms of the hard-max kernels in `_model.transformer.kernels`, which documents them.
 
 The scores are never stored: each tile of keys by queries is reduced to its winners in registers.
 """
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..._model.arrays import IndexMatrix, Indices, Matrix
+from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix
 from .allocation import empty, zeros
 from .gemm import transpose
 from .simd import (

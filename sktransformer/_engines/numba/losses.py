@@ -1,12 +1,12 @@
 """The losses of `_model.losses`, one row at a time, and the compiled kernels that use them."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..._model.arrays import Matrix, Row, Targets
-from ..._model.losses import Logistic, Loss, Pinball, Softmax, Squared
+from ..._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
+from ..._model.transformer.arrays import Matrix, Row, Targets
 from .allocation import empty
 from .signatures import Pointer
 from .simd import (
@@ -23,19 +23,20 @@ from .simd import (
     store,
 )
 
-LOGISTIC, SOFTMAX, SQUARED, PINBALL = range(4)
+# A loss that is not here runs in NumPy.
+NUMBERS = {Logistic: 0, Softmax: 1, Squared: 2, Pinball: 3, Poisson: 4, Gamma: 5}
+LOGISTIC, SOFTMAX, SQUARED, PINBALL, POISSON, GAMMA = NUMBERS.values()
 
 
 class LossCode(NamedTuple):
     """A loss as numbers. One type for all, so that the passes compile only once."""
 
     number: int
-    quantile: float
+    levels: Annotated[np.ndarray, 1, "float64"]  # each output's quantile, if it has one
 
 
 def code_of(loss: Loss) -> LossCode:
-    numbers = {Logistic: LOGISTIC, Softmax: SOFTMAX, Squared: SQUARED, Pinball: PINBALL}
-    return LossCode(numbers[type(loss)], float(getattr(loss, "quantile", 0)))
+    return LossCode(NUMBERS[type(loss)], np.array(getattr(loss, "levels", ()), float))
 
 
 @kernel
@@ -53,19 +54,27 @@ def _to_slopes(loss: LossCode, row: Pointer, n_outputs: int, targets: Pointer) -
             row[c] = row[c] / summed - (c == targets[0])
         return math.log(summed) + top - truth
     value = 0.0
-    if loss.number != LOGISTIC:
-        for c in range(n_outputs):
-            error = row[c] - targets[c]
-            factor = error if loss.number == SQUARED else 2 * ((error > 0) - loss.quantile)
-            row[c] = 2 * error if loss.number == SQUARED else factor
-            value += error * factor
-        return value
     for c in range(n_outputs):
-        top, truth = row[c] if row[c] > 0.0 else 0.0, row[c] * targets[c]
-        row[c] = math.exp(row[c] - top)
-        summed = math.exp(-top) + row[c]
-        row[c] = row[c] / summed - targets[c]
-        value += math.log(summed) + top - truth
+        score, target = row[c], targets[c]
+        if target != target:  # not measured
+            term = slope = 0.0
+        elif loss.number == SQUARED:
+            term, slope = (score - target) ** 2, 2 * (score - target)
+        elif loss.number == PINBALL:
+            slope = 2 * ((score > target) - loss.levels[c])
+            term = slope * (score - target)
+        elif loss.number == LOGISTIC:
+            small = math.exp(-abs(score))
+            term = math.log(1 + small) + (score if score > 0 else 0.0) - score * target
+            slope = (1 if score > 0 else small) / (1 + small) - target
+        elif loss.number == POISSON:
+            slope = 2 * (math.exp(score) - target)
+            term = 2 * target * (math.log(target + 1e-300) - score) + slope
+        else:
+            slope = 2 * (1 - target * math.exp(-score))
+            term = 2 * (score - math.log(target)) - slope
+        row[c] = slope
+        value += term
     return value
 
 
@@ -92,7 +101,7 @@ def mix_backward(slopes: Matrix, out: Matrix, w: float, beta: float) -> Matrix:
     return d_out
 
 
-def loss_slopes(loss: LossCode, scores: Matrix, targets: Targets, shares: Row) -> Matrix:
+def loss_slopes(loss: LossCode, scores: Matrix, targets: Targets, row_weights: Row) -> Matrix:
     compile_compactly()
     slopes, n_outputs = empty(scores.shape, scores.dtype), scores.shape[1]
     for row in range(len(scores)):
@@ -101,7 +110,7 @@ def loss_slopes(loss: LossCode, scores: Matrix, targets: Targets, shares: Row) -
             own[c] = scores[row, c]
         _to_slopes(loss, own, n_outputs, at(pointer(targets), row * targets.shape[1]))
         for c in range(n_outputs):
-            own[c] *= shares[row]
+            own[c] *= row_weights[row]
     return slopes
 
 

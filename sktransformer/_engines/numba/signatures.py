@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from numba import types
 
-from ..._model.weights import Weights
+from ..._model.transformer.weights import Weights
 from .views import Views
 
 Pointer = Annotated[Any, 0, "real"]

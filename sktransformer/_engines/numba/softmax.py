@@ -1,4 +1,4 @@
-"""Compiled forms of the softmax kernels in `_model.kernels`, which documents them.
+"""Compiled forms of the softmax kernels in `_model.transformer.kernels`, which documents them.
 
 Scores are held as (key, query) with the queries padded to whole vectors, so that the maximum and
 the softmax over keys run down columns, a vector of queries at a time.
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._model.arrays import Indices, Matrix, Row
-from ..._model.kernels import LOWEST_EXPONENT
+from ..._model.transformer.arrays import Indices, Matrix, Row
+from ..._model.transformer.kernels import LOWEST_EXPONENT
 from .allocation import empty, zeros
 from .gemm import ZERO, gemm, transpose
 from .linking import link

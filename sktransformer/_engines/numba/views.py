@@ -14,7 +14,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, models, register_model
 from numpy import ndarray as Array
 
-from ..._model.weights import Weights
+from ..._model.transformer.weights import Weights
 from .simd import intrinsic
 
 _AXES = {

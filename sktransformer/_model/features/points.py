@@ -1,11 +1,12 @@
-"""A row as one point, and its attention to stored training rows, the prototypes."""
+"""A row as one point, and its closeness to stored training rows, the prototypes."""
 
 import numpy as np
 from numpy import ndarray as Array
 
 from ..._segments import segment_sums
-from ..batch import Sequences
-from ..encoding import Tables, bin_edges
+from ..member import Tables
+from ..transformer.encoding import bin_edges
+from ..views import Sequences
 
 LEVEL_WIDTH = 24  # a column with more levels gives each a pattern of this many signs
 SQUASH = 3.0  # deviations, beyond which a coordinate barely grows
@@ -58,7 +59,7 @@ def _draw_ramps(values: Array, n_bins: int) -> Tables:
     return {"ramp_columns": np.array(owners, np.intp), "ramps": np.hstack(ramps)}
 
 
-def coordinates(tables: Tables, block: Array) -> Array:
+def coordinates(tables: Tables, block: Array, *_: object) -> Array:
     """(n, p): squashed values and their ramps, flags for gaps, and a vector for each level."""
     flat, is_code = block.reshape(len(block), -1), tables["is_code"]
     values, (low, high, centre, slope) = flat[:, ~is_code], tables["ramps"]
@@ -73,7 +74,7 @@ def coordinates(tables: Tables, block: Array) -> Array:
     return np.hstack(parts)
 
 
-def similarities(tables: Tables, block: Array) -> Array:
+def similarities(tables: Tables, block: Array, *_: object) -> Array:
     """(n, prototypes): the Laplace kernel, in a metric that weighs each coordinate."""
     if "_placed" not in tables:  # not saved: it is several times as large as the rows
         tables["_placed"] = _as_prototypes(

@@ -37,8 +37,8 @@ class LayerTape(NamedTuple):
     qkv: Matrix
     winners: IndexMatrix  # hard-max only, with their scores
     scores: Matrix
-    heads: Matrix  # softmax only, with their shares
-    shares: Row
+    heads: Matrix  # softmax only, with the attention weights
+    attention: Row
     y_in: Matrix  # the pointwise layer's input, normalised by y_factor
     y_factor: Row
     hidden: Matrix
@@ -62,7 +62,7 @@ def wire(a: Architecture) -> Wiring:
         shapes=tuple(shapes(a).values()),
         n_heads=0 if a.attention == "none" else a.n_heads,
         d_key=a.d_key,
-        n_live=n_multiplied if a.encoding == "fixed" else a.d_model,
+        n_live=n_multiplied if a.has_paper_encoding else a.d_model,
         softmax=a.attention == "softmax",
         normalise=a.layer_norm,
         with_max=a.readout == "max",
@@ -85,23 +85,21 @@ def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Matrix, Tape]:
         z = ops.embed(tokens, batch.positions, w.embedding, w.position)
         ops.look_up(z, w.levels, batch.levels)
 
-    layers = []
+    layers, bounds = [], batch.row_bounds
     for n in range(len(w.qkv)):
         # y = z + attention(z)
         z_in, z_factor = ops.rms_norm(z) if wiring.normalise else (z, no_factor)
         y = qkv = heads = scores = z
-        winners, shares = np.empty((0, 0), np.intp), no_factor
+        winners, attention = np.empty((0, 0), np.intp), no_factor
         if wiring.n_heads:
             qkv = ops.linear(z_in, w.qkv[n] if n else w.qkv[0, : wiring.n_live], no_bias, False)
             if n == 0 and not w.embedding.size:  # a one-hot position only picks a row
                 ops.look_up(qkv, w.qkv[0], batch.levels)
             if wiring.softmax:
-                heads, shares = ops.softmax(qkv, batch.row_bounds, wiring.n_heads, wiring.d_key)
+                heads, attention = ops.softmax(qkv, bounds, wiring.n_heads, wiring.d_key)
                 y = ops.linear(heads, w.attention_output[n], no_bias, False)
             else:
-                y, winners, scores = ops.hardmax(
-                    qkv, batch.row_bounds, wiring.n_heads, wiring.d_key
-                )
+                y, winners, scores = ops.hardmax(qkv, bounds, wiring.n_heads, wiring.d_key)
             ops.add_to(y, z)
 
         # z = y + W_2 relu(W_1 y + b_1) + b_2
@@ -110,7 +108,9 @@ def forward(wiring: Wiring, w: Weights, batch: Batch) -> tuple[Matrix, Tape]:
         z = ops.linear(hidden, w.ffn_output[n], w.ffn_output_bias[n], False)
         ops.add_to(z, y)
         layers.append(
-            LayerTape(z_in, z_factor, qkv, winners, scores, heads, shares, y_in, y_factor, hidden)
+            LayerTape(
+                z_in, z_factor, qkv, winners, scores, heads, attention, y_in, y_factor, hidden
+            )
         )
 
     # Read-out. One slot per position lays the tokens end to end; a single slot pools them.
@@ -183,7 +183,12 @@ def backward(
                     False,
                 )
                 d_qkv = ops.softmax_backward(
-                    d_heads, layer.qkv, layer.shares, batch.row_bounds, wiring.n_heads, wiring.d_key
+                    d_heads,
+                    layer.qkv,
+                    layer.attention,
+                    batch.row_bounds,
+                    wiring.n_heads,
+                    wiring.d_key,
                 )
             else:
                 d_qkv = ops.hardmax_backward(

@@ -8,28 +8,20 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.linalg import block_diag
 
-from .._segments import bounds, common_size, ranks
+from ..._segments import bounds, common_size, ranks
+from ..member import Tables
+from ..views import Sequences
 from .architecture import Architecture
-from .batch import Batch, Sequences
-
-# What an encoding learns from the training inputs before any gradient step, by name.
-Tables = dict[str, Array]
+from .batch import Batch
 
 # Whitening amplifies no direction as if it had less than this share of the mean variance.
 WHITENING_FLOOR = 0.01
 
 
-def own_rows(a: Architecture, rows: Sequences) -> Sequences:
-    """What a network reads of these rows."""
-    return (rows.words if a.reads_words else None) or rows._replace(words=None)
-
-
 def fit_tables(a: Architecture, sample: Sequences, code_counts: Array) -> Tables:
     """From a packed sample of the training rows, and a table's number of codes at each token."""
-    tables: Tables = {}
-    if code_counts.any() and not a.reads_words:
-        tables["first_levels"] = level_starts(code_counts)
-    sample = _split_levels(a, tables, own_rows(a, sample))[0]
+    tables = level_tables(code_counts)
+    sample = _split_levels(a, tables, sample)[0]
     if a.missing_flags:  # the weights for a flag that was never raised would stay random
         block = sample.as_block() if a.per_position else None
         gaps = np.isnan(sample.values[:, None] if block is None else block)
@@ -43,9 +35,10 @@ def fit_tables(a: Architecture, sample: Sequences, code_counts: Array) -> Tables
     return tables
 
 
-def level_starts(code_counts: Array) -> Array:
+def level_tables(code_counts: Array) -> Tables:
     """Where each token's levels start in one table whose row 0 is unused; 0 for a quantity."""
-    return (1 + bounds(code_counts)[:-1]) * (code_counts > 0)
+    starts = (1 + bounds(code_counts)[:-1]) * (code_counts > 0)
+    return {"first_levels": starts} if code_counts.any() else {}
 
 
 def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
@@ -57,7 +50,7 @@ def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
     counts = -(-rows.lengths // a.group)
     row_bounds, order = bounds(counts), ranks(counts)
     positions = np.minimum(order, a.n_positions - 1)
-    if a.encoding == "fixed":
+    if a.has_paper_encoding:
         features = _paper_encoding(features, positions, a.d_model)
 
     token_bounds = slot_bounds = row_bounds[:0]
@@ -68,7 +61,7 @@ def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
     if a.readout != "flatten" or (counts != a.n_slots).any():
         slot_starts = row_bounds[:-1, None] + np.minimum(np.arange(a.n_slots), counts[:, None])
         slot_bounds = np.append(slot_starts, row_bounds[-1])
-    if a.encoding == "fixed" and not a.layer_norm:
+    if a.has_paper_encoding and not a.layer_norm:
         levels = a.n_channels + 1 + positions[:, None]
     elif not a.n_levels:
         levels = np.empty((len(positions), 0), np.intp)
@@ -78,8 +71,6 @@ def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
 
 def floats_per_row(a: Architecture, length: int) -> int:
     """Roughly the working memory of encoding a row and a forward pass, to size chunks by."""
-    if a.is_frozen:
-        return 2 * (max(a.d_model, 1024) + length * a.n_channels) + 4 * a.n_outputs
     length = min(length, a.max_length or length)
     n_tokens, n_windows = -(-length // a.group), -(-length // a.stride)
     per_layer = 5 * a.d_model + 2 * a.n_heads * a.d_key + a.d_ff + a.n_heads * n_tokens

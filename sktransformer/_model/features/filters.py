@@ -1,6 +1,6 @@
 """Random dilated filters along a series and its differences, pooled over time.
 
-`shares` pools as MiniRocket does, and `winners` as Hydra does (Dempster, Schmidt and Webb, 2021 and
+`proportions` pools as MiniRocket does, and `winners` as Hydra does (Dempster, Schmidt and Webb, 2021 and
 2023). Filters come in banks, each with one dilation and a few channels. Every row has matrix
 products of its own, in float32, so that a comparison never depends on the other rows.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..encoding import Tables
+from ..member import Tables
 
 TAPS = 9
 BANK = 64  # filters
@@ -22,7 +22,7 @@ CACHE_FLOATS = 1 << 16
 Pool = Callable[[Array, Array, Array, Array, Array], None]  # `pool`, or an engine's form of it
 
 
-def draw_shares(block: Array, n_filters: int, rng: np.random.Generator, *_: Tables) -> Tables:
+def draw_thresholds(block: Array, n_filters: int, rng: np.random.Generator, *_: Tables) -> Tables:
     """A filter's threshold is its response at a random place in a random row."""
     tables, series = _draw_banks(block, n_filters, rng), with_differences(block)
     for bank, filters in enumerate(tables["filters"]):
@@ -35,7 +35,7 @@ def draw_shares(block: Array, n_filters: int, rng: np.random.Generator, *_: Tabl
     return tables
 
 
-def shares(tables: Tables, block: Array, pool: Pool) -> Array:
+def proportions(tables: Tables, block: Array, pool: Pool) -> Array:
     """How often each filter exceeds its threshold."""
     # Every other pair of banks leaves out the ends, where it would read padding.
     reaches = np.minimum(TAPS // 2 * tables["dilations"], block.shape[1] // 3)

@@ -7,6 +7,7 @@ stored, so it can neither win attention nor cost time.
 Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
 """
 
+import copy
 import math
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
-from .losses import Loss
+from ..losses import Loss
 
 NORM_EPSILON = 1e-6  # saved models rely on this number
 ADAM_DECAYS = (0.9, 0.99)
@@ -254,9 +255,9 @@ def mix_backward(slopes: Array, out: Array, w: float, beta: float) -> Array:
     return np.where(np.abs(out) > beta, 0, w * slopes)
 
 
-def loss_slopes(loss: Loss, scores: Array, targets: Array, shares: Array) -> Array:
+def loss_slopes(loss: Loss, scores: Array, targets: Array, row_weights: Array) -> Array:
     """The derivatives, by the scores, of the loss with each row weighted by its share."""
-    return loss.total(scores, targets, shares)[1]
+    return loss.total(scores, targets, row_weights)[1]
 
 
 def own_loss(
@@ -268,8 +269,8 @@ def own_loss(
     the truncation where it points back inside, or a confidently wrong network would never recover.
     """
     truncated = np.minimum(np.maximum(out, -beta), beta)
-    shares = np.full(len(out), share / temperature, out.dtype)
-    value, d_out = loss.total(truncated / temperature, targets, shares)
+    row_weights = np.full(len(out), share / temperature, out.dtype)
+    value, d_out = loss.total(truncated / temperature, targets, row_weights)
     d_out[(out - truncated) * d_out < 0] = 0
     return value * temperature, d_out
 
@@ -355,8 +356,8 @@ def _head_numbers(n_tokens: int, n_heads: int) -> Array:
 def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
     """(size, width): row i sums the rows of x whose index is i, each times its factor."""
     template = _one_in_each_column(size, len(x), x.dtype)
-    matrix = object.__new__(type(template))  # far quicker than the constructor, or than a copy
-    vars(matrix).update(vars(template), indices=indices.astype(template.indices.dtype))
+    matrix = copy.copy(template)  # far quicker than the constructor, which checks its arguments
+    matrix.indices = indices.astype(template.indices.dtype)
     if factors is not None:
         matrix.data = factors
     return matrix @ x

@@ -1,11 +1,6 @@
-"""The description of one network."""
+"""The description of one Transformer encoder."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
-_SHOWN = ["kind", "encoding", "attention", "readout", "layer_norm", "n_layers", "n_heads"]
-_SHOWN += ["d_model", "d_key", "d_ff", "d_readout", "n_tokens", "group"]
 
 
 @dataclass(frozen=True)
@@ -16,10 +11,9 @@ class Architecture:
     networks computing what they did.
     """
 
-    kind: str  # networks of one kind are made from one recipe
     n_outputs: int
     n_channels: int  # values in an input token
-    encoding: str = "linear"  # or "fixed", "window" or "bins", or one in `frozen.ENCODINGS`
+    encoding: str = "linear"  # or "fixed", "window" or "bins"
     attention: str = "hardmax"  # or "softmax", or "none" in ablations
     readout: str = "flatten"  # or "mean", or "max" (the mean and the maximum)
     layer_norm: bool = True
@@ -28,7 +22,7 @@ class Architecture:
     d_model: int = 32
     d_key: int = 8
     d_ff: int = 64
-    d_readout: int = 64  # 0 for a frozen encoding of d_model features, read out linearly
+    d_readout: int = 64  # hidden units in the read-out
     n_middle: int = 0  # further hidden layers in the read-out
     n_tokens: int = 1  # the network's tokens for the longest training row
     group: int = 1  # input tokens that each of the network's tokens stands for
@@ -42,29 +36,21 @@ class Architecture:
     positional: bool = True  # whether tokens know their position at all
     missing_flags: bool = False  # each value comes with a flag for being missing
     n_levels: int = 0  # embeddings for the levels of a table's categorical columns
-    reads_words: bool = False  # its input is the words of a table's text columns
     max_length: int = 0  # a row with more input tokens is thinned to this; 0 for no limit
 
-    @cached_property
-    def label(self) -> str:
-        """Tells architectures apart, and orders them."""
-        return repr(self)
-
-    def __hash__(self) -> int:
-        return hash(self.label)
-
-    def shown(self) -> dict[str, Any]:
-        """An entry of ``architectures_``."""
-        return {name: getattr(self, name) for name in _SHOWN}
+    @property
+    def has_paper_encoding(self) -> bool:
+        """Equation 6, in which nothing is learned. Every other encoding ends in an embedding."""
+        return self.encoding == "fixed"
 
     @property
-    def is_frozen(self) -> bool:
-        return self.d_readout == 0
+    def has_attention(self) -> bool:
+        return self.n_layers > 0 and self.attention != "none"
 
     @property
     def n_features(self) -> int:
         """The width of a feature vector."""
-        if self.encoding == "fixed":
+        if self.has_paper_encoding:
             return self.d_model
         per_value = 1 + self.n_bins + self.missing_flags
         return len(self.dilations) * self.window * self.n_channels * per_value

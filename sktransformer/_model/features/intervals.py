@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.ndimage import uniform_filter1d
 
-from ..encoding import Tables
+from ..member import Tables
 from .filters import with_differences
 
 LEVELS = 8  # quantiles of each interval
@@ -35,7 +35,7 @@ def draw(block: Array, n_features: int, rng: np.random.Generator, *_: Tables) ->
     }
 
 
-def quantiles(tables: Tables, block: Array) -> Array:
+def quantiles(tables: Tables, block: Array, *_: object) -> Array:
     values = _raw_quantiles(tables, block)
     values -= tables["steps"]
     values *= tables["slopes"]

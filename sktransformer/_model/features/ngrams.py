@@ -5,8 +5,8 @@ from numpy import ndarray as Array
 
 from ..._segments import ranks
 from ..._splitmix import mix
-from ..batch import Sequences
-from ..encoding import Tables
+from ..member import Tables
+from ..views import Sequences
 
 LONGEST = 6
 BUCKETS = 1 << 14
@@ -32,6 +32,6 @@ def draw(block: Array, *_: object) -> Tables:
     return {"used": used.astype(np.int32), "rarity": rarity.astype(np.float32)}
 
 
-def weighted(tables: Tables, block: Array) -> Array:
+def weighted(tables: Tables, block: Array, *_: object) -> Array:
     values = np.log1p(block[:, 0].take(tables["used"], axis=1)) * tables["rarity"]
     return values / np.maximum(np.sqrt(np.square(values).sum(axis=1, keepdims=True)), 1e-9)

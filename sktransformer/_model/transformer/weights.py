@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from .._splitmix import uniform
+from ..._splitmix import uniform
 from .architecture import Architecture
 from .arrays import Matrix, Row, Stack
 
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 
 
 def shapes(a: Architecture) -> dict[str, tuple[int, ...]]:
-    layers, width, learned = a.n_layers, a.d_model, a.encoding != "fixed" and not a.is_frozen
+    layers, width, learned = a.n_layers, a.d_model, not a.has_paper_encoding
     n_matrices = a.n_positions if a.per_position else 1
     qkv = 0 if a.attention == "none" else 2 * a.n_heads * a.d_key + width
     summary = a.n_slots * width * (2 if a.readout == "max" else 1)
@@ -57,7 +57,7 @@ def shapes(a: Architecture) -> dict[str, tuple[int, ...]]:
         "readout_hidden_bias": (a.d_readout,),
         "readout_middle": (a.n_middle, a.d_readout, a.d_readout),
         "readout_middle_bias": (a.n_middle, a.d_readout),
-        "readout_output": (a.d_readout or width, a.n_outputs),
+        "readout_output": (a.d_readout, a.n_outputs),
         "readout_output_bias": (a.n_outputs,),
     }
 
@@ -69,7 +69,7 @@ def n_weights(architecture: Architecture) -> int:
 def multiply_adds(a: Architecture) -> int:
     """The multiply-adds of one forward pass over the longest row."""
     sizes = {name: math.prod(shape) for name, shape in shapes(a).items()}
-    per_token = math.prod(shapes(a)["embedding"][1:]) * (a.encoding != "fixed")
+    per_token = math.prod(shapes(a)["embedding"][1:]) * (not a.has_paper_encoding)
     per_token += sizes["filters"] * (a.group // a.stride)
     per_token += sum(
         sizes[name] for name in ("qkv", "attention_output", "ffn_hidden", "ffn_output")

@@ -1,12 +1,18 @@
-"""Rows of tokens without their padding: as stored, and as a network reads them."""
+"""A row is a set of named views, and each view is a sequence of tokens without padding."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .._segments import bounds, common_size, ranks
-from .arrays import IndexMatrix, Indices, Matrix
+
+TABLE = "table"  # a token of one value for each column; every row has all of them
+SEQUENCE = "sequence"  # X itself, if it is not a table
+WORDS = "words"  # a token for each word of a table's text columns
+
+CHUNK_FLOATS = 1 << 20  # the working memory of one chunk of rows
 
 
 class Sequences(NamedTuple):
@@ -15,7 +21,6 @@ class Sequences(NamedTuple):
     values: Array  # (any, d)
     starts: Array  # (n,)
     lengths: Array  # (n,)
-    words: "Sequences | None" = None  # of a table's text columns
 
     @classmethod
     def of_block(cls, block: Array) -> "Sequences":
@@ -28,10 +33,13 @@ class Sequences(NamedTuple):
         length = common_size(self.lengths)
         return self.values.reshape(len(self.lengths), length, -1) if length else None
 
+    def as_table(self) -> Array:
+        """Packed rows of one length as (n, l * d)."""
+        return self.values.reshape(len(self.lengths), -1)
+
     def select(self, rows: Array | slice) -> "Sequences":
         """These rows, without copying their values."""
-        words = self.words and self.words.select(rows)
-        return Sequences(self.values, self.starts[rows], self.lengths[rows], words)
+        return Sequences(self.values, self.starts[rows], self.lengths[rows])
 
     def take(self, rows: Array | slice) -> "Sequences":
         """A packed copy of these rows."""
@@ -41,8 +49,7 @@ class Sequences(NamedTuple):
             values = self.values.reshape(-1, length * d).take(starts // length, axis=0)  # quicker
         else:
             values = self.values.take(np.repeat(starts, lengths) + ranks(lengths), axis=0)
-        words = self.words and self.words.take(rows)
-        return Sequences(values.reshape(-1, d), bounds(lengths)[:-1], lengths, words)
+        return Sequences(values.reshape(-1, d), bounds(lengths)[:-1], lengths)
 
     def thinned(self, longest: int) -> "Sequences":
         """Packed rows, of which any that is too long keeps evenly spaced tokens."""
@@ -51,7 +58,7 @@ class Sequences(NamedTuple):
         kept = np.minimum(self.lengths, longest)
         places = ranks(kept) * np.repeat(self.lengths, kept) // np.repeat(kept, kept)
         values = self.values.take(np.repeat(self.starts, kept) + places, axis=0)
-        return Sequences(values, bounds(kept)[:-1], kept, self.words)
+        return Sequences(values, bounds(kept)[:-1], kept)
 
     def stretched(self, length: int) -> Array:
         """Packed rows as (n, length, d), by linear interpolation. An empty row is all missing."""
@@ -65,36 +72,29 @@ class Sequences(NamedTuple):
         )
         return before + (after - before) * (times % 1).astype(values.dtype)[:, :, None]
 
-
-class Batch(NamedTuple):
-    """Encoded rows. Each ``*_bounds`` array holds the edges of consecutive segments, from 0."""
-
-    features: Matrix  # (T, F); with filters, several feature rows for each token
-    token_bounds: Indices  # (T + 1,) into the features; empty without filters
-    positions: Indices  # (T,) which position embedding each token gets
-    row_bounds: Indices  # (rows + 1,) into the tokens
-    slot_bounds: Indices  # (rows * n_slots + 1,) into the tokens; empty if each token is a slot
-    levels: IndexMatrix  # (T, k) rows of weights to add to each token; 0 is none, and k may be 0
-    whitening: Matrix  # (F, F), which filters apply to the features first; or empty
+    def chunks(self, floats_per_row: int) -> Iterator[tuple[slice, "Sequences"]]:
+        """Slices of the rows with their packed copies, each of which takes bounded memory."""
+        size = max(CHUNK_FLOATS // floats_per_row, 1)
+        for start in range(0, len(self.lengths), size):
+            part = slice(start, start + size)
+            yield part, self.take(part)
 
 
-def rows_of(batch: Batch, start: int, stop: int) -> Batch:
-    """Rows ``start`` to ``stop``, sharing the batch's features."""
-    features, token_bounds, positions, row_bounds, slot_bounds, levels, whitening = batch
-    first, last = row_bounds[start], row_bounds[stop]
-    token_bounds = token_bounds[first : last + 1]
-    low, high = (token_bounds[0], token_bounds[-1]) if len(token_bounds) else (first, last)
-    n_slots = (len(slot_bounds) - 1) // (len(row_bounds) - 1) if len(slot_bounds) else 0
-    return Batch(
-        features[low:high],
-        shifted(token_bounds, low),
-        positions[first:last],
-        shifted(row_bounds[start : stop + 1], first),
-        shifted(slot_bounds[start * n_slots : stop * n_slots + 1], first),
-        levels[first:last],
-        whitening,
-    )
+class Views(dict[str, Sequences]):
+    """The same rows in each of their views. The first is `TABLE` or `SEQUENCE`."""
 
+    @property
+    def main(self) -> Sequences:
+        return next(iter(self.values()))
 
-def shifted(edges: Array, origin: int) -> Array:
-    return edges - origin
+    @property
+    def n_rows(self) -> int:
+        return len(self.main.lengths)
+
+    def select(self, rows: Array | slice) -> "Views":
+        """These rows, without copying their values."""
+        return Views({name: view.select(rows) for name, view in self.items()})
+
+    def take(self, rows: Array | slice) -> "Views":
+        """A packed copy of these rows."""
+        return Views({name: view.take(rows) for name, view in self.items()})

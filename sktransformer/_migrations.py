@@ -1,0 +1,124 @@
+"""Steps that turn an estimator saved in one format into one of the next.
+
+They work on plain data alone, so that they stay valid however the classes change.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Plain = dict[str, Any]
+
+
+def _record(name: str, **fields: Any) -> Plain:
+    return {"record": name, **fields}
+
+
+def _from_format_1(saved: Plain) -> Plain:
+    """Its categories were one-hot, and its folds cannot be told from a row alone."""
+    added: Plain = {
+        "structure": "auto",
+        "channels_first": False,
+        "categorical_features": "from_dtype",
+    }
+    saved = added | {"text_features": "auto", "text_embedder": None, "max_time": None} | saved
+    if not (state := saved.get("_state")):
+        return saved
+    layout = dict(state["layout"])
+    levels = dict(layout.pop("categories"))
+    one_hot = {"kind": "categorical", "one_hot": True, "format_1": True}
+    columns = [
+        _record("column", **one_hot, levels=levels[j]) if j in levels else _record("column")
+        for j in range(layout["n_tokens"] if levels else 0)
+    ]
+    transform = _record(
+        "transform",
+        layout=_record("layout", **layout, columns=columns),
+        names=list(saved.get("feature_names_in_", [])) or None,
+        scaling=state["scaling"] and _record("scaling", **state["scaling"]),
+    )
+    whole = [
+        _record("network", **n | {"architecture": _record("architecture", **n["architecture"])})
+        for n in state["networks"]
+    ]
+    networks = _record("networks", whole=whole, is_seeded=np.zeros(len(whole), bool), like=[])
+    settings = state["settings"] | {"channels_first": False}
+    if callable(saved["beta"]) or saved["beta"] == "auto":
+        del settings["beta"]
+    mixture = {"networks": networks, "weights": saved["outer_weights_"], "beta": saved["beta_"]}
+    origin = {"seed": state["seed"], "settings": settings, "cuts": None, "has_validation": False}
+    model = _record(
+        "model",
+        transform=transform,
+        mixture=_record("mixture", **mixture),
+        task=_record("classes", classes=saved["classes_"]),
+        engine=saved["engine_"],
+        origin=_record("origin", **origin),
+    )
+    return saved | {"_state": model, "held_out_loss_": np.nan}
+
+
+def _from_format_2(saved: Plain) -> Plain:
+    """It had one record for every family of member, and no views."""
+    added: Plain = {"kinds": "auto", "store_rows": True}
+    saved = added | saved
+    if not (model := saved.get("_state")):
+        return saved
+    layout = dict(model["transform"]["layout"])
+    view = layout["view"] = "table" if layout.pop("is_table") else "sequence"
+    model = model | {
+        "transform": model["transform"] | {"layout": layout},
+        "origin": model["origin"]
+        | {"settings": model["origin"]["settings"] | {"store_rows": True}},
+        "mixture": model["mixture"] | {"networks": _members(model["mixture"]["networks"], view)},
+    }
+    if model["task"]["record"] == "quantities":
+        name = "squared_error" if model["task"]["quantile"] is None else "quantile"
+        model["task"] = model["task"] | {"loss_name": name}
+    if stream := model.get("stream"):
+        recipes = [_with_kind(recipe, view) for recipe in stream["recipes"]]
+        for recipe in recipes:
+            del recipe["max_rows"], recipe["appetite"]
+        model["stream"] = stream | {"recipes": recipes}
+    return saved | {"_state": model}
+
+
+def _members(networks: Plain, view: str) -> Plain:
+    """Those that were only a seed had one record between them, which now comes last."""
+    records = [_member(_with_kind(network, view)) for network in networks["whole"]]
+    which = np.where(networks["is_seeded"], len(records), np.cumsum(~networks["is_seeded"]) - 1)
+    differences: list[Plain] = [{} for _ in records]
+    for seeded in networks["like"]:
+        records.append(_with_kind(seeded, view))
+        own = {"seed": "seeds", "calibration": "calibrations", "n_steps": "n_steps"}
+        differences.append({name: networks[old] for name, old in own.items()})
+    return _record("members", records=records, which=which, differences=differences)
+
+
+def _with_kind(record: Plain, view: str) -> Plain:
+    """The kind and the view were part of the architecture."""
+    architecture = dict(record["architecture"])
+    view = "words" if architecture.pop("reads_words", False) else view
+    return record | {"kind": architecture.pop("kind"), "view": view, "architecture": architecture}
+
+
+def _member(network: Plain) -> Plain:
+    a, start = network["architecture"], network.pop("initial_weights")
+    if a["d_readout"]:
+        return network | {"record": "transformer", "start": start}
+    tables = dict(network["tables"])
+    return _record(
+        "frozen",
+        kind=network["kind"],
+        view=network["view"],
+        encoding=a["encoding"],
+        length=None if a["readout"] == "mean" else a["group"],
+        link=tables.pop("link"),
+        tables=tables,
+        readout=network["weights"].reshape(-1, a["n_outputs"]),
+    )
+
+
+# MIGRATIONS[v] turns a saved estimator of format v into one of format v + 1.
+MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1, 2: _from_format_2}

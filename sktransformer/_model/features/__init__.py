@@ -1,0 +1,1 @@
+"""Frozen networks: a wide encoding that no gradient reaches, no layers, and a linear read-out."""

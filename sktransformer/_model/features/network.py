@@ -1,0 +1,93 @@
+"""A frozen network: its encoding, its linear read-out, and a rising link after that."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+from ..member import Forward, Member, Tables
+from ..views import Sequences
+from . import filters, intervals, ngrams, points
+
+
+class Encoding(NamedTuple):
+    # From the training rows' block, a size and the recipe's tables, to its own tables.
+    draw: Callable[[Array, int, np.random.Generator, Tables], Tables]
+    # From those tables, a block and a way to pool filters, to (n, F) features.
+    features: Callable[[Tables, Array, filters.Pool], Array]
+    block: Callable[[Sequences, int], Array] = Sequences.stretched  # (n, l, d), from packed rows
+    needs_scaling: bool = False  # the features differ in size for no reason
+
+
+ENCODINGS = {
+    "shares": Encoding(filters.draw_thresholds, filters.proportions, needs_scaling=True),
+    "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
+    "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
+    "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
+    "values": Encoding(points.draw, points.coordinates),
+    "prototypes": Encoding(points.draw, points.similarities),
+}
+
+
+def block_of(rows: Sequences, encoding: str, length: int | None) -> Array:
+    """Packed rows, stretched to this length or else pooled, as the encoding takes them."""
+    return points.pooled(rows) if length is None else ENCODINGS[encoding].block(rows, length)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frozen(Member):
+    family = "frozen"
+
+    encoding: str
+    length: int | None  # to which a row is stretched; None if its tokens are pooled
+    tables: Tables
+    readout: Array  # (F + 1, C); the bias comes last
+    link: Array  # see `apply_link`
+
+    @property
+    def n_outputs(self) -> int:
+        return self.readout.shape[1]
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]
+        floats = 2 * (max(len(self.readout), 1024) + n_values) + 4 * self.n_outputs
+        readout = self.readout.astype(np.float64)
+        for part, chunk in rows.chunks(floats):
+            with np.errstate(all="ignore"):  # callers look for NaN
+                block = block_of(chunk, self.encoding, self.length)
+                # Always NumPy's pool: another's rounding could tip a comparison.
+                features = ENCODINGS[self.encoding].features(self.tables, block, filters.pool)
+                out = apply_link(self.link, features @ readout[:-1] + readout[-1])
+            yield part, out
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        """The read-out starts at zero, and the link as the identity."""
+        readout, (knots, values) = self.readout * (not initial), (self.link[0], self.link[1:])
+        arrays = {f"encoding_{name}": array for name, array in self.to_save().tables.items()}
+        arrays |= {"readout_output": readout[:-1].T, "readout_output_bias": readout[-1]}
+        arrays |= {"link_knots": knots, "link_values": 0 * values + knots if initial else values}
+        return {name: np.array(array) for name, array in arrays.items()}
+
+    def to_save(self) -> Self:
+        return replace(self, tables={k: v for k, v in self.tables.items() if k[0] != "_"})
+
+    def _description(self) -> dict[str, Any]:
+        return {
+            "encoding": self.encoding,
+            "readout": "mean" if self.length is None else "flatten",
+            "d_model": len(self.readout) - 1,
+            "group": self.length or 1,
+        }
+
+
+def apply_link(link: Array, scores: Array) -> Array:
+    """A piecewise-linear function of (n, C) scores, which goes on along its outer segments.
+
+    ``link`` has J knots, and then their values: one row for all outputs, or a row for each.
+    """
+    knots, values = link[0], link[1:]
+    slopes, segment = np.diff(values) / np.diff(knots), np.searchsorted(knots[1:-1], scores)
+    own = np.arange(len(values))
+    return values[own, segment] + (scores - knots[segment]) * slopes[own, segment]

@@ -1,0 +1,90 @@
+"""What every member of the mixture offers, whatever its family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .views import Sequences
+
+# What an encoding learns from the training inputs before any gradient step, by name.
+Tables = dict[str, Array]
+# An engine's forward pass of a Transformer: untruncated (rows, C) outputs, given flat weights.
+Forward = Callable[..., Array]
+
+# Every entry of ``architectures_`` has these keys. These are the values of a member without layers.
+_WITHOUT_LAYERS = {"attention": "none", "layer_norm": False, "n_tokens": 1, "group": 1}
+_WITHOUT_LAYERS |= dict.fromkeys(["n_layers", "n_heads", "d_key", "d_ff", "d_readout"], 0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Member(ABC):
+    """One network f_k. Saved models store the fields of each family by name."""
+
+    family: ClassVar[str]
+
+    kind: str  # members of one kind are made from one recipe
+    view: str  # which view of a row it reads
+    radius: float = np.inf  # of the ball around its starting weights
+    n_steps: int = 0  # gradient steps taken
+    optimism: float = 0.0  # of its held-out loss, because those rows also chose when it stopped
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @abstractmethod
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        """A slice of the rows and its untruncated (rows, C) outputs, a chunk at a time."""
+
+    @abstractmethod
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        """Copies of all that it has learned, or of its start, for ``network_weights``."""
+
+    @abstractmethod
+    def _description(self) -> dict[str, Any]: ...
+
+    def describe(self) -> dict[str, Any]:
+        """Its entry of ``architectures_``."""
+        identity = {"kind": self.kind, "family": self.family, "view": self.view}
+        return identity | _WITHOUT_LAYERS | self._description()
+
+    @property
+    def team(self) -> Hashable:
+        """Members of one team encode a row alike, so that it is encoded once for all of them."""
+        return id(self)
+
+    def team_outputs(
+        self, team: Sequence[Self], rows: Sequences, forward: Forward
+    ) -> Iterator[tuple[int, slice, Array]]:
+        """`outputs` of this member's team, each with its place in the team."""
+        for part, values in self.outputs(rows, forward):
+            for place in range(len(team)):  # by default a team is one member, several times
+                yield place, part, values
+
+    def materialised(self) -> "Member":
+        """The member with its arrays, if it keeps only a seed of them."""
+        return self
+
+    def to_save(self) -> Self:
+        """The member without whatever can be computed again."""
+        return self
+
+    def template(self) -> tuple[Hashable, dict[str, Any]]:
+        """A key, and the only fields in which it may differ from other members with that key."""
+        return id(self), {}
+
+    @property
+    def flags_gaps(self) -> bool:
+        """Whether a missing value is evidence to it, and not the same as a typical one."""
+        return False
+
+    def attention_shape(self, length: int) -> tuple[int, int, int, int]:
+        """(layer, head, query, key) of its attention among tokens, for a row of this length."""
+        return 0, 0, 1, 1
+
+    def fill_attention(self, out: Array, rows: Sequences) -> None:  # noqa: B027
+        """Write each row's attention among tokens into the zeros ``out``."""

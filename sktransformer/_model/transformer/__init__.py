@@ -1,0 +1,1 @@
+"""Transformer encoders: members whose every weight is trained by gradient descent."""

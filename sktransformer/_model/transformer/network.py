@@ -1,0 +1,140 @@
+"""A Transformer encoder as a member of the mixture."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+from ..._segments import ranks
+from ..member import Forward, Member, Tables
+from ..views import Sequences
+from . import layers
+from .architecture import Architecture
+from .batch import Batch
+from .encoding import encode, floats_per_row
+from .weights import export, initialise, view
+
+# Attention's scores take memory quadratic in a row's tokens: here, 1 GiB for four heads.
+MAX_TOKENS = 8192
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TransformerMember(Member):
+    """What a Transformer is, whether it holds its weights or only their seed."""
+
+    family = "transformer"
+
+    architecture: Architecture
+    tables: Tables
+    seed: int | None = None  # if given, it and the scale give the starting weights
+    scale: float = 1.0
+
+    @property
+    def n_outputs(self) -> int:
+        return self.architecture.n_outputs
+
+    @property
+    def team(self) -> Hashable:
+        return self.kind, self.architecture
+
+    @property
+    def flags_gaps(self) -> bool:
+        return self.architecture.missing_flags
+
+    def _description(self) -> dict[str, Any]:
+        a = self.architecture
+        names = ["encoding", "readout", "layer_norm", "d_model", "d_readout", "n_tokens", "group"]
+        names += ["n_layers", "d_ff"] * (a.n_layers > 0)
+        names += ["attention", "n_heads", "d_key"] * a.has_attention
+        return {name: getattr(a, name) for name in names}
+
+    def attention_shape(self, length: int) -> tuple[int, int, int, int]:
+        return self.architecture.attention_shape(length)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Transformer(TransformerMember):
+    weights: Array  # flat
+    start: Array | None = None  # the starting weights; not saved if the seed gives them
+
+    @property
+    def initial_weights(self) -> Array:
+        """The centre of its ball."""
+        if self.start is not None:
+            return self.start
+        assert self.seed is not None
+        return initialise(self.architecture, self.seed, self.scale)
+
+    def materialised(self) -> "Transformer":
+        return self
+
+    def to_save(self) -> Self:
+        return self if self.seed is None else replace(self, start=None)
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        return export(self.architecture, self.initial_weights if initial else self.weights)
+
+    def weights_as(self, dtype: np.dtype) -> Array:
+        """Writable, since numba would compile anew for a read-only array."""
+        if dtype != np.float64:
+            return np.require(self.weights, dtype, "W")
+        if "_doubles" not in self.__dict__:
+            self.__dict__["_doubles"] = self.weights.astype(np.float64)
+        return self.__dict__["_doubles"]
+
+    def batches(self, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
+        """The rows, encoded in chunks whose pass takes bounded memory."""
+        a, longest = self.architecture, int(rows.lengths.max(initial=0))
+        if longest > MAX_TOKENS * a.group and not a.max_length:
+            raise ValueError(
+                f"A row has {longest} tokens, and this model reads at most {MAX_TOKENS * a.group}. "
+                "Cut the row, or fit on rows of about its length."
+            )
+        for part, chunk in rows.chunks(floats_per_row(a, longest)):
+            yield part, encode(a, self.tables, chunk)
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        return ((part, values) for _, part, values in self.team_outputs([self], rows, forward))
+
+    def team_outputs(
+        self, team: Sequence["Transformer"], rows: Sequences, forward: Forward
+    ) -> Iterator[tuple[int, slice, Array]]:
+        wiring = layers.wire(self.architecture)
+        flats = [network.weights_as(rows.values.dtype) for network in team]
+        for part, batch in self.batches(rows):
+            for place, weights in enumerate(flats):
+                with np.errstate(all="ignore"):  # callers look for NaN
+                    out = forward(wiring, weights, batch)
+                yield place, part, out.astype(np.float64, copy=False)
+
+    def fill_attention(self, out: Array, rows: Sequences) -> None:
+        """The attention is read from the tape of the forward pass."""
+        a = self.architecture
+        weights = view(a, self.weights_as(rows.values.dtype))
+        for part, batch in self.batches(rows) if out.size else ():
+            with np.errstate(all="ignore"):
+                outputs, tape = layers.forward(layers.wire(a), weights, batch)
+            for n, layer in enumerate(tape.layers):
+                if a.attention == "softmax":
+                    _write_softmax(out[part, n], layer.attention, batch)
+                else:
+                    _write_winners(out[part, n], layer.winners, batch)
+            out[part][np.isnan(outputs).any(axis=1)] = np.nan  # a winner among NaN means nothing
+
+
+def _write_winners(out: Array, winners: Array, batch: Batch) -> None:
+    """``out`` is (rows, h, query, key); ``winners`` is (T, h), counted over the whole batch."""
+    sizes = np.diff(batch.row_bounds)
+    row = np.repeat(np.arange(len(sizes)), sizes)[:, None]
+    out[row, np.arange(out.shape[1]), ranks(sizes)[:, None], winners - batch.row_bounds[row]] = 1
+
+
+def _write_softmax(out: Array, attention: Array, batch: Batch) -> None:
+    """``attention`` is the flattened (key, rows, h, query), and not quite zero on padding."""
+    sizes = np.diff(batch.row_bounds)
+    longest = max(int(sizes.max()), 1)
+    real = np.arange(longest) < sizes[:, None]
+    attention = attention.reshape(longest, len(sizes), -1, longest).transpose(1, 2, 3, 0)
+    out[:, :, :longest, :longest] = attention * (real[:, None, :, None] & real[:, None, None, :])

@@ -1,0 +1,99 @@
+"""A Transformer that is still at its random start, and so needs only its seed.
+
+The paper's networks have a start of their own. Such a network is useful to the outer weights only
+if it differs from the others and is as large as the truncation. So its read-out looks mostly at a
+few coordinates of the input, and its outputs may be centred and scaled on the training rows. Saved
+models rely on every number in this file.
+"""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+
+from ..._splitmix import uniform
+from ..member import Forward
+from ..views import Sequences
+from .architecture import Architecture
+from .network import Transformer, TransformerMember
+from .weights import GAINS, initialise, n_weights, view
+
+MAX_COORDINATES = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Seeded(TransformerMember):
+    seed: int
+    # For the paper's start: from 0, where the read-out looks at all coordinates alike, to 1.
+    focus: float | None = None
+    calibration: Array | None = None  # (2, C): each output's factor, and then its bias
+
+    def materialised(self) -> Transformer:
+        a = self.architecture
+        own: dict[str, Any] = {f.name: getattr(self, f.name) for f in _SHARED_FIELDS}
+        if self.focus is None:
+            flat = initialise(a, self.seed, self.scale)
+            return Transformer(**own, weights=flat, start=flat)
+        own["seed"] = None  # it no longer gives the start
+        flat = _start(a, self.seed, self.scale, self.focus)
+        if self.calibration is not None:
+            w = view(a, flat)
+            w.readout_output[:] *= self.calibration[0]
+            w.readout_output_bias[:] = self.calibration[1]
+        return Transformer(**own, weights=flat, start=flat)
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        return self.materialised().outputs(rows, forward)
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        return self.materialised().arrays(initial)
+
+    def template(self) -> tuple[Hashable, dict[str, Any]]:
+        own: dict[str, Any] = {"seed": np.uint64(self.seed), "n_steps": np.int32(self.n_steps)}
+        if self.calibration is not None:
+            own["calibration"] = self.calibration
+        return (self.team, self.radius, self.scale, self.focus, len(own)), own
+
+    def calibrated(self, outputs: Array, deviation: float) -> "Seeded":
+        """Given its (n, C) outputs so far, make their mean 0 and their deviation this."""
+        spread = outputs.std(axis=0)
+        factor = np.where(spread > 1e-4 * self.scale, deviation / np.maximum(spread, 1e-30), 1)
+        calibration = np.array([factor, -factor * outputs.mean(axis=0)], np.float32)
+        return replace(self, calibration=calibration)
+
+
+_SHARED_FIELDS = fields(TransformerMember)
+
+
+def as_transformer(member: object) -> Transformer:
+    """For the solvers that move a Transformer's weights."""
+    assert isinstance(member, Seeded | Transformer)
+    return member.materialised()
+
+
+def _start(a: Architecture, seed: int, scale: float, focus: float) -> Array:
+    deviations, n_units = _deviations(a, scale, focus), a.d_readout
+    numbers = uniform(seed, len(deviations) + 1 + MAX_COORDINATES * (1 + n_units))
+    flat, rest = numbers[: len(deviations)] * deviations, numbers[len(deviations) :]
+    draws, slopes = (rest[: 1 + MAX_COORDINATES] + 1.0) / 2, rest[1 + MAX_COORDINATES :]
+    count, hidden = 1 + int(draws[0] * MAX_COORDINATES), view(a, flat).readout_hidden
+    for draw, row in zip(draws[1 : 1 + count], slopes.reshape(-1, n_units), strict=False):
+        slot, channel = divmod(int(float(draw) * a.n_slots * a.n_channels), a.n_channels)
+        hidden[slot * a.d_model + channel] += row * np.float32(scale * focus * math.sqrt(3 / count))
+    return flat
+
+
+@lru_cache(4)
+def _deviations(a: Architecture, scale: float, focus: float) -> Array:
+    """What turns numbers uniform on [-1, 1) into the dense part of the weights."""
+    flat = np.zeros(n_weights(a), np.float32)
+    for name, array in view(a, flat)._asdict().items():
+        if array.size and not name.endswith("_bias"):
+            quiet = 1 - 0.9 * focus if name in ("qkv", "ffn_output", "readout_hidden") else 1
+            array[...] = scale * quiet * GAINS.get(name, 1.0) * math.sqrt(3 / array.shape[-2])
+    view(a, flat).readout_hidden_bias[:] = 1.5 * scale * focus
+    return flat
