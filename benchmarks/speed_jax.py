@@ -10,8 +10,8 @@ from jax import lax
 from jax import numpy as jnp
 from speed_cases import Task
 
-from sktransformer._model.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
-from sktransformer._model.layers import wire
+from sktransformer._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
+from sktransformer._model.transformer.layers import wire
 from sktransformer._solvers.optimiser import MAX_GRADIENT_NORM
 from sktransformer._solvers.projections import onto_sub_simplex
 

@@ -12,11 +12,11 @@ from sktransformer import OverparamTransformerClassifier
 from sktransformer._data.examples import Examples
 from sktransformer._data.preparation import Given, Request, prepare
 from sktransformer._data.targets import classification_task
-from sktransformer._model.architecture import Architecture
-from sktransformer._model.encoding import encode
-from sktransformer._model.layers import wire
 from sktransformer._model.losses import Softmax
-from sktransformer._model.weights import multiply_adds, n_weights, shapes
+from sktransformer._model.transformer.architecture import Architecture
+from sktransformer._model.transformer.encoding import encode
+from sktransformer._model.transformer.layers import wire
+from sktransformer._model.transformer.weights import multiply_adds, n_weights, shapes
 from sktransformer._presets.recipes import make_recipes
 from sktransformer._settings import Settings
 from sktransformer._solvers.adam import WARM_UP

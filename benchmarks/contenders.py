@@ -1,0 +1,117 @@
+"""Everything that `accuracy` can fit: our defaults, variants of them, and the peers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from . import history_peers, ours, scores, sequence_peers, table_peers, text_peers
+
+BUDGETS = (1, 3, 10, 30, 100)  # seconds, for accuracy against time
+KINDS = ["columns", "selected", *ours.ROW_KINDS, "prototypes", "linear", "events", "phrases"]
+KINDS += ["window", "shares", "winners", "intervals", "flat", "motif", "n-grams"]
+
+
+@dataclass(frozen=True)
+class Contender:
+    build: Callable  # from a `DataSet` to an unfitted model
+    applies: Callable = lambda data: True
+    prepare: Callable = lambda data: data
+    fit: Callable = lambda model, data: model.fit(data.X_train, data.y_train)
+    score: Callable = scores.plain
+
+
+def _ours(applies=lambda data: True, fit=ours.fit, score=scores.plain, **parameters):
+    return Contender(partial(ours.build, **parameters), applies, fit=fit, score=score)
+
+
+def _catboost(applies, score, build=table_peers.catboost):
+    return Contender(build, applies, lambda data: data.map(table_peers.with_calendar), score=score)
+
+
+def _in(*suites):
+    return lambda data: data.suite in suites
+
+
+def _is_one_target(data):
+    return data.is_table and data.y_train.ndim == 1
+
+
+def _is_numeric_table(data):
+    return data.is_table and data.is_regression
+
+
+def _has_deviance(data):
+    return data.log_link_loss is not None
+
+
+OURS = {
+    "ours": _ours(score=scores.of_mixture),
+    "transformers": _ours(kinds="transformers"),
+    "no stored rows": _ours(store_rows=False),
+    "K=4": _ours(n_networks=4),
+    "K=48": _ours(n_networks=48),
+    "paper": _ours(_in("classic", "text"), preset="paper"),
+    "paper as stated": _ours(_in("classic"), preset="paper", init="random", standardize=False),
+    "paper, random start": _ours(_in("classic"), preset="paper", init="random"),
+    "streamed": _ours(_in("tables"), ours.fit_streamed),
+    "time ignored": _ours(
+        lambda data: data.time_column, score=scores.of_mixture, time_feature=None
+    ),
+    "MiniLM": _ours(_in("text"), text_model=ours.MINILM),
+    "as 2-D": replace(
+        _ours(lambda data: data.suite == "series" and data.X_train.shape[2] == 1),
+        prepare=lambda data: data.map(partial(np.squeeze, axis=2)),
+    ),
+    "log link": Contender(
+        lambda data: ours.build(data, loss=data.log_link_loss),
+        _has_deviance,
+        fit=ours.fit,
+        score=scores.deviance,
+    ),
+    "quantiles": _ours(
+        _is_numeric_table, score=scores.pinball, loss="quantile", quantile=scores.QUANTILES
+    ),
+    "median": _ours(_is_numeric_table, loss="absolute_error"),
+    "no attention": _ours(fit=ours.fit_without(*ours.ROW_KINDS, token_attention=False)),
+    "no row attention": _ours(fit=ours.fit_without(*ours.ROW_KINDS)),
+    "no token attention": _ours(fit=ours.fit_without(token_attention=False)),
+    "with neighbours": _ours(fit=ours.fit_with("neighbours")),
+    **{f"without {kind}": _ours(fit=ours.fit_without(kind)) for kind in KINDS},
+    **{f"ours in {seconds} s": _ours(max_time=seconds) for seconds in BUDGETS},
+}
+PEERS = {
+    "constant": Contender(table_peers.constant, _is_one_target),
+    "catboost": _catboost(lambda data: data.is_table, scores.with_times),
+    "catboost log link": _catboost(_has_deviance, scores.deviance, table_peers.catboost_log_link),
+    "catboost quantiles": _catboost(
+        _is_numeric_table, scores.pinball, table_peers.catboost_quantiles
+    ),
+    "mapie": _catboost(_is_numeric_table, scores.of_mapie, table_peers.Mapie),
+    "boosting": Contender(table_peers.histogram_boosting, _is_one_target),
+    "boosting log link": Contender(
+        lambda data: table_peers.histogram_boosting(data, loss=data.log_link_loss),
+        _has_deviance,
+        score=scores.deviance,
+    ),
+    "autogluon": Contender(table_peers.AutoGluon, _is_one_target),
+    **{
+        f"autogluon in {seconds} s": Contender(partial(table_peers.AutoGluon, time_limit=seconds))
+        for seconds in BUDGETS
+    },
+    "catboost on aggregates": Contender(
+        table_peers.catboost, _in("histories"), history_peers.aggregated
+    ),
+    "hydra": Contender(
+        sequence_peers.hydra, _in("series"), sequence_peers.channels_first, score=scores.with_times
+    ),
+    "tfidf": Contender(text_peers.tfidf, _in("symbols", "text")),
+    "pooled tokens": Contender(text_peers.pooled, _in("text")),
+    "pooled MiniLM": Contender(partial(text_peers.pooled, model=ours.MINILM), _in("text")),
+    **{
+        name: Contender(build, _in("classic"))
+        for name, build in sequence_peers.SCIKIT_LEARN.items()
+    },
+}
+CONTENDERS = OURS | PEERS
