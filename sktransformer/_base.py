@@ -29,6 +29,9 @@ _OPTIONAL = [
     "input_scale_",
     "feature_names_in_",
     "feature_types_",
+    "oob_decision_function_",
+    "oob_prediction_",
+    "oob_score_",
     "outer_weights_path_",
     "validation_loss_curve_",
 ]
@@ -89,7 +92,9 @@ class BaseMixture(BaseEstimator):
             settings, train, validation, name, find_task, embedder, needs_of(settings, is_whole)
         )
         with single_threaded_blas():
-            model, solution = (fit_mixture if is_whole else continue_fit)(request, previous)
+            model, solution, out_of_bag = (fit_mixture if is_whole else continue_fit)(
+                request, previous
+            )
         shown = model.transform.public_attributes()
         if settings.verbose and not previous:
             print(describe_reading(model.transform), file=sys.stderr)
@@ -101,7 +106,9 @@ class BaseMixture(BaseEstimator):
                 self.validation_loss_curve_ = solution.held_out_curve
             if solution.outer_weights_path is not None:
                 self.outer_weights_path_ = solution.outer_weights_path
-        self.__dict__.update(shown)
+        self.__dict__.update(
+            shown | (model.task.out_of_bag_attributes(*out_of_bag) if out_of_bag else {})
+        )
         self._fitted, networks = model, model.mixture.networks
         self.outer_weights_, self.beta_ = model.mixture.weights, model.mixture.beta
         self.held_out_loss_ = float(solution.held_out_loss)
@@ -148,5 +155,7 @@ def fitted_model(estimator: BaseMixture) -> FittedModel:
     engine = "numpy" if estimator.engine == "numpy" else estimator.engine_
     names = list(getattr(estimator, "feature_names_in_", ())) or None
     transform, task = replace(model.transform, names=names), model.task
+    if getattr(estimator, "time_feature", "auto") is None:
+        transform = replace(transform, latest=None)
     task = Classes(np.asarray(estimator.classes_)) if isinstance(task, Classes) else task
     return replace(model, transform=transform, mixture=mixture, task=task, engine=engine)

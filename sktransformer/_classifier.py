@@ -73,6 +73,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         channels_first: bool = False,
         categorical_features: str | ArrayLike = "from_dtype",
         text_features: str | ArrayLike | None = "auto",
+        time_feature: str | int | None = "auto",
         text_embedder: TextEmbedder | None = None,
         attention: str = "hardmax",
         n_layers: Auto | int = "auto",
@@ -81,6 +82,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         d_key: Auto | int = "auto",
         d_ff: Auto | int = "auto",
         d_readout: Auto | int = "auto",
+        init: str = "auto",
         init_scale: float = 1.0,
         encoding: str = "auto",
         readout: str = "auto",
@@ -91,6 +93,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         batch_size: Auto | int = "auto",
         radius: Auto | float = "auto",
         early_stopping: Auto | bool = "auto",
+        oob_score: bool = False,
         max_time: float | None = None,
         warm_start: bool = False,
         engine: str = "auto",
@@ -110,6 +113,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         self.channels_first = channels_first
         self.categorical_features = categorical_features
         self.text_features = text_features
+        self.time_feature = time_feature
         self.text_embedder = text_embedder
         self.attention = attention
         self.n_layers = n_layers
@@ -118,6 +122,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         self.d_key = d_key
         self.d_ff = d_ff
         self.d_readout = d_readout
+        self.init = init
         self.init_scale = init_scale
         self.encoding = encoding
         self.readout = readout
@@ -128,6 +133,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         self.batch_size = batch_size
         self.radius = radius
         self.early_stopping = early_stopping
+        self.oob_score = oob_score
         self.max_time = max_time
         self.warm_start = warm_start
         self.engine = engine

@@ -16,6 +16,7 @@ from ._model.mixture import Mixture
 from ._model.views import Views
 from ._runtime.blas import single_threaded_blas
 from ._runtime.parallel import run_in_threads
+from ._solvers.intervals import Errors
 from ._solvers.stream import Stream
 
 CHUNK_OUTPUTS = 1 << 20
@@ -29,6 +30,9 @@ class Origin:
     settings: dict[str, Any]
     cuts: Cuts | None  # None if it is not known which rows each network has held out
     has_validation: bool
+    temperature: float  # at which its networks are trained
+    digest: int = 0  # of the rows of the latest ``fit`` ...
+    n_earlier: int = 0  # ... and how many of the first networks were fitted on others
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class FittedModel:
     engine: str
     origin: Origin
     stream: Stream | None = None  # after ``partial_fit``
+    errors: Errors | None = None  # of a regressor, on held-out rows
 
     def scores(self, rows: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """f, as (n, C), for transformed rows."""
@@ -69,17 +74,32 @@ class FittedModel:
             network.fill_attention(out, rows[network.view])
 
     def map_rows(
-        self, X: Reader, function: Callable[[Views, slice], Array], n_jobs: int | None = None
+        self,
+        X: Reader,
+        function: Callable[[Views, slice], Array],
+        n_jobs: int | None = None,
+        parsed: bool = False,
+        width: int = 0,
     ) -> Array:
-        """Apply ``function`` to the transformed rows of X and their slice, a chunk at a time."""
+        """Apply ``function`` to the transformed, or only parsed, rows of X and their slice, a chunk at a time."""
+
+        dates = []
+
+        def apply(part: slice) -> Array:
+            rows = self.transform.parse(X, part)
+            if self.transform.latest is not None:
+                dates.append(np.fmin.reduce(self.transform.dates(rows)))
+            return function(rows if parsed else self.transform.expand(rows), part)
 
         def fill(part: slice) -> None:
-            out[part] = function(self.transform.rows(X, part), part)
+            out[part] = apply(part)
 
-        first, *rest = X.parts(max(CHUNK_OUTPUTS // self.mixture.n_outputs, 1))
+        first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
         with single_threaded_blas():
-            head = function(self.transform.rows(X, first), first)
+            head = apply(first)
             out = np.empty((len(X), *head.shape[1:]), head.dtype)
             out[first] = head
             run_in_threads(fill, rest, n_jobs)
+        if dates:
+            self.transform.warn_if_later(np.fmin.reduce(dates))
         return out

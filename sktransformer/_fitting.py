@@ -6,201 +6,243 @@ Nothing here touches the estimator, so a fit that fails or is interrupted leaves
 import math
 import time
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from numpy import ndarray as Array
 from sklearn.utils import check_random_state
 
 from . import _engines
-from ._checks import warn
-from ._data.examples import Data, Examples
-from ._data.folds import MAX_HELD_SHARE
-from ._data.hashing import hash_rows
+from ._data.examples import Data
 from ._data.preparation import Known, Prepared, Request, prepare
 from ._data.targets import Quantities
+from ._fit_checks import check_continues, check_outcome, check_warm_start
 from ._fitted import FittedModel, Origin
+from ._model.losses import RegressionLoss
 from ._model.mixture import Mixture
-from ._presets.recipes import make_recipes
-from ._presets.structure import is_sequence
+from ._model.views import TABLE
+from ._presets.recipes import make_probe, make_recipes
+from ._presets.structure import find_series, is_sequence, time_columns
 from ._settings import Settings
-from ._solvers import ensemble, stream
+from ._solvers import forward, stream
 from ._solvers.adam import TransformerRecipe
-from ._solvers.problem import Objective, Problem, Solution, divergence
-from ._solvers.solvers import SOLVERS
+from ._solvers.extrapolation import fit_domain
+from ._solvers.intervals import fit_errors, update_errors
+from ._solvers.problem import HeldOut, Objective, Problem, Solution
+from ._solvers.solvers import SOLVERS, cross_validate
+
+# Where a member takes its weight after the others, they are made this much too large, to leave some.
+LEAST_TEMPERATURE = 1.25
 
 
-def fit_mixture(request: Request, previous: FittedModel | None) -> tuple[FittedModel, Solution]:
+class Outcome(NamedTuple):
+    model: FittedModel
+    solution: Solution
+    out_of_bag: tuple[Array, Array] | None = None  # the scores, or NaN, and the targets of X's rows
+
+
+def fit_mixture(request: Request, previous: FittedModel | None) -> Outcome:
     """``fit``, which adds networks to the ``previous`` model if there is one."""
     settings, started = request.settings, time.time()
+    if settings.oob_score and request.validation.X is not None:
+        raise ValueError(
+            "oob_score=True conflicts with X_val, with which no training row is held out. Leave "
+            "out one of them."
+        )
     if previous:
-        _check_warm_start(previous, request)
+        check_warm_start(previous, request)
     prepared = _prepare(request, previous)
+    recipes = make_recipes(settings, prepared)
     origin = previous.origin if previous else _origin(request, prepared)
-    problem = _problem(settings, prepared, origin.seed, previous)
-    recipes = ensemble.continue_kinds(make_recipes(settings, prepared), problem.existing)
-    problem = replace(problem, recipes=recipes)
+    if not previous and not all(recipe.is_weighed for recipe in recipes):
+        origin = replace(origin, temperature=max(origin.temperature, LEAST_TEMPERATURE))
+    problem = replace(_problem(settings, prepared, origin, previous), recipes=recipes)
     if settings.max_time:
-        compiling = _compile(problem, prepared.data, settings.solver)
+        compiling = _compile(problem, prepared.data, settings)
         problem = replace(problem, deadline=started + compiling + settings.max_time)
-    solve = SOLVERS[settings.solver].solve
-    if previous and settings.solver == "adam" and origin.cuts is None:
-        solution = _add_beside(previous.mixture, problem, prepared.data, settings)
+
+    if not previous or (SOLVERS[settings.solver].is_joint and not prepared.data.timeline):
+        solution = _solve(problem, prepared, settings)
+    elif origin.cuts is None:
+        solution = _add_beside(previous.mixture, problem, prepared, settings)
     else:
-        solution = solve(problem, prepared.data, settings.n_jobs, bool(settings.verbose))
-    if prepared.n_effective < 1 / MAX_HELD_SHARE and not (
-        origin.has_validation or prepared.data.grouped
-    ):
-        solution = replace(solution, held_out_loss=math.nan)  # every row was in every fold
-    _check_not_constant(problem.objective, solution, prepared.data.train, settings.learning_rate)
-    return _model(prepared, problem, solution, origin), solution
+        solution, origin = _add_to(previous, problem, prepared, settings)
+    check_outcome(problem.objective, solution, prepared.data.train, settings)
+
+    task, errors, held_out = prepared.task, previous and previous.errors, solution.held_out
+    if isinstance(task, Quantities) and held_out and len(held_out.scores):
+        examples, scores = held_out
+        if not (SOLVERS[settings.solver].is_joint or prepared.data.timeline):
+            task = replace(
+                task, offset=task.loss.offset(scores, examples.targets, examples.row_weights)
+            )
+        codes, held_out = (
+            prepared.transform.code_counts(TABLE),
+            HeldOut(examples, scores + task.offset),
+        )
+        errors = fit_errors(
+            task.loss,
+            held_out,
+            codes[: len(codes) * (TABLE in examples.rows)],
+            prepared.data.grouped,
+        )
+    engine, origin = problem.objective.engine_name, replace(origin, digest=prepared.digest)
+    model = FittedModel(prepared.transform, solution.mixture, task, engine, origin, errors=errors)
+    return Outcome(model, solution, _by_row(solution, prepared) if settings.oob_score else None)
 
 
-def continue_fit(request: Request, previous: FittedModel | None) -> tuple[FittedModel, Solution]:
+def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     """``partial_fit``."""
     settings = request.settings
     if previous:
-        remedy = "or start anew with sklearn.base.clone"
-        before = previous.origin.settings | {"n_networks": len(previous.mixture.networks)}
-        now = settings.fixed() | {"n_networks": settings.n_networks}
-        _check_unchanged(now, before, "partial_fit continues the fitted networks", remedy)
+        check_continues(previous, settings)
     prepared = _prepare(request, previous)
     origin = replace(previous.origin if previous else _origin(request, prepared), cuts=None)
     state = previous.stream if previous else None
     n_seen = prepared.n_effective + (state.n_rows if state else 0)
-    problem = _problem(settings, replace(prepared, n_effective=n_seen), origin.seed, None)
-    if previous:  # the truncation grows with the rows, as in the paper
-        objective = replace(
-            problem.objective, beta=max(problem.objective.beta, previous.mixture.beta)
-        )
-        problem = replace(problem, objective=objective, existing=list(previous.mixture.networks))
+    problem = _problem(settings, replace(prepared, n_effective=n_seen), origin, None)
+    loss, examples, w = problem.objective.loss, prepared.data.train, None
     recipes = state.recipes if state else make_recipes(settings, prepared, is_whole=False)
-    w = previous.mixture.weights if previous else None
-    solution, state = stream.advance(
-        replace(problem, recipes=recipes),
-        prepared,
-        w,
-        state,
-        settings,
-        SOLVERS[settings.solver].update,
+    # A stream may widen the columns' ranges, but keeps to what was decided about time.
+    domain = previous.mixture.networks[-1].domain if previous else None
+    domain = domain if domain and domain.is_timed else None
+    if prepared.time_column is not None:
+        domain = domain or forward.timeless(examples, time_columns(prepared), loss)
+        prepared = replace(prepared, data=Data(forward.within(domain, examples, loss), None))
+    if previous:  # the truncation grows with the rows, as in the paper
+        beta, w = max(problem.objective.beta, previous.mixture.beta), previous.mixture.weights
+        existing = list(forward.attach(previous.mixture, None).networks)
+        problem = replace(
+            problem, objective=replace(problem.objective, beta=beta), existing=existing
+        )
+    problem, update = replace(problem, recipes=recipes), SOLVERS[settings.solver].update
+    solution, state = stream.advance(problem, prepared, w, state, settings, update)
+
+    task, errors = prepared.task, previous and previous.errors
+    if isinstance(task, Quantities):
+        task = replace(task, offset=0.0)
+        errors = update_errors(errors, task.loss, solution.held_out) if solution.held_out else None
+    mixture, engine = forward.attach(solution.mixture, domain), problem.objective.engine_name
+    return Outcome(
+        FittedModel(prepared.transform, mixture, task, engine, origin, state, errors), solution
     )
-    return replace(_model(prepared, problem, solution, origin), stream=state), solution
-
-
-def _model(prepared: Prepared, problem: Problem, solution: Solution, origin: Origin) -> FittedModel:
-    task, engine = prepared.task, problem.objective.engine_name
-    task = replace(task, offset=solution.offset) if isinstance(task, Quantities) else task
-    return FittedModel(prepared.transform, solution.mixture, task, engine, origin)
 
 
 def _prepare(request: Request, previous: FittedModel | None) -> Prepared:
+    """A table is read again if its numbers, or some of them, turn out to be a series."""
     if previous:
         return prepare(request, Known(previous.transform, previous.task, previous.origin.cuts))
     prepared, settings = prepare(request), request.settings
-    layout = prepared.transform.layout
-    is_in_doubt = layout.is_table and not layout.columns and not settings.structure
-    if is_in_doubt and is_sequence(prepared):
-        settings = replace(settings, structure="sequence")
-        return prepare(request._replace(settings=settings, find_task=lambda *_: prepared.task))
+    layout, request = (
+        prepared.transform.layout,
+        request._replace(find_task=lambda *_: prepared.task),
+    )
+    if not layout.is_table or settings.structure:
+        return prepared
+    if settings.preset != "paper" and (series := find_series(prepared)):
+        return prepare(request._replace(series=series))
+    if not layout.columns and prepared.time_column is None and is_sequence(prepared):
+        return prepare(request._replace(settings=replace(settings, structure="sequence")))
     return prepared
 
 
 def _origin(request: Request, prepared: Prepared) -> Origin:
     seed = int(check_random_state(request.settings.random_state).randint(2**31 - 1))
-    return Origin(seed, request.settings.fixed(), prepared.cuts, request.validation.X is not None)
+    has_validation, temperature = request.validation.X is not None, prepared.task.loss.temperature
+    return Origin(seed, request.settings.fixed(), prepared.cuts, has_validation, temperature)
 
 
 def _problem(
-    settings: Settings, prepared: Prepared, seed: int, previous: FittedModel | None
+    settings: Settings, prepared: Prepared, origin: Origin, previous: FittedModel | None
 ) -> Problem:
     """Without its recipes."""
-    loss, n = prepared.task.loss, prepared.n_effective
+    loss, n = replace(prepared.task.loss, temperature=origin.temperature), prepared.n_effective
     beta = settings.beta_for(n, loss.truncation(n, prepared.data.train.targets))
+    seeds = np.random.SeedSequence(origin.seed).generate_state(settings.n_networks, np.uint64)
     return Problem(
         Objective(
             loss, previous.mixture.beta if previous else beta, _engines.choose(settings.engine)
         ),
         recipes=[],
         existing=list(previous.mixture.networks) if previous else [],
-        seeds=np.random.SeedSequence(seed).generate_state(settings.n_networks, np.uint64).tolist(),
+        seeds=seeds.tolist(),
         early_stopping=settings.early_stopping,
+        learning_rate=settings.learning_rate,
+        may_skip=settings.n_steps is None and settings.early_stopping is not False,
+        out_of_bag=settings.oob_score,
+        calibrates=settings.init != "random",
     )
 
 
-def _compile(problem: Problem, data: Data, solver: str) -> float:
+def _solve(problem: Problem, prepared: Prepared, settings: Settings) -> Solution:
+    solver, data, loss = SOLVERS[settings.solver], prepared.data, problem.objective.loss
+    solve = partial(solver.solve, n_jobs=settings.n_jobs, verbose=bool(settings.verbose))
+    if data.timeline:
+        probe, columns = make_probe(prepared), time_columns(prepared)
+        return forward.solve_in_time(solve, problem, data, columns, probe, solver.is_joint)
+    is_regression = isinstance(loss, RegressionLoss)
+    if solver.is_joint and data.validation is None and (is_regression or settings.oob_score):
+        solution = cross_validate(solve, problem, data)
+    else:
+        solution = solve(problem, data)
+    if is_regression and TABLE in data.train.rows and settings.preset != "paper":
+        domain = fit_domain(data.train, prepared.transform.code_counts(TABLE) > 0, loss)
+        start = len(problem.earlier) + sum(not network.is_spare for network in problem.existing)
+        solution = replace(solution, mixture=forward.attach(solution.mixture, domain, start))
+    return solution
+
+
+def _compile(problem: Problem, data: Data, settings: Settings) -> float:
     """Take one step, and return the seconds that it took, which ``max_time`` does not count."""
     started = time.time()
     trained = [replace(r, n_steps=1) for r in problem.recipes if isinstance(r, TransformerRecipe)]
     if trained and problem.objective.engine_name != "numpy":
-        one_step = replace(problem, recipes=trained[:1], existing=[], seeds=problem.seeds[:1])
-        solve = SOLVERS[solver].solve
+        one_step = Problem(problem.objective, trained[:1], [], problem.seeds[:1])
         few = data.train.subset(slice(256))  # they may all be of one fold
-        solve(one_step, Data.judged_on_itself(few), None, False)
+        SOLVERS[settings.solver].solve(one_step, Data.judged_on_itself(few), None, False)
     return time.time() - started
 
 
-def _add_beside(old: Mixture, problem: Problem, data: Data, settings: Settings) -> Solution:
+def _add_to(
+    previous: FittedModel, problem: Problem, prepared: Prepared, settings: Settings
+) -> tuple[Solution, Origin]:
+    """On the same rows the fit goes on. On others it starts anew, beside the earlier networks."""
+    old, origin = previous.mixture, previous.origin
+    names, count = [recipe.name for recipe in problem.recipes], origin.n_earlier
+    if origin.digest != prepared.digest or any(
+        (n.kind, n.view) not in names for n in old.networks[count:]
+    ):
+        count = len(old.networks)
+    existing = list(old.networks[count:])
+    while existing and existing[-1].is_spare:
+        existing.pop()
+    problem = replace(
+        problem, earlier=old.networks[:count], existing=existing, seeds=problem.seeds[count:]
+    )
+    solution = _solve(problem, prepared, settings)
+    if not solution.mixture.weights.any():  # nothing is new, and nothing can be judged
+        solution = Solution(old, np.empty(0))
+    return solution, replace(origin, n_earlier=count)
+
+
+def _add_beside(old: Mixture, problem: Problem, prepared: Prepared, settings: Settings) -> Solution:
     """Networks that may have seen any row cannot be judged, so they keep their share of w."""
     n_old, seeds = len(old.networks), problem.seeds
     if n_old == len(seeds):
         return Solution(old, np.empty(0))
-    problem = replace(problem, existing=[], seeds=seeds[n_old:])
-    new = ensemble.solve(problem, data, settings.n_jobs, bool(settings.verbose))
-    w = np.append(old.weights * n_old, new.mixture.weights * len(problem.seeds)) / len(seeds)
+    new = _solve(replace(problem, existing=[], seeds=seeds[n_old:]), prepared, settings)
+    w = np.append(old.weights * n_old, new.mixture.weights * (len(seeds) - n_old)) / len(seeds)
     mixture = Mixture([*old.networks, *new.mixture.networks], w, old.beta)
-    return replace(new, mixture=mixture, held_out_loss=math.nan, offset=0.0)
+    return replace(new, mixture=mixture, held_out_loss=math.nan, outer_weights_path=None)
 
 
-def _check_warm_start(previous: FittedModel, request: Request) -> None:
-    settings, origin, n_fitted = request.settings, previous.origin, len(previous.mixture.networks)
-    remedy = "or set warm_start=False to fit anew"
-    if settings.n_networks < n_fitted:
-        raise ValueError(
-            f"warm_start=True can only add networks, but n_networks={settings.n_networks} is fewer "
-            f"than the {n_fitted} already fitted. Raise n_networks, {remedy}."
-        )
-    _check_unchanged(
-        settings.fixed(), origin.settings, "warm_start=True only adds networks", remedy
-    )
-    used = request.validation.X is not None, request.train.groups is not None
-    if origin.cuts and used != (origin.has_validation, origin.cuts.grouped):
-        raise ValueError(
-            "warm_start=True must hold rows out as the first fit did, since the outer weights rely "
-            f"on which rows each network has seen. Pass X_val and groups as then, {remedy}."
-        )
-
-
-def _check_unchanged(now: dict, before: dict, reason: str, remedy: str) -> None:
-    for name in sorted(now.keys() | before.keys()):
-        if (new := now.get(name, "auto")) != (old := before.get(name, "auto")):
-            raise ValueError(
-                f"{reason}, but {name} changed from {old!r} to {new!r}. Restore it, {remedy}."
-            )
-
-
-def _check_not_constant(
-    objective: Objective, solution: Solution, train: Examples, learning_rate: float | None
-) -> None:
-    """A step that is too long can kill every unit, or take w to 0, and leave the loss finite."""
-    others = np.flatnonzero((train.targets != train.targets[0]).any(axis=1))  # however rare
-    for count in 1, 48:  # two rows nearly always settle it
-        some = train.subset(np.append(np.arange(min(len(train.targets), count)), others[:count]))
-        rows = some.rows.take(slice(None))
-        scores = solution.mixture.scores(rows, objective.engine.outputs)
-        if not np.isfinite(scores).all():
-            raise divergence(learning_rate)
-        if np.ptp(scores, axis=0).max() > 1e-6 or not others.size:
-            return
-    # A constant may also be the right answer: for equal rows, for a rare class under a small beta,
-    # or when held-out rows contradict the networks. Blame the step only if training got nowhere.
-    chance = objective.loss.values(np.zeros_like(scores), some.targets).mean()
-    last_losses = solution.loss_curve[-10:]
-    at_chance = last_losses.size and last_losses.mean() > 0.99 * chance
-    differ = np.ptp(hash_rows(rows.main._replace(values=np.nan_to_num(rows.main.values))))
-    if learning_rate is not None and at_chance and differ:
-        raise divergence(learning_rate)
-    warn(
-        "The fitted model gives every row the same prediction: either X says nothing about y, or "
-        "training diverged. Lower learning_rate, raise beta, or use standardize=True if X has very "
-        "large or small values.",
-        ConvergenceWarning,
-    )
+def _by_row(solution: Solution, prepared: Prepared) -> tuple[Array, Array]:
+    """Equal rows were held out together, and share an answer."""
+    scores = np.full((len(prepared.keys), solution.mixture.n_outputs), np.nan)
+    if (found := solution.out_of_bag) and len(found.scores):
+        keys, firsts = np.unique(prepared.keys[found.examples.sources], return_index=True)
+        places = np.searchsorted(keys, prepared.keys).clip(max=len(keys) - 1)
+        rows = keys[places] == prepared.keys
+        scores[rows] = found.scores[firsts[places[rows]]]
+    return scores, prepared.targets

@@ -61,16 +61,25 @@ def _from_format_1(saved: Plain) -> Plain:
 
 def _from_format_2(saved: Plain) -> Plain:
     """It had one record for every family of member, and no views."""
-    added: Plain = {"kinds": "auto", "store_rows": True}
+    added: Plain = {"kinds": "auto", "store_rows": True, "time_feature": "auto"}
+    added |= {"init": "auto", "oob_score": False}
     saved = added | saved
     if not (model := saved.get("_state")):
         return saved
-    layout = dict(model["transform"]["layout"])
+    transform = dict(model["transform"])
+    layout = transform["layout"] = dict(transform["layout"])
     view = layout["view"] = "table" if layout.pop("is_table") else "sequence"
+    layout["columns"] = [column | {"n_time_parts": 7} for column in layout["columns"]]
+    if text := transform.pop("text", None):
+        transform["expansions"] = [_text_columns(text, layout["columns"])]
+    # Which fold each network held out was not saved, so none can be judged again.
+    origin = model["origin"] | {
+        "cuts": None,
+        "settings": model["origin"]["settings"] | {"store_rows": True},
+    }
     model = model | {
-        "transform": model["transform"] | {"layout": layout},
-        "origin": model["origin"]
-        | {"settings": model["origin"]["settings"] | {"store_rows": True}},
+        "transform": transform,
+        "origin": origin | {"temperature": 1.0 if model["task"]["record"] == "quantities" else 2.0},
         "mixture": model["mixture"] | {"networks": _members(model["mixture"]["networks"], view)},
     }
     if model["task"]["record"] == "quantities":
@@ -82,6 +91,12 @@ def _from_format_2(saved: Plain) -> Plain:
             del recipe["max_rows"], recipe["appetite"]
         model["stream"] = stream | {"recipes": recipes}
     return saved | {"_state": model}
+
+
+def _text_columns(text: Plain, columns: list[Plain]) -> Plain:
+    text, numbers = dict(text), [j for j, own in enumerate(columns) if own.get("kind") == "text"]
+    text["joint_scaling"] = text.pop("word_scaling")
+    return text | {"columns": numbers, "word_scalings": [None] * len(numbers)}
 
 
 def _members(networks: Plain, view: str) -> Plain:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ._data.columns import Column
 from ._data.folds import Cuts
+from ._data.histories import History, WideSeries
 from ._data.reading import Layout
 from ._data.scaling import Scaling
 from ._data.targets import Classes, Labels, Quantities
@@ -20,14 +21,19 @@ from ._data.text import TextColumns
 from ._data.transform import InputTransform
 from ._fitted import FittedModel, Origin
 from ._migrations import MIGRATIONS, Plain
+from ._model.constant import Constant
+from ._model.domain import Domain
 from ._model.features.network import Frozen
 from ._model.member import Member
 from ._model.mixture import Mixture
+from ._model.rows.attention import RowAttention
+from ._model.rows.lookup import LevelAttention, Repeats
 from ._model.transformer.architecture import Architecture
 from ._model.transformer.network import Transformer
 from ._model.transformer.seeded import Seeded
 from ._solvers.adam import TransformerRecipe
 from ._solvers.augmentation import Augmentation
+from ._solvers.intervals import Errors
 from ._solvers.stream import Stream
 from .preprocessing import TextEmbedder
 
@@ -39,21 +45,29 @@ RECORDS: dict[str, type] = {
     "augmentation": Augmentation,
     "classes": Classes,
     "column": Column,
+    "constant": Constant,
     "cuts": Cuts,
+    "domain": Domain,
+    "errors": Errors,
     "frozen": Frozen,
+    "history": History,
     "labels": Labels,
+    "level attention": LevelAttention,
     "layout": Layout,
     "mixture": Mixture,
     "model": FittedModel,
     "origin": Origin,
     "quantities": Quantities,
     "recipe": TransformerRecipe,
+    "repeats": Repeats,
+    "row attention": RowAttention,
     "scaling": Scaling,
     "seeded": Seeded,
     "stream": Stream,
     "text columns": TextColumns,
     "transform": InputTransform,
     "transformer": Transformer,
+    "wide series": WideSeries,
 }
 _NAMES = {record: name for name, record in RECORDS.items()}
 

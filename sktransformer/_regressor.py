@@ -7,9 +7,10 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from ._base import BaseMixture
+from ._base import BaseMixture, fitted_model
 from ._checks import NONE, Rule, check, is_number, words
 from ._data.preparation import Given
 from ._data.targets import Quantities
@@ -77,6 +78,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         channels_first: bool = False,
         categorical_features: str | ArrayLike = "from_dtype",
         text_features: str | ArrayLike | None = "auto",
+        time_feature: str | int | None = "auto",
         text_embedder: TextEmbedder | None = None,
         attention: str = "hardmax",
         n_layers: Auto | int = "auto",
@@ -85,6 +87,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         d_key: Auto | int = "auto",
         d_ff: Auto | int = "auto",
         d_readout: Auto | int = "auto",
+        init: str = "auto",
         init_scale: float = 1.0,
         encoding: str = "auto",
         readout: str = "auto",
@@ -95,6 +98,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         batch_size: Auto | int = "auto",
         radius: Auto | float = "auto",
         early_stopping: Auto | bool = "auto",
+        oob_score: bool = False,
         max_time: float | None = None,
         warm_start: bool = False,
         engine: str = "auto",
@@ -115,6 +119,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         self.channels_first = channels_first
         self.categorical_features = categorical_features
         self.text_features = text_features
+        self.time_feature = time_feature
         self.text_embedder = text_embedder
         self.attention = attention
         self.n_layers = n_layers
@@ -123,6 +128,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         self.d_key = d_key
         self.d_ff = d_ff
         self.d_readout = d_readout
+        self.init = init
         self.init_scale = init_scale
         self.encoding = encoding
         self.readout = readout
@@ -133,6 +139,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         self.batch_size = batch_size
         self.radius = radius
         self.early_stopping = early_stopping
+        self.oob_score = oob_score
         self.max_time = max_time
         self.warm_start = warm_start
         self.engine = engine
@@ -215,6 +222,68 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
             With as many axes as y had.
         """
         return self._from_scores(X, lambda task, f: task.decode(f))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """Predict a range in which the target will lie with this probability.
+
+        It comes from the errors on held-out rows, and so respects ``groups`` and ``time_feature``.
+        It is wider for rows like those whose errors were large.
+
+        Parameters
+        ----------
+        X : data frame, array or list of arrays
+            Rows, in any form that :meth:`fit` accepts.
+        coverage : float, default=0.9
+            The probability, between 0 and 1. The rest is split equally between the two sides.
+
+        Returns
+        -------
+        ndarray of shape (n, 2) or (n, n_targets, 2)
+            The lower and upper ends.
+        """
+        check("coverage", coverage, _SHARE)
+        model = fitted_model(self)
+        errors, task = model.errors, model.task
+        if errors is None or not isinstance(task, Quantities):
+            raise ValueError(
+                "This model has no held-out errors to make an interval from: it has seen only one "
+                "batch or one distinct row, or was saved by an earlier release. Call partial_fit "
+                "with more rows, or fit again."
+            )
+
+        def ends(rows: Any, _: slice) -> Array:
+            scores = model.scores(rows) + task.offset
+            return task.decode_interval(errors.interval(task.loss, rows, scores, float(coverage)))
+
+        return model.map_rows(model.transform.read(X, type(self).__name__), ends, self.n_jobs)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute R², as a mean over the targets.
+
+        Parameters
+        ----------
+        X : data frame, array or list of arrays
+            Rows, in any form that :meth:`fit` accepts.
+        y : array-like of shape (n,) or (n, n_targets)
+            The targets. Cells that are NaN are left out.
+        sample_weight : array-like of shape (n,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            Of a list of quantiles, the one nearest the median is scored.
+        """
+        predicted, truth = self.predict(X), np.asarray(y, float)
+        if isinstance(quantiles := self._fitted.task.quantile, list):  # type: ignore[union-attr]
+            predicted = predicted[..., np.abs(np.subtract(quantiles, 0.5)).argmin()]
+        if truth.ndim == 1 or not np.isnan(truth).any():
+            return r2_score(truth, predicted, sample_weight=sample_weight)
+        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
+        columns = zip(truth.T, predicted.T, ~np.isnan(truth.T), strict=True)
+        return float(
+            np.mean([r2_score(t[k], p[k], sample_weight=weights[k]) for t, p, k in columns])
+        )
 
     def _fit_targets(self, train: Given, validation: Given, is_whole: bool) -> Self:
         check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,9 @@ _KINDS = Rule(
     "a list of the names of kinds",
     lambda v: np.ndim(v) == 1 and len(v) > 0 and all(isinstance(name, str) for name in v),
 )
+_COLUMN = Rule(
+    "'auto', a column's name or index", lambda v: isinstance(v, str) or is_number(v, Integral)
+)
 _EMBEDDER = Rule("a TextEmbedder", lambda value: hasattr(value, "tokenize"))
 
 # For a subclass that was written before these existed, and so never sets them.
@@ -30,6 +34,9 @@ ABSENT: dict[str, Any] = {
     "categorical_features": "from_dtype",
     "text_features": "auto",
     "text_embedder": None,
+    "time_feature": "auto",
+    "init": "auto",
+    "oob_score": False,
     "max_time": None,
 }
 
@@ -54,6 +61,7 @@ class Settings:
     channels_first: bool = _accepts(FLAG)
     categorical_features: list | None = _accepts(words("from_dtype"), NONE, _COLUMNS)
     text_features: list | None = _accepts(AUTO, NONE, _COLUMNS)
+    time_feature: str | int | None = _accepts(_COLUMN, NONE)
     text_embedder: Any = _accepts(NONE, _EMBEDDER, fixed=False)
     attention: str = _accepts(words("hardmax", "softmax"))
     n_layers: int | None = _accepts(AUTO, COUNT)
@@ -63,6 +71,7 @@ class Settings:
     d_ff: int | None = _accepts(AUTO, COUNT)
     d_readout: int | None = _accepts(AUTO, COUNT)
     init_scale: float = _accepts(POSITIVE)
+    init: str | None = _accepts(words("auto", "random", "calibrated"))
     encoding: str | None = _accepts(words("auto", "fixed", "linear", "window", "bins"))
     readout: str | None = _accepts(words("auto", "flatten", "mean", "max"))
     layer_norm: bool | None = _accepts(AUTO, FLAG)
@@ -72,6 +81,7 @@ class Settings:
     batch_size: int | None = _accepts(AUTO, COUNT)
     radius: float | None = _accepts(AUTO, _DISTANCE)
     early_stopping: bool | None = _accepts(AUTO, FLAG)
+    oob_score: bool = _accepts(FLAG, fixed=False)
     max_time: float | None = _accepts(NONE, POSITIVE, fixed=False)
     class_weight: Mapping | str | None = _accepts(NONE, words("balanced"), _DICT, fixed=False)
     warm_start: bool = _accepts(FLAG, fixed=False)
@@ -79,12 +89,13 @@ class Settings:
     n_jobs: int | None = _accepts(NONE, _JOBS, fixed=False)
     random_state: Any = _accepts(NONE, integers(0, 2**32 - 1), _STATE, fixed=False)
     verbose: int = _accepts(FLAG, integers(0), fixed=False)
+    warns_of_later_rows: bool = False  # time_feature is "auto", which otherwise acts as None
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
         """Read attributes, not ``get_params``, which a subclass's ``__init__`` may narrow."""
         values: dict[str, Any] = {}
-        for setting in fields(cls):
+        for setting in (f for f in fields(cls) if f.metadata):
             value: Any = getattr(estimator, setting.name, ABSENT.get(setting.name))
             check(setting.name, value, *setting.metadata["rules"])
             value = value.item() if isinstance(value, np.generic) else value
@@ -95,7 +106,9 @@ class Settings:
                 value = sorted(set(map(str, value)))
             values[setting.name] = None if AUTO.accepts(value) else value
         values["solver"] = values["solver"] or ("pgd" if values["preset"] == "paper" else "adam")
-        return cls(**values)
+        return cls(
+            **values, warns_of_later_rows=AUTO.accepts(getattr(estimator, "time_feature", "auto"))
+        )
 
     def __post_init__(self) -> None:
         if self.solver == "pgd" and self.batch_size:
@@ -134,6 +147,6 @@ class Settings:
 
     def fixed(self) -> dict[str, Any]:
         """What a later call may not change, less whatever is "auto"."""
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.metadata["fixed"]}
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.metadata.get("fixed")}
         values["beta"] = None if callable(self.beta) else self.beta
         return {name: value for name, value in sorted(values.items()) if value is not None}

@@ -5,6 +5,7 @@ from numpy import ndarray as Array
 
 # In typical offsets from the median: values are pulled in to FAR, and left out beyond WILD.
 FAR, WILD = 16.0, 1000.0
+ROUNDING = 1e-11  # values that differ by less than this fraction are equal but for rounding
 
 
 def weighted_mean(columns: Array, weights: Array) -> Array:
@@ -14,11 +15,11 @@ def weighted_mean(columns: Array, weights: Array) -> Array:
 
 
 def weighted_quantile(columns: Array, weights: Array, level: Array | float) -> Array:
-    """NumPy offers this only from version 2."""
+    """``level`` may be (k, 1, 1), for k of them. NumPy offers this only from version 2."""
     order, numbers = np.argsort(columns, axis=0), np.arange(columns.shape[1])
     below = np.cumsum(weights[order] * ~np.isnan(columns[order, numbers]), axis=0)
     # The margin keeps rounding from deciding where the weights split exactly.
-    return columns[order[(below >= (level - 1e-9) * below[-1]).argmax(axis=0), numbers], numbers]
+    return columns[order[(below >= (level - 1e-9) * below[-1]).argmax(axis=-2), numbers], numbers]
 
 
 def robust_moments(columns: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -26,6 +27,7 @@ def robust_moments(columns: Array, weights: Array) -> tuple[Array, Array, Array]
     with np.errstate(over="ignore"):
         median = np.nan_to_num(weighted_quantile(columns, weights, 0.5))
         offsets = columns - median
+        offsets[np.abs(offsets) <= ROUNDING * np.abs(median)] = 0
         # The typical size of a non-zero offset: unlike a range, it exists for sparse columns.
         typical = weighted_quantile(np.where(offsets == 0, np.nan, np.abs(offsets)), weights, 0.7)
         typical = np.nan_to_num(typical, nan=1.0)

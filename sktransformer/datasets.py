@@ -1,6 +1,8 @@
 """Synthetic classification problems whose true posterior is known."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -21,8 +23,8 @@ def make_hierarchical_classification(
     n_tokens: int = 4,
     token_dim: int = 2,
     n_informative_tokens: int | None = None,
-    smoothness: float = 2.0,
-    order: int = 2,
+    smoothness: float | Sequence[float] = 2.0,
+    order: int | Sequence[int] = 2,
     depth: int = 2,
     noise: float = 0.25,
     problem_seed: int = 0,
@@ -45,14 +47,15 @@ def make_hierarchical_classification(
     token_dim : int, default=2
         Values in a token, d.
     n_informative_tokens : int, default=None
-        The tree's ``order ** depth`` leaves are dealt in turn to this many leading tokens, and
+        The tree's leaves are dealt in turn to this many leading tokens, and
         share columns if there are too few. None takes the fewest tokens that give each leaf a
         column of its own.
-    smoothness : float, default=2.0
+    smoothness : float or list of float, default=2.0
         The smoothness p of every function: with ``p = q + s``, q whole and ``0 < s <= 1``, its
         derivatives of order q are Hölder continuous with exponent s. Positive, or ``numpy.inf``.
-    order : int, default=2
-        The number of arguments K* of every function.
+        A list has one for each of the `depth` levels, from the leaves up.
+    order : int or list of int, default=2
+        The number of arguments K* of every function, or likewise a list.
     depth : int, default=2
         Levels of composition. At 1, the posterior is one function of `order` columns.
     noise : float, default=0.25
@@ -87,8 +90,8 @@ def make_hierarchical_classification(
     smoothness p and no more, throughout its domain and jointly in all its arguments. The inner
     functions end in a tanh and the outermost in the logistic function, which changes neither.
 
-    With ``noise=0`` the paper's margin condition holds, but the posterior jumps from 0 to 1.
-    It is then the score z, and not the posterior itself, that is a smooth composition.
+    With ``noise=0`` the posterior jumps from 0 to 1, which breaks the theorem's assumption of
+    smoothness. To meet its margin condition at a given n, take a small positive `noise`.
 
     Examples
     --------
@@ -100,14 +103,20 @@ def make_hierarchical_classification(
     ((100, 15), (100,), (100,))
     """
     counts = {"n_samples": n_samples, "n_tokens": n_tokens, "token_dim": token_dim}
-    for name, count in (counts | {"order": order, "depth": depth}).items():
+    for name, count in (counts | {"depth": depth}).items():
         check(name, count, COUNT)
-    n_tokens, token_dim, order, depth = map(int, (n_tokens, token_dim, order, depth))
+    n_tokens, token_dim, orders = (
+        int(n_tokens),
+        int(token_dim),
+        _by_level("order", order, depth, COUNT),
+    )
     check("n_informative_tokens", n_informative_tokens, NONE, COUNT)
     check("problem_seed", problem_seed, integers(0))
-    check("smoothness", smoothness, Rule("a number > 0", lambda v: is_number(v) and v > 0))
+    smoothnesses = _by_level(
+        "smoothness", smoothness, depth, Rule("a number > 0", lambda v: is_number(v) and v > 0)
+    )
     check("noise", noise, POSITIVE, Rule("0", lambda value: is_number(value) and value == 0))
-    n_informative = _count_informative(n_informative_tokens, n_tokens, token_dim, order, depth)
+    n_informative = _count_informative(n_informative_tokens, n_tokens, token_dim, orders)
 
     # The irrelevant tokens are drawn last, one after another, so that adding one changes no other.
     rng = check_random_state(random_state)
@@ -116,8 +125,10 @@ def make_hierarchical_classification(
     irrelevant = rng.uniform(-1, 1, (n_tokens - n_informative, n_samples, token_dim))
 
     problem_rng = np.random.RandomState([problem_seed, 1])  # not random_state's stream, if equal
-    leaves = _choose_leaves(order**depth, n_informative, token_dim, problem_rng)
-    score = _tree_score(informative, leaves, float(smoothness), order, depth, problem_rng)
+    leaves = _choose_leaves(math.prod(orders), n_informative, token_dim, problem_rng)
+    score = _tree_score(
+        informative, leaves, list(zip(smoothnesses, orders, strict=True)), problem_rng
+    )
     posterior = expit(score / noise) if noise > 0 else (score >= 0).astype(np.float64)
 
     X = np.hstack([informative, *irrelevant])
@@ -125,17 +136,24 @@ def make_hierarchical_classification(
     return (X, y, posterior) if return_posterior else (X, y)
 
 
-def _count_informative(
-    requested: int | None, n_tokens: int, token_dim: int, order: int, depth: int
-) -> int:
+def _by_level(name: str, value: Any, depth: int, rule: Rule) -> list:
+    def is_list(given: Any) -> bool:
+        return np.shape(given) == (depth,) and all(map(rule.accepts, given))
+
+    check(name, value, rule, Rule(f"a list of depth={depth} of those", is_list))
+    return np.broadcast_to(value, depth).tolist()
+
+
+def _count_informative(requested: int | None, n_tokens: int, token_dim: int, orders: list) -> int:
     """Resolve `n_informative_tokens`. The result must not depend on `n_tokens`."""
-    if depth * math.log2(order) > math.log2(_MAX_LEAVES):
+    order, depth = orders[0] if len(set(orders)) == 1 else orders, len(orders)
+    if sum(map(math.log2, orders)) > math.log2(_MAX_LEAVES):
         raise ValueError(
             f"order={order} and depth={depth} give more than {_MAX_LEAVES} leaves. Lower either."
         )
-    n_leaves = order**depth
+    n_leaves = math.prod(orders)
     count = math.ceil(n_leaves / token_dim) if requested is None else int(requested)
-    fewest = math.ceil(order / token_dim)  # one function's arguments are distinct columns
+    fewest = math.ceil(orders[0] / token_dim)  # one function's arguments are distinct columns
     if not fewest <= count <= n_leaves:
         raise ValueError(
             f"n_informative_tokens must be from {fewest} to {n_leaves} when order={order}, "
@@ -160,18 +178,18 @@ def _choose_leaves(
 def _tree_score(
     X: np.ndarray,
     leaves: np.ndarray,
-    smoothness: float,
-    order: int,
-    depth: int,
+    levels: list,
     rng: np.random.RandomState,
 ) -> np.ndarray:
     """Draw a tree from `rng`, and evaluate its root on the rows of `X`."""
     # Rows that belong to the problem fix each function's centre and scale; the sample never does.
     reference = rng.uniform(-1, 1, (_N_REFERENCE_ROWS, X.shape[1]))
     values = np.vstack([reference, X])[:, leaves]  # (rows, nodes of the level)
-    for _ in range(depth):
+    for smoothness, order in levels:
         groups = np.hsplit(values, values.shape[1] // order)
-        scores = np.column_stack([_random_function(group, smoothness, rng) for group in groups])
+        scores = np.column_stack(
+            [_random_function(group, float(smoothness), rng) for group in groups]
+        )
         scores -= np.median(scores[:_N_REFERENCE_ROWS], axis=0)
         scores /= np.std(scores[:_N_REFERENCE_ROWS], axis=0)
         values = np.tanh(scores)

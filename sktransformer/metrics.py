@@ -5,10 +5,11 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import entr
 
 from ._checks import FLAG, check
 
-__all__ = ["excess_risk", "rate_exponent"]
+__all__ = ["excess_log_loss", "excess_risk", "rate_exponent"]
 
 
 def excess_risk(posterior: ArrayLike, y_pred: ArrayLike) -> float:
@@ -39,16 +40,7 @@ def excess_risk(posterior: ArrayLike, y_pred: ArrayLike) -> float:
     >>> excess_risk([0.75, 0.25], [1, 1])
     0.25
     """
-    posterior = _check_vector("posterior", posterior)
-    y_pred = _check_vector("y_pred", y_pred)
-    if len(posterior) != len(y_pred):
-        raise ValueError(
-            f"posterior has {len(posterior)} rows and y_pred has {len(y_pred)}. "
-            "Give both for the same rows."
-        )
-    invalid = posterior[~((posterior >= 0) & (posterior <= 1))]
-    if len(invalid):
-        raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
+    posterior, y_pred = _check_pair(posterior, "y_pred", y_pred)
     if not (np.isin(y_pred, (0, 1)).all() or np.isin(y_pred, (-1, 1)).all()):
         raise ValueError(
             "y_pred must hold labels in {0, 1} or in {-1, 1}, as predict returns them; "
@@ -56,6 +48,30 @@ def excess_risk(posterior: ArrayLike, y_pred: ArrayLike) -> float:
         )
     differs_from_bayes = (y_pred == 1) != (posterior >= 0.5)
     return float(np.mean(np.abs(2 * posterior - 1) * differs_from_bayes))
+
+
+def excess_log_loss(posterior: ArrayLike, decision: ArrayLike) -> float:
+    """Expected logistic loss of a decision function, less that of the true log-odds.
+
+    This is the quantity that the paper's proof bounds first. No drawn label enters.
+
+    Parameters
+    ----------
+    posterior : array-like of shape (n_samples,)
+        The true ``m(x) = P(y = 1 | x)`` of each row.
+    decision : array-like of shape (n_samples,)
+        f(x), as ``decision_function`` returns it.
+
+    Returns
+    -------
+    float
+        The mean Kullback-Leibler divergence of the predicted from the true probabilities.
+    """
+    m, f = _check_pair(posterior, "decision", decision)
+    if not np.isfinite(f).all():
+        raise ValueError(f"decision must hold finite log-odds, got {f[~np.isfinite(f)][0]}.")
+    expected = m * np.logaddexp(0, -f) + (1 - m) * np.logaddexp(0, f)
+    return max(float(np.mean(expected - entr(m) - entr(1 - m))), 0.0)
 
 
 def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = False) -> float:
@@ -96,6 +112,17 @@ def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = Fa
     # p / (2p + K*), in a form that holds for an infinite p.
     exponent = min(1 / 3, *(1 / (2 + order / p) for p, order in _check_constraints(constraints)))
     return exponent if margin else exponent / 2
+
+
+def _check_pair(posterior: ArrayLike, name: str, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    m, values = _check_vector("posterior", posterior), _check_vector(name, other)
+    if len(m) != len(values):
+        raise ValueError(
+            f"posterior has {len(m)} rows and {name} has {len(values)}. Give both for the same rows."
+        )
+    if (invalid := m[~((m >= 0) & (m <= 1))]).size:
+        raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
+    return m, values
 
 
 def _check_vector(name: str, values: ArrayLike) -> np.ndarray:

@@ -34,6 +34,26 @@ def make_table(n=90, n_columns=4, n_classes=2, seed=0):
     return X, y
 
 
+def make_mixed_frame(n=120, seed=0):
+    """Numbers, levels and dates, all with gaps; and a noisy score that depends on them."""
+    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(seed)
+    hours = pd.to_timedelta(rng.integers(400 * 24, size=n), "h")
+    X = pd.DataFrame(
+        {
+            "price": rng.lognormal(size=n),
+            "shop": rng.choice([f"shop {j}" for j in range(18)], n),
+            "size": pd.Categorical(rng.choice([1, 2, 3], n)),
+            "paid": rng.random(n) < 0.5,
+            "placed": pd.Timestamp("2023-01-01", tz="Europe/Berlin") + hours,
+            "born": pd.Timestamp("1960-01-01") + 9 * hours[::-1],
+        }
+    )
+    score = np.log(X["price"]) + X["shop"].str.endswith("1") - X["paid"] + rng.normal(0, 0.3, n)
+    for name in "price", "shop", "placed":
+        X[name] = X[name].mask(rng.random(n) < 0.05)
+    return X, score.to_numpy()
+
+
 def make_overlapping(n, seed=0):
     """Two blobs, with a Bayes accuracy of 0.76."""
     y = np.arange(n) % 2

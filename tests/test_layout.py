@@ -15,9 +15,10 @@ LEVELS = [
     "_solvers datasets metrics paper preprocessing",
     "_fitted",
     "_presets _persistence",
+    "_fit_checks",
     "_fitting",
     "_base",
-    "_classifier _regressor inspection",
+    "_classifier _regressor export inspection",
     "__init__",
 ]
 LEVEL = {part: level for level, parts in enumerate(LEVELS) for part in parts.split()}

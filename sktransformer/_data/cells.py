@@ -1,81 +1,29 @@
 """The contents of arrays and data frames as numbers, or the reason why not."""
 
 import datetime as dt
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import (
-    get_pyarrow,
-    is_into_dataframe,
-    is_pandas_like_dataframe,
-    is_pyarrow_table,
-)
 from numpy import ndarray as Array
 
 from .._checks import is_missing
+from .frames import is_pandas, is_plain, is_plain_number
 
 # A time zone's name, or its fixed offset in seconds. None for times without one.
 Zone = str | int | None
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _QUANTITIES = Real | Decimal | np.bool_ | dt.timedelta | dt.time
-
-
-def as_frame(X: Any) -> Any:
-    """A pandas frame as it is, since its names may repeat; another through narwhals; or None."""
-    if isinstance(X, np.ndarray):  # asking narwhals takes a tenth of a one-row prediction
-        return None
-    if _is_pandas(X):
-        return X
-    if (arrow := get_pyarrow()) and isinstance(X, arrow.RecordBatch):
-        X = arrow.Table.from_batches([X])
-    if is_pyarrow_table(X) and "string_view" in str(X.schema):  # Arrow cannot take rows of those
-        views = [j for j, kind in enumerate(X.schema.types) if "string_view" in str(kind)]
-        for j in views:
-            X = X.set_column(j, X.column_names[j], [X[j].to_pylist()])
-    return nw.from_native(X, eager_only=True) if is_into_dataframe(X) else None
-
-
-def without_views(frame: Any) -> Any:
-    """pandas can hold Arrow's string views too, and cannot take rows of them either."""
-    if not _is_pandas(frame) or not get_pyarrow():
-        return frame
-    kinds = (getattr(dtype, "pyarrow_dtype", "") for dtype in frame.dtypes)
-    views = [j for j, kind in enumerate(kinds) if "string_view" in str(kind)]
-    frame = frame.copy(deep=False) if views else frame
-    for j in views:
-        frame.isetitem(j, np.array(frame.iloc[:, j].tolist(), object))
-    return frame
-
-
-def _is_pandas(table: Any) -> bool:
-    return not isinstance(table, nw.DataFrame) and is_pandas_like_dataframe(table)
-
-
-def take_rows(table: Any, which: slice | Array) -> Any:
-    return table.iloc[which] if _is_pandas(table) else table[which]
-
-
-def is_plain(table: Any) -> bool:
-    """Whether the whole converts to a numeric array, without going through objects."""
-    if isinstance(table, np.ndarray):
-        return table.dtype.kind not in "OUT"
-    if _is_pandas(table):
-        return all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(table.dtypes))
-    return all(t.is_float() or t.is_integer() for t in table.schema.dtypes())
-
-
-def duration_columns(table: Any) -> list[int]:
-    """The numbers of a frame's columns whose type is a duration."""
-    if isinstance(table, nw.DataFrame):
-        return [j for j, dtype in enumerate(table.schema.dtypes()) if dtype == nw.Duration]
-    return [j for j, dtype in enumerate(getattr(table, "dtypes", ())) if dtype.kind == "m"]
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
+_ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.+)'\)")  # how dateutil prints a zone
 
 
 def as_floats(values: Any, name: str) -> Array:
@@ -114,111 +62,213 @@ class Cells:
     """One column of a frame from `as_frame`, or of a 2-D array."""
 
     def __init__(self, table: Any, number: int, table_name: str) -> None:
-        label, self._series = number, None
+        self.label: Any = number
+        self._objects: list | None = None
         if isinstance(table, np.ndarray):
-            self._array = table[:, number]
-        elif _is_pandas(table):
-            label = table.columns[number]
-            self._series = nw.from_native(table.iloc[:, number], series_only=True)
+            self._column, self._is_array = table[:, number], True
         else:
-            self._series = table.get_column(label := table.columns[number])
-        self.label, self.name = label, f"Column {label!r} of {table_name}"
+            self._column = table.iloc[:, number] if is_pandas(table) else table[:, number]
+            self._is_array = False
+            self.label = self._column.name
+        self.name = f"Column {self.label!r} of {table_name}"
 
-    @cached_property
+    @classmethod
+    def of_list(cls, values: list, name: str) -> "Cells":
+        is_numeric = set(map(type, values)) <= {float, type(None)}
+        array = np.array(values, float) if is_numeric else np.fromiter(values, object, len(values))
+        cells = cls(array[:, None], 0, "")
+        cells.name = name
+        return cells
+
+    @property
     def objects(self) -> list:
         """Python's own objects, which are the same from every library. None where missing."""
-        try:
-            cells = self._array.tolist() if self._series is None else self._series.to_list()
+        if self._objects is None:
+            cells = self._to_list()
             types = set(map(type, cells))
-            objects = cells if types <= {str, int, bool} else list(map(_as_object, cells))
-        except (OverflowError, ValueError) as error:
-            raise ValueError(
-                f"{self.name} has a value that Python cannot hold ({error}), such as a date beyond "
-                "the year 9999. Replace it with a missing value."
-            ) from error
-        is_nested = any(issubclass(t, list | np.ndarray) or hasattr(t, "to_frame") for t in types)
-        if is_nested or (
-            types - {type(None)} in ({tuple}, {dict}, {set}) and not self._is_category
-        ):
-            raise ValueError(
-                f"{self.name} has several values in each cell. If they are sequences, pass that "
-                f"column alone, as X[{self.label!r}]; otherwise, spread them over columns."
-            )
-        return objects
+            if any(map(_is_sequence_type, types - {tuple})) or (
+                types - {type(None)} in ({dict}, {set}) and not self._is_category
+            ):
+                raise ValueError(
+                    f"{self.name} has several values in a cell, where one is expected. Spread them "
+                    "over columns, or give a list in every cell, both in fit and afterwards."
+                )
+            self._objects = cells
+            if not types <= {str, int, bool, type(None)}:
+                try:
+                    self._objects = [c if type(c) is str else _as_object(c) for c in cells]
+                except (OverflowError, ValueError) as error:
+                    raise _too_late(self.name, error) from error
+        return self._objects
+
+    def _to_list(self) -> list:
+        try:
+            if self._is_array:
+                return self._column.tolist()
+            if str(self._column.dtype).startswith(("list<", "large_list<", "fixed_size_list<")):
+                return self._column.array.__arrow_array__().to_pylist()
+            return self._column.to_list()
+        except BaseException as error:  # polars' panics are no Exception
+            if isinstance(error, KeyboardInterrupt | SystemExit | MemoryError):
+                raise
+            raise _too_late(self.name, error) from error
 
     def as_array(self) -> Array:
-        return self._array if self._series is None else self._series.to_native().to_numpy()
+        return (
+            self._column
+            if self._is_array
+            else nw.to_native(self._column, pass_through=True).to_numpy()
+        )
 
     @property
     def sort(self) -> str:
-        """ "number", "time", "category" (by dtype), "string" (or anything else), or "blank"."""
+        """ "number", "time", "category" (by dtype), "sequence", "blank", or else "string"."""
         if self._is_category:
             return "category"
         if self.is_numeric:
             return "blank" if np.isnan(self.numbers()).all() else "number"
+        if self._objects is None and any(map(_is_sequence_type, set(map(type, self._to_list())))):
+            return "sequence"
         types = set(map(type, self.objects)) - {type(None)}
         if all(issubclass(t, _QUANTITIES) for t in types):
             return "number" if types else "blank"
-        return "time" if all(issubclass(t, dt.date) for t in types) else "string"
+        with suppress(ValueError):
+            if any(self._times()):
+                return "time"
+        return "string"
+
+    def events(self) -> tuple[Array, dict[str, "Cells"]]:
+        """The lengths of a column of sequences, and its fields end to end; "" is a plain list's."""
+        cells = self._to_list()
+        for cell in cells:
+            if not _is_sequence_type(type(cell)) and not is_missing(cell):
+                raise ValueError(
+                    f"{self.name} holds sequences, but one cell is {cell!r:.40}. Give a list in "
+                    "every cell, or None where there are no events."
+                )
+        rows = [() if is_missing(cell) else _as_list(cell) for cell in cells]
+        events = list(chain.from_iterable(rows))
+        first = next((event for event in events if event is not None), None)
+        try:
+            if isinstance(first, Mapping):
+                names = sorted({name for event in events if event for name in event}, key=str)
+                fields = {
+                    str(n): [event.get(n) if event else None for event in events] for n in names
+                }
+            elif _is_sequence_type(type(first)):
+                fields = {str(j): list(own) for j, own in enumerate(zip(*events, strict=True))}
+            else:
+                fields = {"": events}
+        except (TypeError, ValueError, AttributeError) as error:
+            raise ValueError(
+                f"{self.name} has events of different forms. Give all the same fields."
+            ) from error
+        return np.fromiter(map(len, rows), np.intp, len(rows)), {
+            name: Cells.of_list(values, f"{self.name}, field {name!r}," if name else self.name)
+            for name, values in fields.items()
+        }
 
     @property
     def zone(self) -> Zone:
         """That of the times. Among several, the choice does not depend on the rows' order."""
         zones: set[str | int] = set()
-        for cell in self.objects:
-            if (zone := getattr(cell, "tzinfo", None)) is not None:
-                name = getattr(zone, "key", None) or getattr(zone, "zone", "UTC")  # or pytz's
-                zones.add(name if name not in ("UTC", None) else cell.utcoffset().total_seconds())
-        zone = min(zones, key=str, default=None)
-        return int(zone) if isinstance(zone, float) else zone
+        for time in self._times():
+            if (zone := getattr(time, "tzinfo", None)) is not None:
+                name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # or pytz's
+                name = name or next(iter(_ZONE_FILE.findall(repr(zone))), "UTC")
+                zones.add(name if name != "UTC" else int(time.utcoffset().total_seconds()))
+        return min(zones, key=str, default=None)
 
     def numbers(self) -> Array:
         """Durations and times of day are in seconds."""
         if not self.is_numeric:
             return as_floats(_from_objects(self.objects, self.name), self.name)
-        values = self._array if self._series is None else self._series.to_numpy()
-        return as_floats(values, self.name)
+        return as_floats(self._column if self._is_array else self._column.to_numpy(), self.name)
 
     def clock_seconds(self, zone: Zone) -> Array:
         """Seconds since 1970 on the wall clock of ``zone``."""
         clock = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(0, zone or 0))
+        dtype = self._column.dtype
+        if zone is None and isinstance(dtype, np.dtype) and dtype.kind == "M":  # far quicker
+            return (self.as_array().astype("M8[us]") - np.datetime64(_EPOCH)) / np.timedelta64(
+                1, "s"
+            )
 
-        def seconds(cell: Any) -> float:
-            if cell is None:
+        def seconds(time: Any) -> float:
+            if time is None:
                 return np.nan
-            if not isinstance(cell, dt.date):
-                raise ValueError(
-                    f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it, as "
-                    "with pandas.to_datetime."
-                )
-            if not isinstance(cell, dt.datetime):
-                cell = dt.datetime.combine(cell, dt.time())
-            if (cell.tzinfo is None) != (zone is None):
+            if not isinstance(time, dt.datetime):
+                time = dt.datetime.combine(time, dt.time())
+            if (time.tzinfo is None) != (zone is None):
                 raise ValueError(
                     f"{self.name} has times both with and without a time zone, counting those in "
-                    f"fit; one is {cell}. Give all a zone or none, as with Series.dt.tz_localize."
+                    f"fit; one is {time}. Convert the column, both for fit and afterwards, with "
+                    "pandas.to_datetime(column, utc=True, format='mixed')."
                 )
-            wall = cell if zone is None else cell.astimezone(clock).replace(tzinfo=None)
+            wall = time if zone is None else time.astimezone(clock).replace(tzinfo=None)
             return (wall - _EPOCH).total_seconds()
 
-        return np.fromiter(map(seconds, self.objects), float, len(self.objects))
+        try:
+            return np.fromiter(map(seconds, self._times()), float, len(self.objects))
+        except OverflowError as error:
+            raise _too_late(self.name, error) from error
+
+    def _times(self) -> list:
+        """Dates, datetimes and None. Strings are read if they follow ISO 8601."""
+
+        def parsed(cell: Any) -> Any:
+            if cell is None or isinstance(cell, dt.date):
+                return cell
+            with suppress(ValueError):
+                if isinstance(cell, str) and (_ISO_DATE.match(cell) or not cell.strip()):
+                    return dt.datetime.fromisoformat(cell.strip()) if cell.strip() else None
+            raise ValueError(
+                f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it, as with "
+                "pandas.to_datetime."
+            )
+
+        return list(map(parsed, self.objects))
 
     @property
     def _is_category(self) -> bool:
-        return self._series is not None and self._series.dtype in (nw.Categorical, nw.Enum)
+        dtype = self._column.dtype
+        if isinstance(self._column, nw.Series):
+            return dtype in (nw.Categorical, nw.Enum)
+        return dtype.name.startswith(("category", "dictionary<"))
 
     @property
     def is_typed_as_words_or_dates(self) -> bool:
         """Not so a column of Python objects, which may hold anything."""
-        if self._series is None or str(getattr(self._series.to_native(), "dtype", "")) == "object":
+        if self._is_array or str(self._column.dtype) == "object":
             return False
-        return self._series.dtype in (nw.String, nw.Datetime, nw.Date)
+        series = nw.from_native(self._column, series_only=True)
+        return series.dtype in (nw.String, nw.Datetime, nw.Date)
 
     @property
     def is_numeric(self) -> bool:
-        if self._series is None:
-            return is_plain(self._array)
-        return self._series.dtype.is_float() or self._series.dtype.is_integer()
+        if isinstance(self._column, nw.Series):
+            return is_plain_number(self._column.dtype)
+        if self._is_array:
+            return is_plain(self._column)
+        dtype = self._column.dtype
+        return dtype.kind in "fiu" and (isinstance(dtype, np.dtype) or not self._column.hasnans)
+
+
+def _is_sequence_type(kind: type) -> bool:
+    return issubclass(kind, list | tuple | np.ndarray) or hasattr(kind, "to_frame")
+
+
+def _as_list(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray):
+        return list(cell) if cell.dtype.kind in "mM" else cell.tolist()
+    return cell.to_list() if hasattr(cell, "to_list") else cell
+
+
+def _too_late(name: str, error: BaseException) -> ValueError:
+    return ValueError(
+        f"{name} has a value that Python cannot hold ({error}), such as a date beyond the year "
+        "9999. Replace it with a missing value."
+    )
 
 
 def _as_object(cell: Any) -> Any:

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import warn
-from .cells import Cells, Zone, as_floats, duration_columns, is_plain, take_rows
+from .cells import Cells, Zone, as_floats
+from .frames import duration_columns, is_plain, take_rows
 from .levels import FALLBACK, Coder, factorise, format_1_name
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
-TIME_PARTS = ("time", "hour", "hour", "weekday", "weekday", "season", "season")
+# What a date becomes. The cycles of the day, week and year each give a sine and a cosine.
+TIME_PARTS = ("time", "hour", "hour", "weekday", "weekday", "season", "season", "day of month")
+PERIODS = (np.inf, DAY, DAY, 7 * DAY, 7 * DAY, YEAR, YEAR, YEAR / 12)  # in seconds
 CHECKED_ROWS = 1000  # for levels that are mostly unseen
 
 
@@ -22,18 +24,22 @@ CHECKED_ROWS = 1000  # for levels that are mostly unseen
 class Column:
     """Saved models store these fields by name."""
 
-    kind: str = "numeric"  # or "categorical", "datetime", "text" or "ignored"
+    kind: str = "numeric"  # or "categorical", "datetime", "text", "sequence" or "ignored"
     levels: Sequence[str] = ()
     one_hot: bool = False  # a value for each level, in place of one code
     format_1: bool = False  # its levels are named, and matched, as that format did
     rare_share: float = 0.0  # of the filled training cells, whose levels got no code of their own
+    is_constant: bool = False  # it had one level throughout, so no other can have an effect
     zone: Zone = None
+    n_time_parts: int = len(TIME_PARTS)  # format 2 had fewer
+    fields: Sequence["Column"] = ()  # of a sequence's events ...
+    name: str = ""  # ... each of which has a name, unless it is the only one
 
     @property
     def width(self) -> int:
         if self.one_hot:
             return max(len(self.levels), 1)
-        return {"datetime": len(TIME_PARTS), "ignored": 0}.get(self.kind, 1)
+        return {"datetime": self.n_time_parts, "sequence": 0, "ignored": 0}.get(self.kind, 1)
 
     @property
     def n_codes(self) -> int:
@@ -44,13 +50,11 @@ class Column:
         """(n, width). Of a text, only its length: its words go through an embedder."""
         if self.kind == "categorical":
             names, places = self.factorise(cells)
-            codes = np.array(list(map(self.coder.code, names)))[places, None]
+            codes = np.array([self.is_constant or self.coder.code(name) for name in names], int)
+            codes = codes[places, None]
             return codes == np.arange(1, self.width + 1) if self.one_hot else codes
         if self.kind == "datetime":
-            seconds = cells.clock_seconds(self.zone)
-            turns = seconds % DAY / DAY, seconds // DAY % 7 / 7, seconds / YEAR % 1
-            waves = [wave(2 * np.pi * turn) for turn in turns for wave in (np.sin, np.cos)]
-            return np.column_stack([seconds / YEAR - 50, *np.round(waves, 9)])
+            return time_parts(cells.clock_seconds(self.zone))[:, : self.n_time_parts]
         if self.kind == "text":
             return np.log1p([[len(text)] for text in as_texts(cells)])
         return cells.numbers()[:, None]
@@ -60,9 +64,21 @@ class Column:
             return factorise(cells.as_array().tolist(), format_1_name)
         return factorise(cells.objects)
 
-    @cached_property
+    @property
     def coder(self) -> Coder:
-        return Coder(self.levels, self.format_1)
+        if "_coder" not in self.__dict__:  # cached_property would take a lock, which forks inherit
+            self.__dict__["_coder"] = Coder(self.levels, self.format_1)
+        return self.__dict__["_coder"]
+
+
+def time_parts(seconds: Array) -> Array:
+    """(n, `TIME_PARTS`). The time is in years from 2020, and a month runs from -1 to 1."""
+    turns = seconds % DAY / DAY, seconds // DAY % 7 / 7, seconds / YEAR % 1
+    waves = [wave(2 * np.pi * turn) for turn in turns for wave in (np.sin, np.cos)]
+    days = np.nan_to_num(seconds // DAY).astype("M8[D]")
+    first, following = ((days.astype("M8[M]") + k).astype("M8[D]") for k in (0, 1))
+    in_month = 2 * ((days - first) / (following - 1 - first)) - 1 + 0 * seconds
+    return np.column_stack([seconds / YEAR - 50, *np.round([*waves, in_month], 9)])
 
 
 def as_texts(cells: Cells) -> list[str]:
@@ -81,7 +97,7 @@ def table_as_floats(table: Any, columns: Sequence[Column], name: str) -> Array:
         for number, column in enumerate(columns or [Column()] * table.shape[1])
         if column.width
     ]
-    return np.hstack(parts, dtype=np.float64)
+    return np.hstack([np.empty((len(table), 0)), *parts], dtype=np.float64)
 
 
 def check_durations(table: Any, fitted: Sequence[int], name: str) -> None:
@@ -98,14 +114,15 @@ def check_durations(table: Any, fitted: Sequence[int], name: str) -> None:
 
 def check_levels(table: Any, columns: Sequence[Column], name: str) -> None:
     """Unseen levels are usual, but a column full of them was passed wrongly."""
+    table = take_rows(table, slice(0, CHECKED_ROWS)) if columns else table
     for number, column in enumerate(columns):
         if column.kind == "text" and len(table) >= 5:
-            cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
+            cells = Cells(table, number, name)
             if cells.sort in ("number", "time"):
                 warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
         if column.kind != "categorical" or not (fitted := list(filter(None, column.levels[:2]))):
             continue
-        cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
+        cells = Cells(table, number, name)
         names, places = column.factorise(cells)
         if not names[0]:  # the missing cells
             names, places = names[1:], places[places > 0] - 1

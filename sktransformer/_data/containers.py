@@ -8,8 +8,9 @@ from numpy import ndarray as Array
 from scipy import sparse
 
 from .._checks import warn
-from .cells import as_frame, strings_error, without_views
+from .cells import Cells, strings_error
 from .columns import table_as_floats
+from .frames import as_frame, is_plain
 
 AXES = (
     "The axes must be (n_samples, n_tokens, token_dim), that is (n, l, d). For aeon's and sktime's "
@@ -30,19 +31,24 @@ def as_container(
     channels_first: bool,
     lists_are_series: bool = False,
     channels: Sequence[str] = (),
+    has_events: bool | None = None,
 ) -> Container:
+    """``has_events`` says whether a list of frames was read as events in fit."""
     if sparse.issparse(X):
         raise TypeError(
             f"{name} is sparse, and dense data is required. Use {name}.toarray(), or put "
-            "TruncatedSVD in front. For text, pass the sentences as a column of a data frame."
+            "TruncatedSVD in front. In a pipeline, give the ColumnTransformer sparse_threshold=0, "
+            "or the OneHotEncoder sparse_output=False. For text, pass the sentences as a column of a data frame."
         )
     if (frame := as_frame(X)) is not None:
-        return Container(_checked(without_views(frame), name))
+        return Container(_checked(frame, name))
     if isinstance(X, Mapping | MappingView | Iterator) or hasattr(X, "collect"):
         raise TypeError(
             f"{name} is a {type(X).__name__}. Pass a data frame, an array or a list: try "
             f"pandas.DataFrame({name}), list({name}) or {name}.collect()."
         )
+    if hasattr(X, "compute") and hasattr(X, "columns"):
+        raise TypeError(f"{name} is a lazy frame, as Dask's are. Pass {name}.compute().")
     if not isinstance(X, list | tuple):
         X = X if np.ma.isMaskedArray(X) else np.asarray(X)
         if X.ndim != 1 or X.dtype != object:
@@ -52,6 +58,8 @@ def as_container(
     if len(X) and isinstance(X[0], Mapping):
         raise TypeError(f"{name} is a list of records. Pass pandas.DataFrame({name}).")
     if len(X) and as_frame(X[0]) is not None:
+        if has_events or (has_events is None and any(map(_has_levels_or_times, X))):
+            return _from_event_frames(X, name, channels)
         return _from_frames(X, name, channels)
     try:
         rows = [_as_row(row) for row in X]
@@ -112,6 +120,29 @@ def _from_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
             "so they are read by position. Give all rows the same column names."
         )
     return Container(rows, channels)
+
+
+def _has_levels_or_times(row: Any) -> bool:
+    if (frame := as_frame(row)) is None or is_plain(frame):
+        return False
+    sorts = (Cells(frame, j, "X").sort for j in range(frame.shape[1]))
+    return any(sort in ("string", "category", "time") for sort in sorts)
+
+
+def _from_event_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
+    """One frame of events for each row, as a table with a column of lists for each field."""
+    channels = list(channels or map(str, as_frame(X[0]).columns))
+    table = np.empty((len(X), len(channels)), object)
+    for number, row in enumerate(X):
+        names = [] if (frame := as_frame(row)) is None else list(map(str, frame.columns))
+        if sorted(names) != sorted(channels):
+            raise ValueError(
+                f"Row {number} of {name} has the columns {names}, but {channels} are expected. "
+                "Pass every row as a frame with those columns."
+            )
+        for j, channel in enumerate(channels):
+            table[number, j] = Cells(frame, names.index(channel), f"row {number} of {name}").objects
+    return Container(table, channels)
 
 
 def _channel_names(row: Any) -> list[str]:

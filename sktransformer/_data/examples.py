@@ -1,5 +1,14 @@
-"""Labelled rows, as the solvers see them."""
+"""Labelled rows, as the solvers see them, with the plan of which rows may inform which.
 
+The plan has three rules, and everything that learns from labels obeys them.
+
+1. A *unit* is a set of rows that may depend on each other: equal rows, one of the user's groups,
+   or a block of time. No row's label may inform the answer for another row of its unit.
+2. Units are dealt into *folds*. What cannot leave out one unit at a time leaves out a fold.
+3. With ``time_feature``, the latest rows are the judges, and only earlier rows inform them.
+"""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +28,9 @@ class Examples(NamedTuple):
     targets: Array  # (n, any) floats, as the loss reads them
     weights: Array  # (n,) positive; only their ratios matter
     folds: Array  # (n,) the fold in which each row is held out
+    units: Array  # (n,) numbers
+    copies: Array  # (n,) how many observations each stands for
+    sources: Array  # (n,) its place in the user's X; of equal rows, that of one
 
     def subset(self, which: Array | slice) -> "Examples":
         """These examples, without copying their values."""
@@ -30,17 +42,29 @@ class Examples(NamedTuple):
         return self.weights / self.weights.sum()
 
 
+class Timeline(NamedTuple):
+    """For ``time_feature``."""
+
+    ages: Array  # (n,) the fraction of the rows that come after each
+    earlier: Array  # masks of the rows that may inform the judges ...
+    later: Array  # ... and of those judges
+
+
 class Data(NamedTuple):
     """All that the tasks of one fit share."""
 
     train: Examples
-    validation: Examples | None  # the user's, all in fold 0; takes the place of the folds
-    grouped: bool = False  # rows within a fold may depend on each other
+    validation: Examples | None  # all in fold 0; takes the place of the folds, and may be empty
+    grouped: bool = False  # the units are groups or blocks of time
+    timeline: Timeline | None = None
 
     @classmethod
     def judged_on_itself(cls, examples: Examples) -> "Data":
         """No row is held out."""
         return cls(examples, examples._replace(folds=0 * examples.folds))
+
+    def with_validation(self, train: Examples, validation: Examples) -> "Data":
+        return Data(train, validation._replace(folds=0 * validation.folds), self.grouped)
 
     @property
     def folds(self) -> list[int]:
@@ -67,3 +91,13 @@ class Data(NamedTuple):
         if self.validation is not None:
             return self.train.weights
         return self.train.weights * (self.train.folds != fold)
+
+    def splits(self) -> Iterator[tuple[Array, Array]]:
+        """Masks of informing rows and of the rows that they inform. Each row is informed once."""
+        folds, rest = self.train.folds % JUDGED_FOLDS, np.ones(len(self.train.folds), bool)
+        pool = self.timeline.earlier if self.timeline else rest
+        if self.timeline:
+            rest = ~self.timeline.later
+            yield pool, self.timeline.later
+        for fold in np.unique(folds[rest]):
+            yield pool & (folds != fold), rest & (folds == fold)

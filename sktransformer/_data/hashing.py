@@ -13,8 +13,12 @@ from .._splitmix import mix
 
 def hash_rows(rows: Sequences) -> Array:
     """One for each packed row."""
-    sizes = rows.lengths * rows.values.shape[1]
-    terms = mix(_bits(rows.values.ravel()) ^ mix(ranks(sizes).astype(np.uint64) + np.uint64(1)))
+    return hash_segments(_bits(rows.values.ravel()), rows.lengths * rows.values.shape[1])
+
+
+def hash_segments(bits: Array, sizes: Array) -> Array:
+    """One for each consecutive segment of uint64."""
+    terms = mix(bits ^ mix(ranks(sizes).astype(np.uint64) + np.uint64(1)))
     return np.diff(np.append(np.uint64(0), np.cumsum(terms))[bounds(sizes)])
 
 
@@ -32,3 +36,11 @@ def _bits(values: Array) -> Array:
     values = values.astype(np.float64) + 0.0  # turns -0.0 into 0.0
     values[np.isnan(values)] = np.nan  # one of NaN's many bit patterns
     return values.view(np.uint64)
+
+
+def digest(arrays: Iterable[Array]) -> int:
+    """One hash of all these arrays."""
+    hasher = blake2b(digest_size=7)
+    for array in arrays:
+        hasher.update(np.ascontiguousarray(array).data)
+    return int.from_bytes(hasher.digest())

@@ -21,7 +21,11 @@ def level_name(cell: Any) -> str:
     """ "#" and a number, "=" and anything else, or "" if missing. Saved models hold these."""
     if cell is None:
         return ""
-    if isinstance(cell, Integral | np.bool_):
+    if isinstance(cell, str):
+        return f"={cell}"
+    if isinstance(cell, Integral | np.bool_) or (
+        isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell)
+    ):
         return f"#{int(cell)}"
     if isinstance(cell, Real | Decimal):
         if (value := float(cell)).is_integer():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._checks import warn
-from .cells import as_frame
+from .frames import as_frame, is_pandas
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -45,7 +45,8 @@ def target_order(y: Any, fitted: Sequence[str], name: str) -> list[int] | slice:
 
 
 def _columns(X: Any) -> list:
-    return [] if (frame := as_frame(X)) is None else list(frame.columns)
+    frame = X if is_pandas(X) else as_frame(X)
+    return [] if frame is None else list(frame.columns)
 
 
 def check_order(X: Any, fitted: Sequence[str]) -> None:

@@ -1,34 +1,29 @@
 """From the arguments of ``fit`` to the examples that the solvers train on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
-from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import warn
-from .._model.views import Sequences, Views
-from .._segments import bounds
+from .._model.views import TABLE, Sequences, Views
 from .._settings import Settings
-from .._splitmix import mix
-from .column_types import Needs
+from .column_types import Needs, chosen_columns
 from .containers import as_container
+from .events import group_by_length
 from .examples import Data, Examples
-from .folds import Cuts, deal_folds
-from .merging import Merged, merge
+from .folds import Cuts, Dealt, deal_by_time, deal_folds, spread_discrete_rows
+from .hashing import digest
+from .histories import WideSeries, fit_history
 from .names import column_names, other_labels
-from .order import changes_units, looks_swapped
 from .reading import Reader, read_training_input
-from .scaling import Scaling, fit_scaling, standardise, without_constants
+from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
 from .targets import Classes, Labels, Quantities, Task
-from .text import fit_text
+from .text import TextColumns, fit_text
 from .transform import InputTransform
 from .weights import class_factors, count_copies, read_groups, read_weights
 
-# Scales, bins and whitening come from a sample of about this many values, and 256 rows at least.
-SAMPLE_VALUES = 1 << 19
 PROBED_ROWS = 400
 
 
@@ -51,6 +46,7 @@ class Request(NamedTuple):
     find_task: Callable[[Any, Array], Task]  # from y and the sample weights
     embedder: Any  # for text columns
     needs: Needs
+    series: Sequence[WideSeries] = ()  # the runs of a table's columns that are known to be series
 
 
 class Known(NamedTuple):
@@ -66,20 +62,17 @@ class Prepared:
     data: Data
     task: Task
     transform: InputTransform
-    cuts: Cuts
+    cuts: Cuts | None
     sample: Views  # some training rows, standardised and packed; overlong ones are thinned
     raw: Sequences | None  # in a first call, the first of them as they came
+    time_column: int | None
+    digest: int  # of the rows, their targets and their weights
+    targets: Array  # of each row of X, and ...
+    keys: Array  # ... a hash that it shares with the equal rows of its group
     n_distinct: int
     n_effective: float  # the n in beta
     n_copies: int
     total_weight: float
-
-
-class _Scan(NamedTuple):
-    merged: Merged
-    lengths: Array  # of every row
-    low: Array  # the extremes of each column of a table, or else of each channel
-    high: Array
 
 
 def prepare(request: Request, known: Known | None = None) -> Prepared:
@@ -104,33 +97,59 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         seen = count_copies(given_weights * (weights > 0), given_weights)
         reader = read_training_input(container, settings, request.needs, seen)
 
-    scan = _scan(reader, targets, weights, copies, groups)
-    if known:
-        transform = known.transform
-    elif not scan.lengths[scan.merged.sources].any():
-        raise ValueError("X is all padding: every token is NaN, or every row is empty.")
-    else:
-        scaling = _fit_scaling(reader, scan, request)
-        names, labels = column_names(train.X), other_labels(train.X)
-        transform = InputTransform(reader.layout, names, scaling, labels=labels)
-
-    rows, keys = _standardised(reader, scan.lengths, transform.scaling)
+    scan = scan_rows(reader, targets, weights, copies, groups)
+    transform = known.transform if known else _first_transform(request, reader, scan)
+    rows, keys = copy_rows(reader, scan, transform.scaling)
     merged = scan.merged.subset(np.lexsort((scan.merged.labels, keys[scan.merged.sources])))
-    rows, targets = rows.select(merged.sources), targets[merged.sources]
-    if reader.layout.text_columns:
-        transform, rows = _add_text(request, transform, reader, merged, rows, task, targets)
-    strata = (targets[:, 0] * isinstance(task, Classes)).astype(np.intp)
-    units = (keys if groups is None else groups)[merged.sources]
-    dealt = deal_folds(merged, units, strata, groups is not None, known.cuts if known else None)
-    examples = Examples(rows.select(dealt.which), targets[dealt.which], dealt.weights, dealt.folds)
+    rows, time_column = rows.select(merged.sources), _time_column(settings, reader)
+
+    if time_column is not None and request.needs.is_whole:
+        times = rows.values[rows.starts + reader.layout.token_of(time_column), 0]
+        dealt = deal_by_time(merged, times, None if groups is None else groups[merged.sources])
+        _check_timeline(dealt, settings)
+    else:
+        strata = (np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)).astype(
+            np.intp
+        )
+        units = (keys if groups is None else groups)[merged.sources]
+        dealt = deal_folds(merged, units, strata, groups is not None, known.cuts if known else None)
+        if groups is None and not scan.contents.any():
+            dealt = spread_discrete_rows(
+                dealt, rows, reader.layout.is_table and reader.layout.code_counts > 0
+            )
+    sources, views = (
+        merged.sources[dealt.which],
+        Views({reader.layout.view: rows.select(dealt.which)}),
+    )
+    examples = Examples(
+        views, targets[sources], dealt.weights, dealt.folds, dealt.units, dealt.copies, sources
+    )
+    data = Data(examples, None, groups is not None or dealt.timeline is not None, dealt.timeline)
+    transform, views = _expand(request, transform, reader, data, task, is_known=bool(known))
+    if (
+        settings.warns_of_later_rows
+        and request.needs.is_whole
+        and reader.layout.columns_of("datetime")
+    ):
+        transform = replace(
+            transform, latest=np.fmax.reduce(transform.dates(views.take(slice(None))))
+        )
+    else:
+        transform = replace(transform, latest=None)
     held_out = _validation(request, transform, task, factors) if has_X else None
     return Prepared(
-        data=Data(examples, held_out, groups is not None),
+        data=data._replace(train=examples._replace(rows=views), validation=held_out),
         task=task,
         transform=transform,
         cuts=dealt.cuts,
-        sample=_sample_views(examples.rows),
-        raw=None if known else reader.take(merged.sources[dealt.which[:PROBED_ROWS]]),
+        sample=Views(
+            {name: sample_of(v.take, v.lengths, v.values.shape[1]) for name, v in views.items()}
+        ),
+        raw=None if known else reader.take(sources[:PROBED_ROWS]),
+        time_column=time_column,
+        digest=digest([keys[sources], examples.targets, examples.weights, examples.folds]),
+        targets=targets,
+        keys=keys if groups is None else keys + groups,
         n_distinct=len(merged.labels),
         n_effective=max(float(f"{weights.sum():.12g}"), len(merged.labels), 3),
         n_copies=int(copies.sum()),
@@ -160,131 +179,102 @@ def _class_factors(request: Request, task: Task, targets: Array, weights: Array)
 def _weigh(given: Array, factors: Array | None, targets: Array, name: str) -> tuple[Array, Array]:
     """Each row's whole weight, and the observations that it stands for."""
     weights = given if factors is None else given * factors[targets[:, 0].astype(np.intp)]
+    weights = weights * ~np.isnan(targets).all(axis=1)  # a row with nothing measured says nothing
     if not weights.any():
         raise ValueError(f"class_weight is zero for every class in {name}.")
     return weights, count_copies(weights, given)
 
 
-def _scan(
-    reader: Reader, targets: Array, weights: Array, copies: Array, groups: Array | None = None
-) -> _Scan:
-    """The first pass over the input."""
-    layout = reader.layout
-    by_column = layout.is_table and not isinstance(reader.source, list)
-    hashes, lengths = np.empty(len(reader), np.uint64), np.empty(len(reader), np.intp)
-    low = high = np.full((layout.length if by_column else 1, layout.token_dim), np.nan)
-    for part in reader.parts():
-        rows = reader.take(part)
-        hashes[part], lengths[part] = reader.hashes(part, rows), rows.lengths
-        values = rows.values[np.repeat(weights[part] > 0, rows.lengths)].reshape(-1, *low.shape)
-        low = np.fmin(low, np.fmin.reduce(values, initial=np.nan))
-        high = np.fmax(high, np.fmax.reduce(values, initial=np.nan))
-    labels = np.unique(targets, axis=0 if targets.shape[1] > 1 else None, return_inverse=True)[1]
-    hashes = hashes if groups is None else mix(hashes + groups)
-    return _Scan(merge(hashes, labels.ravel(), weights, copies), lengths, low, high)
-
-
-def _sample(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Sequences:
-    """The first rows, which in the order of their hashes are a fair sample."""
-    longest = 4 * max(int(np.median(lengths)), 8)
-    n_rows = SAMPLE_VALUES / max(np.minimum(lengths, longest).mean() * d, 1)
-    return take(slice(max(int(n_rows), 256))).thinned(longest)
-
-
-def _sample_views(rows: Views) -> Views:
-    main = _sample(rows.main.take, rows.main.lengths, rows.main.values.shape[1])
-    return Views(rows.take(slice(len(main.lengths))) | {next(iter(rows)): main})
-
-
-def _fit_scaling(reader: Reader, scan: _Scan, request: Request) -> Scaling | None:
-    settings, layout, (sources, _, weights, _) = request.settings, reader.layout, scan.merged
-    sample = _sample(
-        lambda part: reader.take(sources[part]), scan.lengths[sources], layout.token_dim
+def _first_transform(request: Request, reader: Reader, scan: Scan) -> InputTransform:
+    if not scan.lengths[scan.merged.sources].any() and not reader.layout.columns:
+        raise ValueError("X is all padding: every token is NaN, or every row is empty.")
+    scaling = choose_scaling(
+        reader, scan, request.settings.standardize, request.needs, request.series
     )
-    weights, block = weights[: len(sample.lengths)], sample.as_block()
-    if block is not None and looks_swapped(block):
-        _warn_of_swapped_axes(reader, settings.channels_first)
-    if not settings.standardize:
-        _check_unscaled(sample, scan)
+    X = request.train.X
+    return InputTransform(
+        reader.layout, column_names(X), scaling, list(request.series), other_labels(X)
+    )
+
+
+def _time_column(settings: Settings, reader: Reader) -> int | None:
+    if (chosen := settings.time_feature) is None:
         return None
-    scaling = fit_scaling(sample, weights, per_position=layout.is_table)
-    if block is not None and not layout.is_table:
-        own = fit_scaling(sample, weights, per_position=True)
-        scaling = own if changes_units(own.scale) else scaling
-    if request.needs.is_whole:
-        scaling = without_constants(scaling, scan.low, scan.high)
-    if not request.needs.flags_gaps:
-        scaling = replace(scaling, fill=None)
-    is_code = layout.code_counts[:, None] > 0
-    return replace(scaling, is_code=is_code) if is_code.any() else scaling
+    if not reader.layout.is_table:
+        raise ValueError(
+            f"time_feature={chosen!r} names a column of a table, but X holds sequences. Put them "
+            "in a column of a data frame, beside the time, or leave time_feature at 'auto'."
+        )
+    (number,) = chosen_columns("time_feature", [chosen], reader.source)
+    kind = reader.layout.columns[number].kind if reader.layout.columns else "numeric"
+    if kind not in ("numeric", "datetime"):
+        raise ValueError(
+            f"time_feature={chosen!r} must be a column of dates or numbers, but it is read as "
+            f"{kind!r}. Convert it, as with pandas.to_datetime."
+        )
+    return number
 
 
-def _warn_of_swapped_axes(reader: Reader, channels_first: bool) -> None:
-    if not reader.layout.channels and getattr(reader.source, "ndim", 3) == 3:
-        warn(
-            f"X is read as {reader.layout.n_tokens} token(s) of {reader.layout.token_dim} values, "
-            "but the values within a token run on like a series, so the axes look swapped. If so, "
-            f"set channels_first={not channels_first}. aeon's and sktime's (n, d, l) need True."
+def _check_timeline(dealt: Dealt, settings: Settings) -> None:
+    assert dealt.timeline is not None
+    if not (dealt.timeline.earlier.any() and dealt.timeline.later.any()):
+        raise ValueError(
+            f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and later "
+            "ones to judge: the rows have one time, or all earlier rows share a group with the "
+            "later ones. Name another column, or set time_feature=None."
         )
 
 
-def _check_unscaled(sample: Sequences, scan: _Scan) -> None:
-    sizes = np.abs(sample.values[np.nan_to_num(sample.values) != 0])
-    largest = np.fmax.reduce(np.abs([scan.low, scan.high]), axis=None, initial=0)
-    if largest > np.finfo(np.float32).max:
-        raise ValueError(f"X is too large for float32: it has {largest:g}. Use standardize=True.")
-    if sizes.size and largest > 1e6 * float(typical := np.median(sizes)):
-        warn(
-            f"X has the value {largest:g}, which is too large beside its typical {typical:g} for "
-            "training to work. Use standardize=True, or replace such values with NaN.",
-            ConvergenceWarning,
-        )
-
-
-def _standardised(reader: Reader, lengths: Array, scaling: Scaling | None) -> tuple[Views, Array]:
-    """The second pass, which makes the one float32 copy, and hashes that no unit affects."""
-    starts = bounds(lengths)
-    values = np.empty((starts[-1], reader.layout.token_dim), np.float32)
-    keys = np.empty(len(reader), np.uint64)
-    for part in reader.parts():
-        rows = reader.take(part)
-        rows = standardise(rows._replace(values=rows.values.astype(np.float64)), scaling)
-        with np.errstate(over="ignore"):  # only in rows of no weight, or shows in the loss
-            values[starts[part.start] : starts[part.stop]] = rows.values
-        # Coarse, so that rounding errors change no key. The offset keeps whole numbers off an edge.
-        coarse = rows._replace(values=np.floor(rows.values * 1024 + 0.318)) if scaling else rows
-        keys[part] = reader.hashes(part, coarse)
-    return Views({reader.layout.view: Sequences(values, starts[:-1], lengths)}), keys
-
-
-def _add_text(
+def _expand(
     request: Request,
     transform: InputTransform,
     reader: Reader,
-    merged: Merged,
-    rows: Views,
+    data: Data,
     task: Task,
-    targets: Array,
+    is_known: bool,
 ) -> tuple[InputTransform, Views]:
-    texts, rows = reader.texts(merged.sources), rows.take(slice(None))
-    if transform.text and not request.needs.is_whole:  # the embedders have not seen these labels
-        return transform, transform.with_words(rows, transform.text.embed(texts))
+    """Fit what a table's sequences and texts become, and give the training rows all their views."""
+    layout, sources = reader.layout, data.train.sources
+    if not (transform.expansions or layout.columns_of("sequence") or layout.columns_of("text")):
+        return transform, data.train.rows
+    parsed, expansions = data.train.rows.take(slice(None)), list(transform.expansions)
+    if not is_known:
+        for numbers in group_by_length(reader.source, layout.columns_of("sequence")):
+            expansions.append(
+                fit_history(reader, numbers, sources, parsed[TABLE], not request.needs.one_hot)
+            )
+    old_text = next((own for own in expansions if isinstance(own, TextColumns)), None)
+    # In a later batch of a stream, the embedders have not seen the labels.
+    if layout.columns_of("text") and (request.needs.is_whole or not old_text):
+        text, words = _fit_text(request, transform, reader, data, task)
+        if old_text and old_text.digest != text.digest:
+            raise ValueError(
+                "warm_start=True needs the same texts as the first fit, since their embedding has "
+                "seen their labels. Use partial_fit for new rows, or set warm_start=False."
+            )
+        parsed |= (old_text or text).standardised(words)
+        expansions += [] if old_text else [text]
+    for expansion in expansions:
+        if not expansion.parts.keys() <= parsed.keys():
+            parsed |= expansion.parse(reader, sources)
+    transform = replace(transform, expansions=expansions)
+    return transform, transform.expand(parsed)
+
+
+def _fit_text(
+    request: Request, transform: InputTransform, reader: Reader, data: Data, task: Task
+) -> tuple[TextColumns, list[Sequences]]:
+    numbers, texts = reader.layout.columns_of("text"), reader.texts(data.train.sources)
+    for number, column in zip(numbers, texts, strict=True):
+        if not any(text.strip() for text in column):
+            name = transform.names[number] if transform.names else number
+            raise ValueError(f"Column {name!r} of X holds no words. Remove it from text_features.")
+    targets = np.nan_to_num(data.train.targets)
     labels = targets[:, 0].astype(np.intp)
     if not isinstance(task, Classes):  # embedders learn from classes: take quarters
         level = targets @ np.linspace(1, 2, targets.shape[1])
         labels = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
-    for number, column in zip(reader.layout.text_columns, texts, strict=True):
-        if not any(text.strip() for text in column):
-            name = transform.names[number] if transform.names else number
-            raise ValueError(f"Column {name!r} of X holds no words. Remove it from text_features.")
-    text, words = fit_text(texts, labels, request.embedder)
-    if transform.text and transform.text.digest != text.digest:
-        raise ValueError(
-            "warm_start=True needs the same texts as the first fit, since their embedding has seen "
-            "their labels. Use partial_fit for new rows, or set warm_start=False to fit anew."
-        )
-    transform = replace(transform, text=transform.text or text)
-    return transform, transform.with_words(rows, words)
+    return fit_text(numbers, texts, labels, list(data.splits()), request.embedder)
 
 
 def _validation(
@@ -294,10 +284,18 @@ def _validation(
     reader = transform.read(X, request.estimator, "X_val")
     targets = task.code(y, len(reader), "y_val")
     weights = read_weights(weights, len(reader), "sample_weight_val")
-    merged, lengths, _, _ = _scan(reader, targets, *_weigh(weights, factors, targets, "X_val"))
-    rows = _standardised(reader, lengths, transform.scaling)[0].select(merged.sources)
-    if transform.text:
-        words = transform.text.embed(reader.texts(merged.sources))
-        rows = transform.with_words(rows.take(slice(None)), words)
-    folds = np.zeros(len(merged.sources), np.int32)
-    return Examples(rows, targets[merged.sources], merged.weights, folds)
+    scan = scan_rows(reader, targets, *_weigh(weights, factors, targets, "X_val"))
+    rows, keys = copy_rows(reader, scan, transform.scaling)
+    sources, _, weights, copies = scan.merged
+    views = Views({reader.layout.view: rows.select(sources)})
+    if transform.expansions:
+        views = views.take(slice(None))
+        for expansion in transform.expansions:
+            views |= expansion.parse(reader, sources)
+    folds, units = (
+        np.zeros(len(sources), np.int32),
+        np.unique(keys[sources], return_inverse=True)[1],
+    )
+    return Examples(
+        transform.expand(views), targets[sources], weights, folds, units, copies, sources
+    )

@@ -12,10 +12,12 @@ from .._model.views import SEQUENCE, TABLE, Sequences
 from .._segments import bounds, chunks
 from .._settings import Settings
 from .._splitmix import mix
-from .cells import Cells, as_floats, duration_columns, take_rows
+from .cells import Cells, as_floats
 from .column_types import Needs, find_columns
 from .columns import Column, as_texts, check_durations, check_levels, table_as_floats
 from .containers import AXES, Container, as_container
+from .events import read_events
+from .frames import duration_columns, take_rows
 from .hashing import hash_rows, hash_strings
 
 CHUNK_VALUES = 1 << 17
@@ -45,7 +47,7 @@ class Layout:
 
     @property
     def length(self) -> int:
-        return sum(column.width for column in self.columns) or self.n_tokens
+        return sum(column.width for column in self.columns) if self.columns else self.n_tokens
 
     @property
     def code_counts(self) -> Array:
@@ -54,9 +56,12 @@ class Layout:
             [column.n_codes for column in self.columns] or [0] * self.n_tokens, self.widths
         )
 
-    @property
-    def text_columns(self) -> list[int]:
-        return [number for number, column in enumerate(self.columns) if column.kind == "text"]
+    def columns_of(self, kind: str) -> list[int]:
+        return [number for number, column in enumerate(self.columns) if column.kind == kind]
+
+    def token_of(self, number: int) -> int:
+        """The first of the tokens that a table's column becomes."""
+        return int(self.widths[:number].sum())
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,12 @@ class Reader:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    def subset(self, which: slice) -> "Reader":
+        rows = (
+            self.source[which] if isinstance(self.source, list) else take_rows(self.source, which)
+        )
+        return Reader(rows, self.layout, self.name)
 
     @property
     def sizes(self) -> Array:
@@ -89,8 +100,9 @@ class Reader:
             return iter(chunks(np.maximum(self.sizes, -(-budget // most)), budget))
         # Reading a frame has a cost for each column, so it takes more rows at a time.
         least = 1 if isinstance(self.source, np.ndarray) else 256
-        step = 1024 if self.layout.text_columns else max(budget // max(self._n_tokens, 1), least)
-        step = min(step, most)
+        step = min(max(budget // max(self._n_tokens, 1), least), most)
+        if self.layout.columns_of("text") or self.layout.columns_of("sequence"):
+            step = min(step, 1024)
         return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
 
     def take(self, which: slice | Array) -> Sequences:
@@ -118,14 +130,20 @@ class Reader:
         """These rows of each text column."""
         return [
             as_texts(Cells(take_rows(self.source, which), number, self.name))
-            for number in self.layout.text_columns
+            for number in self.layout.columns_of("text")
         ]
 
-    def hashes(self, which: slice, rows: Sequences) -> Array:
-        """A hash of each of these rows, from its texts and from ``rows``, which are its numbers."""
-        hashes = hash_rows(rows)
+    def events(self, numbers: Sequence[int], which: slice | Array) -> Sequences:
+        """These rows of the columns that are the fields of one sequence."""
+        return read_events(take_rows(self.source, which), self.layout.columns, numbers, self.name)
+
+    def hashes(self, which: slice) -> Array:
+        """A hash of each of these rows' texts and events; 0 if there are none."""
+        hashes = np.zeros(which.stop - which.start, np.uint64)
         for column in self.texts(which):
             hashes = mix(hashes + hash_strings(column))
+        for number in self.layout.columns_of("sequence"):
+            hashes = mix(hashes + hash_rows(self.events([number], which)))
         return hashes
 
 
@@ -170,7 +188,8 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
 def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader:
     """Read X as the training input was read."""
     d, any_length = layout.token_dim, layout.any_length and not layout.columns
-    source = as_container(X, name, layout.channels_first, d == 1 and any_length, layout.channels)[0]
+    reading = d == 1 and any_length, layout.channels, bool(layout.channels and layout.columns)
+    source = as_container(X, name, layout.channels_first, *reading).source
     expected = layout.n_tokens * d
     if isinstance(source, list) or len(source.shape) == 3:
         _check_tokens(source, d, name)

@@ -7,11 +7,15 @@ from numpy import ndarray as Array
 
 from .._model.views import Sequences
 from .._segments import ranks
-from .._statistics import robust_moments
+from .._statistics import ROUNDING, robust_moments
 
 # Standardised values grow only logarithmically beyond TAIL, and never pass LIMIT. Saved models
 # rely on both numbers.
 TAIL, LIMIT = 5.0, 20.0
+# What instruments and databases write for "missing": 999, 9999 and so on, and integers' limits.
+SENTINELS = [10.0**k - 1 for k in range(3, 16)] + [
+    2.0**k - j for k in (15, 16, 31, 32, 63) for j in (0, 1)
+]
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,21 @@ def fit_scaling(sample: Sequences, weights: Array, per_position: bool = False) -
     centre, scale, fill = (array.reshape(-1, d) for array in robust_moments(values, weights))
     # A constant has no scale, but should a later row differ, its size is the best guess of one.
     scale = np.where(scale > 0, scale, np.where(centre == 0, 1, np.abs(centre)))
-    return Scaling(centre, scale, None if np.isnan(fill).all() else fill)
+    # Any other value that recurs far out is taken at its word, as a cap on an amount must be.
+    size = np.abs(fill)
+    is_code = (size > 1e30) | np.isin(size, SENTINELS)
+    return Scaling(centre, scale, np.where(is_code, fill, np.nan) if is_code.any() else None)
 
 
 def without_constants(scaling: Scaling, low: Array, high: Array) -> Scaling:
     """Silence whatever never varied, given the extremes of all the training rows."""
     centre = np.where(np.isnan(low), np.nan, scaling.centre)
-    return replace(scaling, centre=centre, scale=np.where(low == high, np.inf, scaling.scale))
+    with np.errstate(over="ignore"):
+        is_single = (
+            (low == low.astype(np.float32)) & (high == high.astype(np.float32)) & (low % 1 != 0)
+        )
+        is_constant = high - low <= np.where(is_single, 5e-7, ROUNDING) * np.abs(high)
+    return replace(scaling, centre=centre, scale=np.where(is_constant, np.inf, scaling.scale))
 
 
 def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
@@ -64,3 +76,11 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     if scaling.is_code is not None:
         z = np.where(scaling.is_code[places], values, z)
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
+
+
+def fit_whole_scaling(rows: Sequences, per_position: bool = False) -> Scaling:
+    """For packed rows of equal weight, which are all the training rows or a large sample."""
+    scaling = fit_scaling(rows, np.ones(len(rows.lengths)), per_position)
+    values = rows.values.reshape(-1, *scaling.centre.shape)
+    low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
+    return without_constants(scaling, low, high)

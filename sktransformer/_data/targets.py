@@ -66,6 +66,13 @@ class Classes:
     def decode(self, scores: Array) -> Array:
         return self.classes[per_class(scores).argmax(axis=1)]
 
+    def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
+        is_right = np.where(
+            np.isnan(scores[:, :1]), np.nan, per_class(scores).argmax(axis=1)[:, None] == targets
+        )
+        proba = np.exp(self.loss.log_probabilities(scores))
+        return {"oob_decision_function_": proba, "oob_score_": _mean(is_right)}
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -90,6 +97,12 @@ class Labels:
 
     def decode(self, scores: Array) -> Array:
         return (scores > 0).astype(int)
+
+    def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
+        """A row is right if all its measured labels are, as in ``score``."""
+        is_right = (((scores > 0) == targets) | np.isnan(targets)).all(axis=1)
+        is_right = np.where(np.isnan(scores[:, 0]), np.nan, is_right)
+        return {"oob_decision_function_": self.loss.mean_of(scores), "oob_score_": _mean(is_right)}
 
 
 @dataclass(frozen=True)
@@ -143,6 +156,29 @@ class Quantities:
         values = z * self.scale[:, None] + self.centre[:, None]
         values = values if isinstance(self.quantile, list) else values[:, :, 0]
         return values[:, 0] if self.is_flat else values
+
+    def decode_interval(self, ends: Array) -> Array:
+        """From (n, targets, 2) targets."""
+        values = self.loss.from_targets(ends) * self.scale[:, None] + self.centre[:, None]
+        return values[:, 0] if self.is_flat else values
+
+    def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
+        """R² is the mean over the targets, of the quantile that is nearest the median."""
+        loss, step = self.loss, self.loss.n_outputs // len(self.centre)
+        truth, predicted = map(
+            loss.from_targets, (targets[:, ::step], loss.central(scores + self.offset))
+        )
+        truth, ones = truth + 0 * predicted, np.ones(len(truth))
+        left, total = (
+            weighted_mean((truth - own) ** 2, ones)
+            for own in (predicted, weighted_mean(truth, ones))
+        )
+        score = (
+            np.nan
+            if np.isnan(truth).all()
+            else float(np.mean(1 - left / np.maximum(total, 1e-300)))
+        )
+        return {"oob_prediction_": self.decode(scores), "oob_score_": score}
 
     def public_attributes(self) -> dict[str, Array]:
         """The centre and the scale, with the offset in whichever of them it changes."""
@@ -254,6 +290,11 @@ def _check_length(array: Array, n_rows: int, name: str) -> None:
 def _check_count(count: int, what: str, remedy: str) -> None:
     if count > MAX_OUTPUTS:
         raise ValueError(f"y has {count} {what}, and the limit is {MAX_OUTPUTS}. {remedy}")
+
+
+def _mean(values: Array) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if known.size else np.nan
 
 
 def _check_measured(values: Array, y: Any) -> None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.views import WORDS, Sequences, Views
+from .._checks import warn
+from .._model.views import TABLE, Sequences, Views
+from .expansion import Expansion, Summary
 from .names import check_names, check_order
 from .reading import Layout, Reader, read_like
 from .scaling import Scaling, standardise
-from .text import TextColumns
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,10 @@ class InputTransform:
     layout: Layout
     names: list[str] | None  # of the columns
     scaling: Scaling | None
-    text: TextColumns | None = None
+    expansions: Sequence[Expansion] = ()
     labels: Sequence[str] = ()  # of a frame whose columns are not named by strings
+    # For each column of dates, its latest standardised value in training, if later ones should warn.
+    latest: Array | None = None
 
     def read(self, X: Any, estimator: str, name: str = "X") -> Reader:
         """Check that X is like the training input."""
@@ -30,23 +33,65 @@ class InputTransform:
 
     def rows(self, X: Reader, which: slice | Array) -> Views:
         """These rows as the networks see them, packed."""
-        rows = Views({self.layout.view: standardise(X.take(which), self.scaling)})
-        return self.with_words(rows, self.text.embed(X.texts(which))) if self.text else rows
+        return self.expand(self.parse(X, which))
 
-    def with_words(self, rows: Views, words: Sequences) -> Views:
-        """A packed table, with its texts' words beside it and their sums after its columns."""
-        assert self.text is not None
-        columns = rows.main.as_table()
-        table = np.hstack([columns, self.text.sums(words)], dtype=columns.dtype)
-        words = words._replace(values=words.values.astype(table.dtype, copy=False))
-        return Views({self.layout.view: Sequences.of_block(table[:, :, None]), WORDS: words})
+    def parse(self, X: Reader, which: slice | Array) -> Views:
+        """The standardised rows, beside the words and events that a table's cells hold."""
+        parsed = Views({self.layout.view: standardise(X.take(which), self.scaling)})
+        for expansion in self.expansions:
+            parsed |= expansion.parse(X, which)
+        return parsed
+
+    def expand(self, parsed: Views) -> Views:
+        """The table gets the summaries of those words and events, and they become further views."""
+        if not self.expansions:
+            return parsed
+        columns, views, dtype = [parsed[TABLE].as_table()], {}, parsed[TABLE].values.dtype
+        for expansion in self.expansions:
+            summaries, own = expansion.expand(parsed)
+            columns.append(summaries)
+            views |= {
+                name: v._replace(values=v.values.astype(dtype, copy=False))
+                for name, v in own.items()
+            }
+        return Views({TABLE: Sequences.of_table(np.hstack(columns, dtype=dtype))} | views)
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [summary for expansion in self.expansions for summary in expansion.summaries]
 
     @property
     def owners(self) -> Array:
         """For each token of a table, the number of the user's column that it comes from."""
         own = np.repeat(np.arange(self.layout.n_tokens), self.layout.widths)
-        sums = np.repeat(self.layout.text_columns, self.text.widths) if self.text else own[:0]
-        return np.append(own, sums)
+        return np.append(own, [summary.owner for summary in self.summaries]).astype(np.intp)
+
+    def code_counts(self, view: str) -> Array:
+        """The number of codes at each token of a table, or in each channel of events; else none."""
+        if view == TABLE:
+            return np.append(self.layout.code_counts, [s.n_codes for s in self.summaries]).astype(
+                np.intp
+            )
+        found = (expansion.code_counts(view) for expansion in self.expansions)
+        return next((counts for counts in found if counts is not None), np.zeros(0, np.intp))
+
+    def dates(self, rows: Views) -> Array:
+        """The (n, columns of dates) standardised times of packed rows."""
+        return rows.main.as_table()[
+            :, list(map(self.layout.token_of, self.layout.columns_of("datetime")))
+        ]
+
+    def warn_if_later(self, earliest: Array) -> None:
+        """``earliest`` has the least of `dates` in a batch."""
+        for j in np.flatnonzero(earliest > self.latest + 1e-5)[:1]:  # type: ignore[operator]
+            number = self.layout.columns_of("datetime")[j]
+            name = self.names[number] if self.names else number
+            warn(
+                f"Every row of X is later in column {name!r} than all the training rows, so the "
+                "model may be far worse here than its held-out rows suggested. To predict later "
+                f"rows from earlier ones, fit with time_feature={name!r}. time_feature=None "
+                "silences this warning."
+            )
 
     def public_attributes(self) -> dict[str, Any]:
         """What an estimator shows of this."""

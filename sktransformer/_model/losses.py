@@ -7,7 +7,8 @@ passes through.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -16,22 +17,56 @@ from scipy.special import expit, xlogy
 
 from .._statistics import robust_moments, weighted_mean, weighted_quantile
 
+SMOOTHING = 1e-4  # of a mean of labels, so that its logarithm is finite; saved models rely on it
+
+# From a weighted mean of targets to the score that predicts it, with that function's derivative.
+MEAN_LINKS: dict[str, Callable[[Array], tuple[Array, Array | float]]] = {
+    "identity": lambda mean: (mean, 1.0),
+    "log": lambda mean: (np.log(mean + SMOOTHING), 1 / (mean + SMOOTHING)),
+    "logit": lambda mean: (
+        np.log((mean + SMOOTHING) / (1 + SMOOTHING - mean)),
+        1 / (mean + SMOOTHING) + 1 / (1 + SMOOTHING - mean),
+    ),
+}
+
 
 @dataclass(frozen=True)
 class Loss(ABC):
     n_outputs: int
     # Outer weights can soften a prediction but never sharpen it. So where scores are confidences,
     # a network that is trained alone is made this many times too sharp.
-    temperature: ClassVar[float] = 2.0
+    temperature: float = field(default=2.0, kw_only=True)
+    mean_link: ClassVar[str] = "identity"
+    fits_mean: ClassVar[bool] = True  # the best score is that link of the mean target
+    has_classes: ClassVar[bool] = True
     unit_scores: ClassVar[tuple[float, float]] = (-4.0, 4.0)  # that expect a target of 0, and of 1
 
     @abstractmethod
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         """Each row's loss, and its derivatives by the row's scores."""
 
+    @abstractmethod
+    def mean_of(self, scores: Array) -> Array:
+        """The mean of the targets that these scores predict."""
+
+    def as_means(self, targets: Array) -> Array:
+        """The targets as (n, n_outputs) numbers that can be averaged. A gap gets the usual one."""
+        return np.where(np.isnan(targets), weighted_mean(targets, np.ones(len(targets))), targets)
+
     def expected(self, targets: Array) -> Array:
-        """The targets as (n, n_outputs) numbers, for a least-squares fit to aim at."""
+        """The same, for a least-squares fit to aim at."""
+        return self.as_means(targets)
+
+    def best_constant(self, targets: Array, row_weights: Array) -> Array:
+        return MEAN_LINKS[self.mean_link](row_weights @ self.as_means(targets))[0]
+
+    def less(self, targets: Array, trend: Array) -> Array:
+        """The targets without a known part of the scores, if that can be taken out of them."""
         return targets
+
+    def dispersion(self, scores: Array, targets: Array, row_weights: Array) -> float:
+        """The loss that stands for one unit of log-likelihood."""
+        return 1.0
 
     def truncation(self, n: float, targets: Array) -> float:
         """The paper's beta, c log n with c = 1."""
@@ -53,6 +88,8 @@ class Loss(ABC):
 class Softmax(Loss):
     """Cross-entropy. A row's one target is the number of the output that should win."""
 
+    mean_link = "log"
+
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         log_p = self.log_probabilities(scores)
         slopes, truth = np.exp(log_p), (np.arange(len(targets)), targets[:, 0].astype(np.intp))
@@ -65,7 +102,10 @@ class Softmax(Loss):
             shifted = scores - scores.max(axis=1, keepdims=True)
             return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
-    def expected(self, targets: Array) -> Array:
+    def mean_of(self, scores: Array) -> Array:
+        return np.exp(self.log_probabilities(scores))
+
+    def as_means(self, targets: Array) -> Array:
         return (targets == np.arange(self.n_outputs)).astype(float)
 
 
@@ -86,6 +126,11 @@ class PerOutputLoss(Loss):
 class Logistic(PerOutputLoss):
     """The paper's loss, log(1 + exp(-y f)). Targets are 0 or 1."""
 
+    mean_link = "logit"
+
+    def mean_of(self, scores: Array) -> Array:
+        return expit(scores)
+
     def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         wrong = (signs := 1 - 2 * targets) * scores  # -y f
         return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))), signs * expit(wrong)
@@ -105,8 +150,9 @@ class RegressionLoss(PerOutputLoss):
 
     name: ClassVar[str]  # saved models store it
     requirement: ClassVar[str] = ""  # what `accepts` asks of y, and the remedy
-    temperature, unit_scores = 1.0, (0.0, 1.0)
+    has_classes, unit_scores = False, (0.0, 1.0)
 
+    temperature: float = field(default=1.0, kw_only=True)
     quantiles: tuple[float, ...] = ()  # each target has an output for each of them
 
     def accepts(self, y: Array) -> Array:
@@ -125,13 +171,30 @@ class RegressionLoss(PerOutputLoss):
         """The z that these scores predict."""
         return scores
 
+    def mean_of(self, scores: Array) -> Array:
+        return self.inverse_link(scores)
+
+    def central(self, scores: Array) -> Array:
+        """(n, targets): the typical value of each target, before `from_targets`."""
+        return self.mean_of(scores)
+
+    def from_targets(self, targets: Array) -> Array:
+        """The z that `to_targets` would turn into these."""
+        return targets
+
+    def less(self, targets: Array, trend: Array) -> Array:
+        return targets - trend
+
+    def dispersion(self, scores: Array, targets: Array, row_weights: Array) -> float:
+        return 2 * self.total(scores, targets, row_weights)[0] / self.n_outputs + 1e-6
+
     def absorb(self, offset: Array | float, centre: Array, scale: Array) -> tuple[Array, Array]:
         """The centre and scale under which scores predict what they would with this offset."""
         return centre + scale * offset, scale
 
     def truncation(self, n: float, targets: Array) -> float:
         """Large enough to reach every target."""
-        return max(math.log(n), 1.25 * float(np.nanmax(np.abs(self.expected(targets)))))
+        return max(math.log(n), 1.25 * float(np.max(np.abs(self.expected(targets)))))
 
 
 class Squared(RegressionLoss):
@@ -147,7 +210,7 @@ class Squared(RegressionLoss):
 class Pinball(RegressionLoss):
     """Twice the quantile loss, so that the median's is |f - y|."""
 
-    name = "quantile"
+    name, fits_mean = "quantile", False
     # A rising map keeps every quantile. So beyond TAIL deviations, which saved models rely on,
     # targets grow only logarithmically: errors cannot swamp the rest, and giants stay in reach.
     TAIL, FARTHEST = 8.0, 150.0
@@ -164,6 +227,16 @@ class Pinball(RegressionLoss):
 
     def centre_and_scale(self, y: Array, weights: Array) -> tuple[Array, Array]:
         return robust_moments(y, weights)[:2]
+
+    def central(self, scores: Array) -> Array:
+        nearest = int(np.abs(np.subtract(self.quantiles, 0.5)).argmin())
+        return scores[:, nearest :: len(self.quantiles)]
+
+    def from_targets(self, targets: Array) -> Array:
+        return self.inverse_link(targets)
+
+    def best_constant(self, targets: Array, row_weights: Array) -> Array:
+        return np.nan_to_num(weighted_quantile(targets, row_weights, self.levels))
 
     def to_targets(self, z: Array) -> Array:
         z = z.clip(-self.TAIL, self.TAIL) * (1 + np.log(np.maximum(np.abs(z) / self.TAIL, 1)))
@@ -189,6 +262,14 @@ class Pinball(RegressionLoss):
 class LogLinkLoss(RegressionLoss):
     """A deviance. z is y over its mean, and the scores are logarithms."""
 
+    mean_link = "log"
+
+    def less(self, targets: Array, trend: Array) -> Array:
+        return targets * np.exp(-trend)
+
+    def from_targets(self, targets: Array) -> Array:
+        return np.maximum(targets, 0)
+
     def centre_and_scale(self, y: Array, weights: Array) -> tuple[Array, Array]:
         return np.zeros(y.shape[1]), weighted_mean(y, weights)
 
@@ -211,7 +292,7 @@ class Poisson(LogLinkLoss):
         return 2 * (xlogy(targets, targets) - targets * scores + excess), 2 * excess
 
     def expected(self, targets: Array) -> Array:
-        return np.log((targets + 0.25) / 1.25)  # finite for a count of 0, and 0 at the mean
+        return np.log((self.as_means(targets) + 0.25) / 1.25)  # finite at 0, and 0 at the mean
 
     def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
         """A mean of logarithms is too low. This restores the total, but for a row's worth."""
@@ -235,7 +316,7 @@ class Gamma(LogLinkLoss):
         return np.maximum(z, 1e-6)  # targets are rounded to this
 
     def expected(self, targets: Array) -> Array:
-        return np.log(targets)
+        return np.log(self.as_means(targets))
 
     def offset(self, scores: Array, targets: Array, row_weights: Array) -> Array:
         prior = row_weights @ row_weights

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy import ndarray as Array
 
+from .domain import Domain
 from .views import Sequences
 
 # What an encoding learns from the training inputs before any gradient step, by name.
@@ -16,8 +17,11 @@ Tables = dict[str, Array]
 Forward = Callable[..., Array]
 
 # Every entry of ``architectures_`` has these keys. These are the values of a member without layers.
-_WITHOUT_LAYERS = {"attention": "none", "layer_norm": False, "n_tokens": 1, "group": 1}
-_WITHOUT_LAYERS |= dict.fromkeys(["n_layers", "n_heads", "d_key", "d_ff", "d_readout"], 0)
+_WITHOUT_LAYERS: dict[str, Any] = dict.fromkeys(["encoding", "attention", "readout"], "none")
+_WITHOUT_LAYERS |= {"layer_norm": False, "n_tokens": 1, "group": 1}
+_WITHOUT_LAYERS |= dict.fromkeys(
+    ["n_layers", "n_heads", "d_model", "d_key", "d_ff", "d_readout"], 0
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,11 +29,17 @@ class Member(ABC):
     """One network f_k. Saved models store the fields of each family by name."""
 
     family: ClassVar[str]
+    is_correction: ClassVar[bool] = False  # its output is 0 but where it mends the others'
+    reads_rows: ClassVar[bool] = True  # False if its output is the same for every row
 
     kind: str  # members of one kind are made from one recipe
     view: str  # which view of a row it reads
     radius: float = np.inf  # of the ball around its starting weights
     n_steps: int = 0  # gradient steps taken
+    kept_step: int = 0  # the step whose weights it kept
+    fold: int | None = None  # the one that it held out; None if it may have seen any row
+    is_spare: bool = False  # it only fills a place, and has learned nothing of its own
+    domain: Domain | None = None
     optimism: float = 0.0  # of its held-out loss, because those rows also chose when it stopped
 
     @property
@@ -69,6 +79,12 @@ class Member(ABC):
         """The member with its arrays, if it keeps only a seed of them."""
         return self
 
+    def cached(self, name: str, make: Callable[[], Any]) -> Any:
+        """Unlike ``functools.cached_property`` it takes no lock, which a fork could inherit."""
+        if (key := f"_cached {name}") not in self.__dict__:
+            self.__dict__[key] = make()
+        return self.__dict__[key]
+
     def to_save(self) -> Self:
         """The member without whatever can be computed again."""
         return self
@@ -88,3 +104,12 @@ class Member(ABC):
 
     def fill_attention(self, out: Array, rows: Sequences) -> None:  # noqa: B027
         """Write each row's attention among tokens into the zeros ``out``."""
+
+    @property
+    def sources(self) -> Array:
+        """The places, in the X of ``fit``, of the training rows that it attends to."""
+        return np.empty(0, np.intp)
+
+    def attention_to_rows(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        """A slice of the rows, and its (rows, sources) attention."""
+        return iter(())

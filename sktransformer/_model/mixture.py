@@ -50,7 +50,7 @@ def teams(networks: Sequence[Member]) -> list[list[int]]:
     """
     found: dict[Hashable, list[int]] = {}
     for k, network in enumerate(networks):
-        found.setdefault(network.team, []).append(k)
+        found.setdefault((network.team, network.domain and network.domain.key), []).append(k)
     ordered = sorted(found.values(), key=lambda team: networks[team[0]].kind)
     return [team[i : i + MAX_TEAM] for team in ordered for i in range(0, len(team), MAX_TEAM)]
 
@@ -59,7 +59,11 @@ def raw_outputs(
     networks: Sequence[Member], rows: Views, forward: Forward
 ) -> Iterator[tuple[int, slice, Array]]:
     """Each network's number, a slice of the rows, and its untruncated (rows, C) outputs there."""
+    seen: dict[int, tuple[Views, Array]] = {}  # by domain
     for numbers in teams(networks):
         team = [networks[k].materialised() for k in numbers]
-        for place, part, values in team[0].team_outputs(team, rows[team[0].view], forward):
-            yield numbers[place], part, values
+        own, trend = rows, None
+        if domain := team[0].domain:
+            own, trend = seen.get(domain.key) or seen.setdefault(domain.key, domain.apply(rows))
+        for place, part, values in team[0].team_outputs(team, own[team[0].view], forward):
+            yield numbers[place], part, values if trend is None else values + trend[part]

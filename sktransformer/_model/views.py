@@ -11,6 +11,8 @@ from .._segments import bounds, common_size, ranks
 TABLE = "table"  # a token of one value for each column; every row has all of them
 SEQUENCE = "sequence"  # X itself, if it is not a table
 WORDS = "words"  # a token for each word of a table's text columns
+# Each of a table's sequences has a view of one of these names, followed by its first column's number.
+SERIES, EVENTS = "series", "events"
 
 CHUNK_FLOATS = 1 << 20  # the working memory of one chunk of rows
 
@@ -26,7 +28,12 @@ class Sequences(NamedTuple):
     def of_block(cls, block: Array) -> "Sequences":
         """From (n, l, d)."""
         n, length, d = block.shape
-        return cls(block.reshape(-1, d), np.arange(n) * length, np.full(n, length, np.intp))
+        return cls(block.reshape(n * length, d), np.arange(n) * length, np.full(n, length, np.intp))
+
+    @classmethod
+    def of_table(cls, table: Array) -> "Sequences":
+        """From (n, columns)."""
+        return cls.of_block(table[:, :, None])
 
     def as_block(self) -> Array | None:
         """Packed rows as (n, l, d), if they are equally long."""
@@ -35,7 +42,7 @@ class Sequences(NamedTuple):
 
     def as_table(self) -> Array:
         """Packed rows of one length as (n, l * d)."""
-        return self.values.reshape(len(self.lengths), -1)
+        return self.values.reshape(len(self.lengths), self.values.size // max(len(self.lengths), 1))
 
     def select(self, rows: Array | slice) -> "Sequences":
         """These rows, without copying their values."""

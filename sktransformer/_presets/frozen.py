@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._model.features import points
-from .._solvers.closed_form import FrozenRecipe
+from .._solvers.closed_form import FrozenRecipe, PrototypeRecipe
 from .profile import Profile
 
 MAX_STEPS = 3000  # of a series; a longer one is shrunk to this
@@ -40,13 +40,14 @@ def linear(p: Profile) -> FrozenRecipe:
 
 
 def _recipe(p: Profile, encoding: str, size: int = 0, priority: float = 0.0) -> FrozenRecipe:
-    return FrozenRecipe(
+    return (PrototypeRecipe if encoding == "prototypes" else FrozenRecipe)(
         encoding=encoding,
         length=None if p.is_embedded else _length(p),  # the words of a sentence are pooled
         size=size,
         priority=priority,
         max_rows=_max_rows(p),
         tables=p.level_tables,
+        owners=p.owners,
     )
 
 

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from .._model.views import SEQUENCE, TABLE
 from .._settings import Settings
+from .._solvers.adam import TransformerRecipe
 from .._solvers.problem import Recipe
-from . import frozen, transformers
+from . import frozen, rows, transformers
 from .profile import Profile
 
 Rule = Callable[[Profile], bool]
@@ -20,6 +22,7 @@ class Kind(NamedTuple):
     recipe: Callable[[Profile], Recipe]
     can_read: Rule
     is_default: Rule = lambda p: True
+    stands_in: bool = False  # it is a default only where the settings rule out attention over rows
 
 
 def _is_table(p: Profile) -> bool:
@@ -35,12 +38,13 @@ def _is_symbols(p: Profile) -> bool:
 
 
 def _has_narrow_tokens(p: Profile) -> bool:
-    return not (p.is_table or p.is_embedded)
+    return not (p.is_table or p.is_embedded or p.is_events)
 
 
 # In the order in which they are tried, should there be fewer networks than kinds.
 KINDS = [
     Kind("columns", transformers.columns, _is_table),
+    Kind("events", transformers.events, lambda p: p.is_events),
     Kind("phrases", transformers.phrases, lambda p: p.is_embedded),
     Kind("motif", transformers.motif, _is_symbols),
     Kind("n-grams", frozen.ngrams, _is_symbols),
@@ -48,7 +52,16 @@ KINDS = [
     Kind("shares", frozen.proportions, _is_signal),
     Kind("winners", frozen.winners, _is_signal),
     Kind("intervals", frozen.intervals, _is_signal),
-    Kind("bins", transformers.bins, _is_table),
+    Kind("selected", rows.selected, lambda p: p.is_table and p.length > 4, lambda p: p.length > 32),
+    Kind("neighbours", rows.neighbours, lambda p: not p.is_events, _is_table),
+    Kind("levels", rows.levels, _is_table, lambda p: p.n_levelled > 0 and p.n_rows >= 1000),
+    Kind(
+        "repeats",
+        rows.repeats,
+        lambda p: p.is_table and not p.is_grouped and p.fits_mean,
+        lambda p: p.repeated >= 0.02,
+    ),
+    Kind("bins", transformers.bins, _is_table, stands_in=True),
     # It has weights for each step of a series, which only many more rows than steps can fit.
     Kind(
         "flat",
@@ -60,11 +73,20 @@ KINDS = [
     Kind(
         "set bins",
         transformers.binned_set,
-        lambda p: not (p.is_table or p.is_symbolic) and p.n_channels <= 4,
+        lambda p: _has_narrow_tokens(p) and not p.is_symbolic and p.n_channels <= 4,
         lambda p: 1 < p.length <= 16,
     ),
-    Kind("prototypes", frozen.prototypes, lambda p: p.is_main and not p.is_symbolic),
-    Kind("linear", frozen.linear, lambda p: p.is_main, lambda p: p.n_rows <= 2000 or p.is_embedded),
+    # It reads at most 4,000 rows, which is too small a part of a large table.
+    Kind(
+        "prototypes",
+        frozen.prototypes,
+        lambda p: p.is_plain and not p.is_symbolic,
+        lambda p: p.n_rows <= 8000 or not p.is_table,
+    ),
+    Kind(
+        "linear", frozen.linear, lambda p: p.is_plain, lambda p: p.n_rows <= 2000 or p.is_embedded
+    ),
+    Kind("constant", rows.constant, lambda p: p.view in (TABLE, SEQUENCE)),
 ]
 
 
@@ -75,8 +97,15 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
         defaults: list[Recipe] = [transformers.paper(profiles[0], encoded)]
         suitable = defaults
     else:
+        has_rows = settings.store_rows and is_whole and not settings.shapes_networks
         pairs = [(kind, p) for kind in KINDS for p in profiles if kind.can_read(p)]
-        made = [(replace(k.recipe(p), kind=k.name, view=p.view), k.is_default(p)) for k, p in pairs]
+        made = [
+            (
+                replace(k.recipe(p), kind=k.name, view=p.view),
+                k.is_default(p) and not (k.stands_in and has_rows),
+            )
+            for k, p in pairs
+        ]
         allowed = [pair for pair in made if not _obstacle(pair[0], settings, is_whole)]
         suitable, defaults = [r for r, _ in allowed], [r for r, is_default in allowed if is_default]
         if settings.encoding:
@@ -88,9 +117,14 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
                 f"kinds has {name!r}, which {_why_not(name, settings, profiles, is_whole)}. The "
                 f"kinds that suit this data and these settings are {names}."
             )
-        return [recipe for recipe in suitable if recipe.kind in settings.kinds]
+        if settings.kinds == ["repeats"]:
+            raise ValueError("kinds has only 'repeats', which corrects other kinds. Add one.")
+        chosen = [recipe for recipe in suitable if recipe.kind in settings.kinds]
+        return sorted(chosen, key=lambda recipe: not recipe.is_weighed and recipe is chosen[0])
     if settings.shapes_networks:  # then every Transformer gets a layer
-        return [recipe for recipe in defaults if recipe.family == "transformer"]
+        return [recipe for recipe in defaults if isinstance(recipe, TransformerRecipe)]
+    if profiles[0].is_grouped:  # its evidence is scarcer, so the fallback comes earlier
+        defaults = [*defaults[:2], *sorted(defaults[2:], key=lambda r: r.kind != "constant")]
     return [recipe for recipe in defaults if not settings.kinds or recipe.is_transformer_encoder]
 
 
@@ -113,7 +147,7 @@ def _obstacle(recipe: Recipe, settings: Settings, is_whole: bool) -> str:
     """Why these settings rule out a kind that can read the data; empty if they do not."""
     if recipe.stores_rows and not settings.store_rows:
         return "keeps training rows, against store_rows=False"
-    if recipe.family != "transformer" and (settings.solver == "pgd" or not is_whole):
+    if not isinstance(recipe, TransformerRecipe) and (settings.solver == "pgd" or not is_whole):
         return f"cannot be trained by {'partial_fit' if not is_whole else 'the solver pgd'}"
     return ""
 

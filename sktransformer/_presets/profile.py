@@ -9,7 +9,9 @@ from numpy import ndarray as Array
 from .._data.preparation import Prepared
 from .._model.member import Tables
 from .._model.transformer.encoding import level_tables
-from .._model.views import SEQUENCE, TABLE, WORDS
+from .._model.views import EVENTS, TABLE, WORDS
+from .._solvers.fallbacks import observations
+from .._solvers.levels import MANY_VALUES
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,12 @@ class Profile:
     n_rows: int  # distinct
     n_effective: float  # with their repeats
     n_outputs: int
-    code_counts: Array  # at each position of a table; 0 unless it is categorical
+    fits_mean: bool  # as in `Loss`
+    code_counts: Array  # at each position of a table, or channel of events; 0 for a quantity
+    owners: Array | None  # the user's column at each position of a table
+    n_levelled: int  # columns with many values, most of which repeat
+    repeated: float  # the fraction of the observations that have an equal row
+    is_grouped: bool  # by the user, or by time
     longest: int  # in tokens
     length: int  # the longest, unless that is far above the usual
     mean_length: float
@@ -36,9 +43,13 @@ class Profile:
         return self.view == TABLE
 
     @property
-    def is_main(self) -> bool:
-        """Whether it is X itself, and not what some of a table's columns hold."""
-        return self.view in (TABLE, SEQUENCE)
+    def is_events(self) -> bool:
+        return self.view.startswith(EVENTS)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its values may be laid end to end, unlike a table's words and events."""
+        return self.view != WORDS and not self.is_events
 
     @property
     def level_tables(self) -> Tables:
@@ -48,12 +59,13 @@ class Profile:
     def is_embedded(self) -> bool:
         """Whether tokens are long vectors that little resemble their neighbours, as words are."""
         is_wide = self.n_channels > 32 and self.smoothness < 0.6 and not self.is_symbolic
-        return is_wide or self.view == WORDS
+        return (is_wide and not self.is_events) or self.view == WORDS
 
     @property
     def is_signal(self) -> bool:
         """Whether tokens are measurements in order."""
-        return not (self.is_table or self.is_symbolic or self.is_embedded) and self.length >= 6
+        is_other = self.is_table or self.is_symbolic or self.is_embedded or self.is_events
+        return not is_other and self.length >= 6
 
     @property
     def is_long(self) -> bool:
@@ -67,10 +79,9 @@ class Profile:
 
 
 def describe(prepared: Prepared, view: str) -> Profile:
-    rows, sample, code_counts = prepared.data.train.rows[view], prepared.sample[view], None
-    if view == TABLE:
-        layout, n_columns = prepared.transform.layout, len(prepared.transform.owners)
-        code_counts = np.pad(layout.code_counts, (0, n_columns - layout.length))
+    examples, sample, is_table = prepared.data.train, prepared.sample[view], view == TABLE
+    rows, copies = examples.rows[view], observations(examples, prepared.task.loss)[examples.sources]
+    in_unit = np.bincount(examples.units, copies)
     values = sample.values.astype(np.float64)
     centred = np.nan_to_num(values)
     centred -= centred.sum(axis=0) / max(len(centred), 1)
@@ -84,16 +95,26 @@ def describe(prepared: Prepared, view: str) -> Profile:
         n_effective=prepared.n_effective,
         n_outputs=prepared.task.loss.n_outputs,
         view=view,
-        code_counts=np.zeros(0, np.intp) if code_counts is None else code_counts,
+        fits_mean=prepared.task.loss.fits_mean,
+        code_counts=prepared.transform.code_counts(view),
+        owners=prepared.transform.owners if is_table else None,
+        n_levelled=_count_levelled(sample.as_table()) if is_table else 0,
+        repeated=float(in_unit[in_unit > 1].sum() / in_unit.sum()),
+        is_grouped=prepared.data.grouped,
         longest=longest,
         length=length,
         mean_length=max(float(np.minimum(rows.lengths, length).mean()), 1.0),
         n_channels=values.shape[1],
         has_missing=bool((np.isnan(values) & ~np.isnan(values).all(axis=0)).any()),
-        is_symbolic=code_counts is None and _is_two_valued(values),
+        is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
         noise_unit=1.0 if prepared.transform.scaling else math.sqrt(variance),
         smoothness=float(1 - np.mean(steps**2) / (2 * variance)) if variance and steps.size else 0,
     )
+
+
+def _count_levelled(table: Array) -> int:
+    counts = (np.diff(np.sort(table, axis=0), axis=0) > 0).sum(axis=0) + 1
+    return int(np.sum((counts > MANY_VALUES) & (counts < len(table) / 2)))
 
 
 def _is_two_valued(values: Array) -> bool:

@@ -2,19 +2,27 @@
 
 import math
 from dataclasses import replace
+from functools import partial
+
+from numpy import ndarray as Array
 
 from .._checks import warn
 from .._data.column_types import Needs
 from .._data.preparation import Prepared
 from .._model.transformer.architecture import Architecture
-from .._model.transformer.encoding import fit_tables, floats_per_row
+from .._model.transformer.encoding import floats_per_row
 from .._model.transformer.weights import multiply_adds, n_weights
+from .._model.views import TABLE
 from .._settings import Settings
 from .._solvers.adam import TransformerRecipe
+from .._solvers.levels import Design, LevelRecipe
 from .._solvers.pgd import MAX_MATERIALISED
 from .._solvers.problem import Recipe
+from .._solvers.row_attention import RowAttentionRecipe
+from .._solvers.selection import SelectionRecipe
 from .kinds import choose_kinds
 from .profile import Profile, describe
+from .rows import probe
 
 MEMORY_LIMIT = 4 << 30  # bytes of weights and working space
 SLOW_FIT = 2e14  # floating-point operations: about an hour on one core
@@ -30,20 +38,48 @@ def make_recipes(settings: Settings, prepared: Prepared, is_whole: bool = True) 
     if not is_whole:
         n_rows = max(prepared.n_distinct, STREAM_ROWS)
         profiles = {v: replace(p, n_rows=n_rows, n_effective=n_rows) for v, p in given.items()}
-    recipes = []
-    for kind in choose_kinds(settings, list(profiles.values()), is_whole):
-        if isinstance(kind, TransformerRecipe):
-            kind = _apply(settings, kind, profiles[kind.view])
-        recipes.append(kind.within(settings.max_time or math.inf))
+    kinds = choose_kinds(settings, list(profiles.values()), is_whole)
+    recipes = [_customised(settings, kind, profiles[kind.view]) for kind in kinds]
     _check_size(settings, [r for r in recipes if isinstance(r, TransformerRecipe)], given)
-    return [_with_tables(recipe, prepared, profiles[recipe.view]) for recipe in recipes]
+    return [
+        recipe.with_sample(prepared.sample[recipe.view], profiles[recipe.view].code_counts)
+        for recipe in recipes
+    ]
 
 
-def _with_tables(recipe: Recipe, prepared: Prepared, profile: Profile) -> Recipe:
-    if not isinstance(recipe, TransformerRecipe):
-        return recipe
-    tables = fit_tables(recipe.architecture, prepared.sample[recipe.view], profile.code_counts)
-    return replace(recipe, tables=tables)
+def make_probe(prepared: Prepared) -> Recipe:
+    profile = describe(prepared, TABLE)
+    a = (recipe := probe(profile)).architecture
+    recipe = replace(
+        recipe,
+        kind="probe",
+        view=TABLE,
+        architecture=replace(a, n_tokens=-(-profile.length // a.group)),
+    )
+    return recipe.with_sample(prepared.sample[TABLE], profile.code_counts)
+
+
+def _customised(settings: Settings, recipe: Recipe, profile: Profile) -> Recipe:
+    """A value that the user sets holds for every Transformer, also within another family."""
+    if isinstance(recipe, TransformerRecipe):
+        return _apply(settings, recipe, profile)
+    if isinstance(recipe, RowAttentionRecipe):
+        encoder = replace(recipe.encoder, kind=recipe.kind, view=recipe.view)
+        return replace(recipe, encoder=_apply(settings, encoder, profile))
+    if isinstance(recipe, LevelRecipe | SelectionRecipe):
+        # Workers get this, and need no function or estimator among the settings.
+        plain = replace(settings, beta=None, text_embedder=None, random_state=None)
+        return replace(
+            recipe, design=partial(_designed, plain, recipe.kind, recipe.design, profile)
+        )
+    return recipe.within(settings.max_time or math.inf)
+
+
+def _designed(
+    settings: Settings, kind: str, design: Design, profile: Profile, code_counts: Array
+) -> TransformerRecipe:
+    profile = replace(profile, length=len(code_counts), longest=len(code_counts))
+    return _apply(settings, replace(design(code_counts), kind=kind, view=TABLE), profile)
 
 
 def needs_of(settings: Settings, is_whole: bool) -> Needs:

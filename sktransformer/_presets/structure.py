@@ -1,13 +1,21 @@
-"""Whether a plain block of numbers is a table, or one series in each row."""
+"""What a table's columns are to each other: the steps of a series, or time and its cycles."""
+
+import re
+from itertools import groupby
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data.columns import PERIODS, YEAR
+from .._data.histories import WideSeries
 from .._data.order import neighbour_correlation
 from .._data.preparation import Prepared
 from .._model.features import filters, points
+from .._model.views import TABLE
 from .._solvers import ridge
+from .._solvers.closed_form import ridge_sample
 from .._solvers.comparison import clearly_worse
+from .._solvers.forward import TimeColumns
 from .._solvers.prototypes import fit_prototypes
 
 SHORTEST = 12  # values in a series
@@ -15,14 +23,42 @@ SHORTEST = 12  # values in a series
 ROUGHNESS, ERRORS_NEEDED = (0.2, 0.6), (-6.0, 3.5)
 
 
-def is_sequence(prepared: Prepared) -> bool:
+def find_series(prepared: Prepared) -> list[WideSeries]:
+    """Among other columns, runs of numbers that are named alike but for digits, and are series."""
+    layout, names = prepared.transform.layout, prepared.transform.names
+    stems = [re.sub(r"[-+.]?\d+", "", name) for name in names or [""] * layout.n_tokens]
+    kinds = [column.kind for column in layout.columns] or ["numeric"] * layout.n_tokens
+    keys = [(s, kinds[j] == "numeric" and j != prepared.time_column) for j, s in enumerate(stems)]
+    found = []
+    for (_, is_numeric), run in groupby(range(len(keys)), keys.__getitem__):
+        numbers = list(run)
+        if is_numeric and SHORTEST <= len(numbers) < len(keys):
+            start = layout.token_of(numbers[0])
+            if is_sequence(prepared, slice(start, start + len(numbers))):
+                found.append(WideSeries(numbers[0], start, start + len(numbers)))
+    return found
+
+
+def time_columns(prepared: Prepared) -> TimeColumns:
+    layout, number = prepared.transform.layout, prepared.time_column
+    assert number is not None
+    time, slow = layout.token_of(number), []
+    if layout.columns and (column := layout.columns[number]).kind == "datetime":
+        scaling, times = prepared.transform.scaling, prepared.sample[TABLE].as_table()[:, time]
+        span = (np.fmax.reduce(times) - np.fmin.reduce(times)) * YEAR
+        span *= scaling.scale[time, 0] if scaling else 1
+        slow = [time + j for j in range(1, column.width) if span < 2 * PERIODS[j]]
+    return TimeColumns(time, slow, prepared.transform.code_counts(TABLE) > 0)
+
+
+def is_sequence(prepared: Prepared, run: slice = slice(None)) -> bool:
     """Try both readings. The more alike neighbours are, the less filters have to prove."""
     block = prepared.raw.as_block() if prepared.raw else None
-    if block is None or block.shape[1] < SHORTEST or len(block) < 4:
+    if block is None or (block := block[:, run]).shape[1] < SHORTEST or len(block) < 4:
         return False
     rough = _roughness(block)
     needed = float(np.interp(rough, ROUGHNESS, ERRORS_NEEDED))
-    return rough < ROUGHNESS[0] or _filters_win(block, prepared, needed)
+    return rough < ROUGHNESS[0] or _filters_win(block, prepared, run, needed)
 
 
 def _roughness(block: Array) -> float:
@@ -32,16 +68,15 @@ def _roughness(block: Array) -> float:
     return float((1.02 - neighbour_correlation(block)) / (1.02 - far))
 
 
-def _filters_win(block: Array, prepared: Prepared, by: float) -> bool:
+def _filters_win(block: Array, prepared: Prepared, run: slice, by: float) -> bool:
     """Compare two quick ridge regressions by their errors on held-out rows."""
     block = block[: max(400_000 // block.shape[1], 50)]
     examples, rng = prepared.data.train.subset(slice(len(block))), np.random.default_rng(0)
-    targets = prepared.task.loss.expected(examples.targets)
-    sample = ridge.Sample(
-        targets, np.ones(len(block)), examples.folds if prepared.data.grouped else None
-    )
-    table = examples.rows.main.take(slice(None)).stretched(block.shape[1])
-    columns = points.coordinates(points.draw(table, points.n_ramps(table.shape[1]), rng), table)
+    sample = ridge_sample(prepared.task.loss, examples, prepared.data.grouped)
+    table = examples.rows.main.take(slice(None)).as_table()[
+        :, : prepared.transform.layout.length, None
+    ][:, run]
+    tables = points.draw(table, points.n_ramps(table.shape[1]), rng)
     with np.errstate(all="ignore"):
         offsets = block - np.median(np.nan_to_num(block))
         series = (offsets / np.abs(np.nan_to_num(offsets)).mean()).clip(-100, 100)
@@ -49,7 +84,9 @@ def _filters_win(block: Array, prepared: Prepared, by: float) -> bool:
         filters.draw_thresholds(series, 512, rng), series, filters.pool
     ).astype(float)
     features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
-    as_table = fit_prototypes(columns, sample, rng)[1]
+    as_table = fit_prototypes(
+        points.coordinates(tables, table), points.owners(tables, None), sample, rng
+    )[1]
     as_series = ridge.search(features @ features.T / features.shape[1], sample, 0.1)
-    errors = (np.square(fit.held_out - targets).sum(axis=1) for fit in (as_table, as_series))
-    return clearly_worse(next(errors), next(errors), sample.weights, by)
+    errors = (np.square(fit.held_out - sample.targets).sum(axis=1) for fit in (as_table, as_series))
+    return clearly_worse(next(errors), next(errors), examples, by)

@@ -162,3 +162,10 @@ def phrases(p: Profile) -> TransformerRecipe:
     a = replace(_filters(p, window=3, stride=1, n_tokens=24), positional=False)
     n_steps, decay = base.n_steps * 2 // 3, float(np.clip(100 / p.n_rows, base.weight_decay, 10))
     return replace(base, architecture=a, n_steps=n_steps, weight_decay=decay, augmentation=noise)
+
+
+def events(p: Profile) -> TransformerRecipe:
+    """Attention among a history's events. Their timing is in their values, not in positions."""
+    deep = p.mean_length <= 32  # a second layer, where rows are short enough to afford it
+    base = _base(p, readout="max", n_layers=1 + deep, positional=False, encoding="bins", n_bins=4)
+    return replace(base, learning_rate=0.01, weight_decay=0.3 * p.scarcity**2, stops=True)

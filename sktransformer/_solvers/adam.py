@@ -1,39 +1,57 @@
-"""Training one Transformer: its schedule, its checks on held-out rows, and when it stops."""
+"""Training one network by Adam: its schedule, its checks on held-out rows, and when it stops."""
 
 import math
 import time
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.examples import Data
+from .._data.examples import Data, Examples
+from .._data.hashing import digest
 from .._model.member import Member, Tables
 from .._model.transformer.architecture import Architecture
+from .._model.transformer.encoding import fit_tables
 from .._model.transformer.network import TransformerMember
 from .._model.transformer.seeded import Seeded
 from .._model.transformer.weights import multiply_adds
+from .._model.views import Sequences
 from .._runtime.progress import Progress
 from .augmentation import Augmentation
-from .comparison import clearly_worse
+from .comparison import clearly_worse, unit_sums
 from .optimiser import Feeder, Optimiser
-from .problem import Job, Recipe, Trained
+from .problem import Job, Recipe, Trained, judge
 from .projections import onto_ball
 
 WARM_UP = 0.1  # of the steps
 # After these fractions of the steps, the held-out loss is checked.
 CHECKS = np.append([1 / 64, 1 / 32, 3 / 32], np.arange(1, 17) / 16)
-PATIENCE = 4  # checks in a row that are clearly worse than the best
+PATIENCE = 3  # checks in a row that are clearly worse than the best
+# Training also ends once it has gone on this many times as long as the best weights took, and
+# through this fraction of its steps, since a rate that is still rising may hide progress.
+OVERTIME, LEAST_FRACTION = 2.2, 0.3
 CLEARLY = 2.0  # standard errors
-MEMORY = 0.15  # the average of the weights reaches back about this share of the steps so far
+MEMORY = 0.15  # the average of the weights reaches back about this fraction of the steps so far
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransformerRecipe(Recipe):
-    """A stream saves these fields by name."""
+class TrainedRecipe(Recipe):
+    """Its members learn by gradient steps, on all rows but those of one fold."""
 
-    family = "transformer"
+    def judge(self, member: Member, data: Data, progress: Progress, job: Job) -> Trained:
+        result = judge(member, data, job.objective)
+        return result._replace(multiply_adds=self.work_of(member))
+
+    @abstractmethod
+    def work_of(self, member: Member) -> float:
+        """The multiply-adds that this member took."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerRecipe(TrainedRecipe):
+    """A stream saves these fields by name."""
 
     architecture: Architecture
     n_steps: int = 0
@@ -45,90 +63,129 @@ class TransformerRecipe(Recipe):
     init_scale: float = 1.0
     radius: float = np.inf
     tables: Tables = field(default_factory=dict)
+    tables_digest: int = 0
+
+    @property
+    def learns(self) -> bool:
+        return self.radius > 0
 
     @property
     def is_transformer_encoder(self) -> bool:
         return self.architecture.has_attention
 
+    def with_sample(self, sample: Sequences, code_counts: Array, **more: Array) -> Self:
+        tables = fit_tables(self.architecture, sample, code_counts) | more
+        return replace(self, tables=tables, tables_digest=digest(tables.values()))
+
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        return train_network(self, data, progress, job)
+        learner = _TransformerLearner(self, data, job)
+        return train(self, learner, data, progress, job, owner=self)
 
-    def judge(self, member: Member, data: Data, progress: Progress, job: Job) -> Trained:
-        judged = data.judged(member.n_outputs)
-        unseen = judged.folds == data.fold_in(job.turn)
-        return Trained(member, unseen, job.objective.outputs(member, judged.rows.select(unseen)))
-
-    def like(self, member: Member) -> Self:
-        assert isinstance(member, TransformerMember)
-        own: dict[str, Any] = {"architecture": member.architecture, "tables": member.tables}
-        return replace(self, kind=member.kind, view=member.view, radius=member.radius, **own)
+    def like(self, member: TransformerMember) -> Self:
+        """This recipe, changed to go on training that member."""
+        names = "kind", "view", "radius", "architecture", "tables", "tables_digest"
+        return replace(self, **{name: getattr(member, name) for name in names})
 
     def multiply_adds(self, n_rows: int) -> float:
         """Of the forward passes."""
         return self.n_steps * self.batch_size * multiply_adds(self.architecture)
 
+    def work_of(self, member: Member) -> float:
+        return self.multiply_adds(0) * member.n_steps / self.n_steps
+
     def untrained(self, seed: int) -> Seeded:
-        return Seeded(
-            kind=self.kind,
-            view=self.view,
-            radius=self.radius,
-            architecture=self.architecture,
-            tables=self.tables,
-            seed=seed,
-            scale=self.init_scale,
-        )
+        names = "kind", "view", "radius", "architecture", "tables", "tables_digest"
+        own: dict[str, Any] = {name: getattr(self, name) for name in names}
+        return Seeded(**own, seed=seed, scale=self.init_scale, is_spare=True)
 
 
-def train_network(recipe: TransformerRecipe, data: Data, progress: Progress, job: Job) -> Trained:
-    """Train a new network on all rows but those of one fold."""
-    objective, rng, loss = job.objective, np.random.default_rng(job.seed), job.objective.loss
-    network, fold = recipe.untrained(job.seed).materialised(), data.fold_in(job.turn)
+class Learner(Protocol):
+    """What `train` needs of a network."""
+
+    start: Array  # its flat weights before ...
+    weights: Array  # ... and during training
+    steps_per_block: int
+
+    def run(self, rates: Array) -> Array:
+        """A step at each of these rates. Returns their losses."""
+
+    def member(self, weights: Array, is_final: bool) -> Member:
+        """The network with these weights. Unless it is final, a quick likeness of it will do."""
+
+
+class _TransformerLearner:
+    def __init__(self, recipe: TransformerRecipe, data: Data, job: Job) -> None:
+        self._network = replace(recipe.untrained(job.seed).materialised(), is_spare=False)
+        self._optimiser = Optimiser(recipe, self._network.initial_weights, job.objective)
+        weights = data.training_weights(data.fold_in(job.turn))
+        self._feeder = Feeder(recipe, data.train, weights, np.random.default_rng(job.seed))
+        self.start, self.weights = self._network.weights, self._optimiser.state.weights
+        self.steps_per_block = self._feeder.steps_per_block
+
+    def run(self, rates: Array) -> Array:
+        return self._optimiser.run(*self._feeder.draw(len(rates)), rates)
+
+    def member(self, weights: Array, is_final: bool) -> Member:
+        return replace(self._network, weights=weights)
+
+
+def train(
+    recipe: TransformerRecipe,
+    learner: Learner,
+    data: Data,
+    progress: Progress,
+    job: Job,
+    owner: TrainedRecipe,
+) -> Trained:
+    """The rate rises and then falls to 0, both linearly. ``owner`` is the recipe of the kind."""
+    objective, loss, fold = job.objective, job.objective.loss, data.fold_in(job.turn)
     held_out = data.judged(loss.n_outputs)
     held_out = held_out.subset(held_out.folds == fold)
     started, allowance = time.time(), min(job.clock.allowance, job.clock.left)
-    optimiser = Optimiser(recipe, network.initial_weights, objective)
-    feeder = Feeder(recipe, data.train, data.training_weights(fold), rng)
     strict = recipe.stops or data.validation is not None
-    stopper = _Stopper(held_out.weights, strict)
+    stopper = _Stopper(held_out, strict)
     stops = strict if job.early_stopping is None else job.early_stopping
 
     assert recipe.learning_rate is not None
-    weights, n_steps, curve, checked = network.weights, recipe.n_steps, [], {}
-    while (done := optimiser.n_steps) < n_steps:
+    weights, n_steps, done, curve, checked = learner.start, recipe.n_steps, 0, [], {}
+    while done < min(n_steps, job.last_step or n_steps):
         checks = np.ceil(CHECKS * n_steps)
-        count = min(feeder.steps_per_block, int(checks[checks > done].min()) - done)
+        count = min(learner.steps_per_block, int(checks[checks > done].min()) - done)
         count = min(count, math.ceil(n_steps / 64)) if recipe.stops else count
         count = min(count, done + 2) if allowance < math.inf else count  # learn the speed early
         elapsed = (done + 1 + np.arange(count)) / n_steps
         rates = recipe.learning_rate * np.minimum(elapsed / WARM_UP, 1 - elapsed + 1 / n_steps)
-        curve.append(optimiser.run(*feeder.draw(count), rates))
+        curve.append(learner.run(rates))
         done += count
         progress.report(job.number, done / n_steps, f"loss {curve[-1].mean():.4f}")
         latest = np.float32(min(count / (MEMORY * done), 1) if recipe.stops else 1)
         with np.errstate(all="ignore"):
-            weights = latest * optimiser.state.weights + (1 - latest) * weights
+            weights = latest * learner.weights + (1 - latest) * weights
         if not np.isfinite(curve[-1]).all():
             break
         if len(held_out.targets) and done in checks:
-            scores = objective.outputs(replace(network, weights=weights), held_out.rows)
+            scores = objective.outputs(learner.member(weights, False), held_out.rows)
             row_losses = loss.values(scores / loss.temperature, held_out.targets)
             checked[done] = held_out.row_weights @ row_losses
-            if stops and stopper.has_had_enough(row_losses, weights):
+            if stops and stopper.has_had_enough(row_losses, weights, done, done / n_steps):
                 break
         if allowance < math.inf:
             affordable = int(done * allowance / max(time.time() - started, 1e-6))
             n_steps = min(max(affordable, done), recipe.n_steps)
 
-    weights = weights if stopper.weights is None else stopper.weights
+    weights, kept_step = stopper.kept or (weights, done)
     if np.isfinite(weights).all():  # rounding may have left an average just outside
-        weights = onto_ball(weights, network.initial_weights, network.radius)
-    network = replace(network, weights=weights, n_steps=done, optimism=stopper.optimism())
-    trained = recipe.judge(network, data, progress, job)
+        weights = onto_ball(weights, learner.start, recipe.radius)
+    network = replace(learner.member(weights, True), fold=fold, optimism=stopper.optimism())
+    network = replace(network, n_steps=done, kept_step=kept_step)
     steps = np.arange(1, done + 1)
-    held_out_curve = (
-        np.interp(steps, list(checked), list(checked.values())) if checked else steps[:0]
+    return owner.judge(network, data, progress, job)._replace(
+        is_hurried=n_steps < recipe.n_steps / 4,
+        loss_curve=np.concatenate(curve),
+        held_out_curve=np.interp(steps, *zip(*checked.items(), strict=True))
+        if checked
+        else steps[:0],
     )
-    return trained._replace(loss_curve=np.concatenate(curve), held_out_curve=held_out_curve)
 
 
 class _Stopper:
@@ -138,28 +195,32 @@ class _Stopper:
     unless they are clearly worse than the best. With ``strict``, only the best are.
     """
 
-    def __init__(self, row_weights: Array, strict: bool) -> None:
-        self.weights: Array | None = None
-        self._errors, self._row_weights = 0.0 if strict else CLEARLY, row_weights
+    def __init__(self, held_out: Examples, strict: bool) -> None:
+        self.kept: tuple[Array, int] | None = None  # the weights, and their step
+        self._errors, self._held_out = 0.0 if strict else CLEARLY, held_out
         self._best: Array | None = None
         self._failures = 0
         self._history: list[Array] = []
 
     def optimism(self) -> float:
-        """How much worse each row would fare if only the others had chosen when to stop."""
+        """How much worse each unit would fare if only the others had chosen when to stop."""
         if self._errors or not self._history:
             return 0.0
-        losses = np.array(self._history) * (self._row_weights / self._row_weights.sum())
-        totals = losses.sum(axis=1, keepdims=True)
-        honest = np.take_along_axis(losses, (totals - losses).argmin(axis=0)[None], 0)
-        return float(np.nan_to_num(honest.sum() - totals.min()))
+        weighted = np.transpose(self._history) * self._held_out.row_weights[:, None]
+        losses = unit_sums(weighted, self._held_out.units)  # (units, checks)
+        totals = losses.sum(axis=0)
+        # A lone unit has no others, and gets a check from the middle.
+        choices = (totals - losses).argmin(axis=1) if len(losses) > 1 else [len(totals) // 2]
+        return float(np.nan_to_num(losses[np.arange(len(losses)), choices].sum() - totals.min()))
 
-    def has_had_enough(self, row_losses: Array, weights: Array) -> bool:
+    def has_had_enough(self, row_losses: Array, weights: Array, step: int, elapsed: float) -> bool:
         self._history.append(row_losses)
-        if self._best is None or self._row_weights @ row_losses < self._row_weights @ self._best:
+        row_weights = self._held_out.weights
+        if self._best is None or row_weights @ row_losses < row_weights @ self._best:
             self._best = row_losses
-        if not clearly_worse(row_losses, self._best, self._row_weights, self._errors):
-            self.weights = weights
-        failed = clearly_worse(row_losses, self._best, self._row_weights, CLEARLY / 2)
+        if not clearly_worse(row_losses, self._best, self._held_out, self._errors):
+            self.kept = weights, step
+        failed = clearly_worse(row_losses, self._best, self._held_out, CLEARLY / 2)
         self._failures = self._failures + 1 if failed else 0
-        return self._failures >= PATIENCE
+        is_overdue = elapsed > LEAST_FRACTION and step > OVERTIME * (self.kept or (0, step))[1]
+        return self._failures >= PATIENCE or is_overdue

@@ -1,7 +1,7 @@
 """Fitting a frozen network: its read-out by ridge regression, and then its link."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -11,9 +11,10 @@ from .._data.examples import NEVER_HELD_OUT, Data, Examples
 from .._model.features import points
 from .._model.features.network import ENCODINGS, Frozen, apply_link, block_of
 from .._model.losses import Loss
-from .._model.member import Member, Tables
+from .._model.member import Tables
 from .._runtime.progress import Progress
 from . import ridge
+from .comparison import effective_rows
 from .problem import Job, Recipe, Trained
 from .prototypes import fit_prototypes
 
@@ -26,17 +27,12 @@ FLOOR = 0.1  # of the usual deviation, so that a nearly constant feature is not 
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenRecipe(Recipe):
-    family = "frozen"
-
     encoding: str
     length: int | None  # as in `Frozen`
     size: int = 0  # what the encoding draws: filters, features, or ramps for each column
     max_rows: int = 1000  # that a network is fitted on
     tables: Tables = field(default_factory=dict)
-
-    @property
-    def stores_rows(self) -> bool:
-        return self.encoding == "prototypes"
+    owners: Array | None = None  # for each column of a table, the user's column that it comes from
 
     def within(self, seconds: float) -> Self:
         """A second suffices for about 1,200 rows, and the cost grows with their cube."""
@@ -45,23 +41,18 @@ class FrozenRecipe(Recipe):
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
         return solve_network(self, data, progress, job)
 
-    def judge(self, member: Member, data: Data, progress: Progress, job: Job) -> Trained:
-        """Only the fit itself gives the outputs that leave each row out, so it is repeated."""
-        return self.fit(data, progress, job)._replace(network=member)
-
-    def like(self, member: Member) -> Self:
-        assert isinstance(member, Frozen)
-        if (self.kind, self.view) == (member.kind, member.view):
-            return self
-        own: dict[str, Any] = {
-            "encoding": member.encoding,
-            "length": member.length,
-            "size": len(member.readout),
-        }
-        return replace(self, kind=member.kind, view=member.view, priority=0.0, **own)
-
     def multiply_adds(self, n_rows: int) -> float:
-        return min(n_rows, self.max_rows) ** 2 * self.size
+        return (
+            min(n_rows, self.max_rows)
+            * self.size
+            * (min(n_rows, self.max_rows) + 10 * (self.length or 1))
+            / 3
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrototypeRecipe(FrozenRecipe):
+    stores_rows = True
 
 
 def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job) -> Trained:
@@ -69,16 +60,16 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
     objective, loss, rng = job.objective, job.objective.loss, np.random.default_rng(job.seed)
     chosen = _choose_rows(data, recipe.max_rows, job.turn)
     examples = data.train.subset(chosen)
-    weights = np.maximum(examples.weights / examples.weights.mean(), 1e-6)
-    blocks = examples.folds if data.grouped else None
-    sample = ridge.Sample(loss.expected(examples.targets), weights, blocks)
+    sample = ridge_sample(loss, examples, data.grouped)
     rows, encoding = examples.rows[recipe.view].take(slice(None)), ENCODINGS[recipe.encoding]
     block = block_of(rows, recipe.encoding, recipe.length)
     tables = encoding.draw(block, recipe.size, rng, recipe.tables)
     progress.check()
     if recipe.encoding == "prototypes":
         tables["prototypes"] = block = block.astype(np.float32)
-        tables["metric"], fit = fit_prototypes(points.coordinates(tables, block), sample, rng)
+        tables["metric"], fit = fit_prototypes(
+            points.coordinates(tables, block), points.owners(tables, recipe.owners), sample, rng
+        )
         readout, bias = fit.dual, fit.intercept
     else:
         features = encoding.features(tables, block, objective.engine.pool_filters)
@@ -92,7 +83,7 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
         length=recipe.length,
         tables=tables,
         readout=np.vstack([readout, bias]).astype(np.float32),
-        link=_fit_link(loss, fit.held_out[telling], examples.subset(telling)),
+        link=_fit_links(loss, fit.held_out[telling], examples.subset(telling)),
     )
 
     judged = data.judged(loss.n_outputs)
@@ -105,18 +96,26 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
     )
     outputs = apply_link(network.link, fit.held_out[own]).clip(-objective.beta, objective.beta)
     outputs[own < 0] = objective.outputs(network, judged.rows.select(own < 0))
-    return Trained(network, np.ones(len(own), bool), outputs)
+    return Trained(network, np.ones(len(own), bool), outputs, recipe.multiply_adds(len(chosen)))
+
+
+def ridge_sample(loss: Loss, examples: Examples, grouped: bool) -> ridge.Sample:
+    """Groups may be many and large, so they are left out by whole folds."""
+    targets, weights = loss.expected(examples.targets), examples.weights / examples.weights.mean()
+    blocks = examples.folds if grouped else examples.units
+    independence = effective_rows(examples, targets) / len(targets)
+    return ridge.Sample(targets, np.maximum(weights, 1e-6), blocks, independence)
 
 
 def _choose_rows(data: Data, count: int, turn: int) -> Array:
-    """All rows if they are few. Else whole folds, so that no group is cut, and others each turn."""
-    folds = data.train.folds
+    """All rows if they are few, and else others each turn. The rest can be judged as new rows."""
+    folds, units = data.train.folds, data.train.units
+    if data.validation is not None:  # in the order of their hashes, any run is a fair sample
+        return np.sort(np.roll(np.arange(len(folds)), -turn * count)[:count])
     order = np.where(folds < 0, -1, (folds - turn * 3) % (folds.max() + 1 or 1))
-    chosen = np.argsort(order, kind="stable")[:count]
-    is_whole = order[chosen] < order[chosen[-1]]
-    return np.sort(
-        chosen[is_whole] if data.grouped and count < len(folds) and is_whole.any() else chosen
-    )
+    chosen = np.lexsort((units, order))[:count]
+    is_whole = units[chosen] != units[chosen[-1]]  # no unit is cut
+    return np.sort(chosen[is_whole] if count < len(folds) and is_whole.any() else chosen)
 
 
 def _fit_linear(
@@ -137,6 +136,19 @@ def _fit_linear(
     return readout, fit.intercept - centre.astype(np.float64) @ readout, fit
 
 
+def _fit_links(loss: Loss, scores: Array, examples: Examples) -> Array:
+    """One link for all outputs, or for each quantile one that its outputs share."""
+    quantiles = getattr(loss, "quantiles", ())
+    if len(quantiles) < 2 or not len(scores):
+        return _fit_link(loss, scores, examples)
+    count, links = len(quantiles), []
+    for i, quantile in enumerate(quantiles):
+        own = type(loss)(loss.n_outputs // count, (quantile,))  # type: ignore[call-arg]
+        targets = examples.targets[:, i::count]
+        links.append(_fit_link(own, scores[:, i::count], examples._replace(targets=targets)))
+    return np.vstack([links[0][0], *[link[1] for link in links] * (loss.n_outputs // count)])
+
+
 def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
     """The rising function of held-out scores with the least loss, as (2, J) knots and values."""
     count = max(LINK_CELLS // loss.n_outputs, 100)
@@ -144,7 +156,7 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
     if not len(scores):
         return np.array([[0.0, 1.0], loss.temperature * np.array(loss.unit_scores)])
     expected, row_weights = loss.expected(examples.targets), examples.row_weights
-    span, per_row = np.ptp(expected) or 1.0, row_weights @ row_weights
+    span, per_row = np.ptp(expected) or 1.0, 1 / effective_rows(examples, expected)
     knots, widths = expected.min() + span * KNOTS, np.diff(KNOTS)
     # A unit of each slope raises the link by its share of the range. The middle knot is at 0.
     values = (np.tri(len(knots), len(widths), -1) - (KNOTS[:-1] < 0.5)) * widths
@@ -152,7 +164,7 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
 
     def cost(theta: Array) -> tuple[float, Array]:
         level, slopes = theta[0], theta[1:]
-        out = (level + slopes @ basis).reshape(scores.shape)
+        out = (level + slopes @ basis).reshape(scores.shape).clip(-200, 200)
         value, d_out = loss.total(out, examples.targets, row_weights)
         bends = np.diff(slopes, prepend=slopes[0], append=slopes[-1])
         value += per_row * (BEND_COST * (bends @ bends) / 2 + RISE_COST * widths @ slopes)
@@ -161,7 +173,7 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
         )
         return value, np.append(d_out.sum(), d_slopes)
 
-    start = np.append(0, np.full(len(widths), span * loss.temperature**2))
+    start = np.append(0, np.full(len(widths), span * (4 if loss.has_classes else 1)))
     limits = [(None, None)] + [(LEAST_SLOPE, None)] * len(widths)
     options = {"maxiter": 60, "gtol": 1e-6}
     theta = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=limits, options=options).x

@@ -6,10 +6,9 @@ of them to those with more weight. Each network of a kind holds out the next fol
 """
 
 import math
-import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy import ndarray as Array
@@ -21,49 +20,33 @@ from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
 from .comparison import clearly_worse
 from .outer import Evidence, weigh
-from .problem import Clock, Job, Problem, Recipe, Solution, Trained, divergence
+from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, divergence, judge
 
-# A kind is dropped if the first round gives it less than this share of the leader's weight,
+# A kind is dropped if the trial gives it less than this fraction of the leader's weight,
 # and its held-out loss exceeds the leader's by this many standard errors.
 MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
-LEAST_CLAIM = 0.3  # to further networks, beside a kind's share of the trial's weight
+LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
 NETWORKS_IN_TIME = 5  # under ``max_time``, so many good networks beat more that are hurried
+# Each further network gains less. They are all trained if each takes at most this many
+# multiply-adds, and otherwise their number falls as the root of that cost.
+CHEAP_NETWORK = 3e9
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
     n_networks, n_kinds = len(problem.seeds), len(problem.recipes)
-    if data.validation is None and all(getattr(r, "radius", 1) == 0 for r in problem.recipes):
-        data = Data.judged_on_itself(data.train)  # networks that cannot move have seen no row
+    if data.validation is None and not any(recipe.learns for recipe in problem.recipes):
+        data = Data.judged_on_itself(data.train)
     progress = Progress(n_networks, verbose)
     with progress, workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run:
         fit = _Fit(problem, data, run, progress, count_workers(n_jobs))
-        fit.add(list(range(min(n_kinds, n_networks))))
-        claims = fit.surviving_kinds()
+        if problem.rehearsal:
+            claims = {kind: w for kind, (w, _) in enumerate(problem.rehearsal) if w}
+            fit.add(sorted(claims, key=lambda kind: -claims[kind])[:n_networks])
+        else:
+            fit.add(list(range(min(n_kinds, n_networks))))
+            claims = fit.surviving_kinds()
         fit.add(fit.share_out(claims, n_networks))
-    w, held_out_loss, offset = fit.outer_weights(list(claims))
-    made = [result for result in fit.results if result]
-    return Solution(
-        Mixture(fit.networks, w, problem.objective.beta),
-        _mean_curve([result.loss_curve for result in made]),
-        held_out_loss,
-        _mean_curve([result.held_out_curve for result in made]),
-        offset=offset,
-    )
-
-
-def continue_kinds(recipes: Sequence[Recipe], existing: Sequence[Member]) -> list[Recipe]:
-    """The kinds of the existing networks, and if their trial round was cut short, the rest.
-
-    Other rows, or an earlier release, may have led to other kinds. Each is trained like the
-    nearest of today's.
-    """
-    continued: dict[tuple[str, str], Recipe] = {}
-    for network in existing:
-        if related := [recipe for recipe in recipes if recipe.family == network.family]:
-            nearest = max(related, key=lambda r: (r.view == network.view, r.kind == network.kind))
-            continued.setdefault((network.kind, network.view), nearest.like(network))
-    untried = [recipe for recipe in recipes if (recipe.kind, recipe.view) not in continued]
-    return [*continued.values(), *(untried if len(continued) == len(existing) else [])]
+        return fit.finish(claims)
 
 
 def _make(
@@ -75,11 +58,6 @@ def _make(
     return None if job.clock.has_run_out else recipe.fit(data, progress, job)
 
 
-def _timed(*arguments: Any) -> tuple[Trained | None, float]:
-    started = time.perf_counter()
-    return _make(*arguments), time.perf_counter() - started
-
-
 class _Fit:
     """The networks so far, with their kinds and their held-out outputs."""
 
@@ -87,52 +65,51 @@ class _Fit:
         self, problem: Problem, data: Data, run: Run, progress: Progress, n_workers: int
     ) -> None:
         self.problem, self.data, self.run, self.progress = problem, data, run, progress
-        self.loss, self.judged = (
-            problem.objective.loss,
-            data.judged(problem.objective.loss.n_outputs),
-        )
-        self.kinds: list[int] = []
-        self.networks: list[Member] = []
+        self.loss, self.recipes = problem.objective.loss, problem.recipes
+        self.judged = data.judged(self.loss.n_outputs)
+        self.kinds: list[int] = []  # the number of each network's recipe
         self.results: list[Trained | None] = []  # None for a network that time did not allow
-        self.seconds: dict[str, float] = {}  # that a network of each kind took
-        share = min(n_workers / min(NETWORKS_IN_TIME, len(problem.seeds)), 1)
+        share = min(n_workers / min(NETWORKS_IN_TIME, max(len(problem.seeds), 1)), 1)
         self.clock = Clock(problem.deadline, share * Clock(problem.deadline).left)
 
     def add(self, kinds: list[int]) -> None:
         """Make a network of each of these kinds; an existing network keeps its own."""
         problem, jobs = self.problem, []
-        names = [(recipe.kind, recipe.view) for recipe in problem.recipes]
+        names = [recipe.name for recipe in self.recipes]
         for k, kind in enumerate(kinds, len(self.kinds)):
             existing = problem.existing[k] if k < len(problem.existing) else None
+            existing = None if existing and existing.is_spare else existing
             kind = names.index((existing.kind, existing.view)) if existing else kind
-            # However little time is left, a model needs one network.
-            clock = self.clock if k else Clock(allowance=max(self.clock.allowance, 1e-3))
-            turn = self.kinds.count(kind)
-            job = Job(k, problem.seeds[k], turn, clock, problem.objective, problem.early_stopping)
-            jobs.append((job, problem.recipes[kind], existing))
+            job = self._job(k, problem.seeds[k], kind, self.kinds.count(kind))
+            jobs.append((job, self.recipes[kind], existing))
             self.kinds.append(kind)
         if problem.deadline == math.inf:  # the slowest first, so that the workers finish together
-            jobs.sort(key=lambda job: -self._expected_cost(job[1]))
-        made, outcomes = {}, self.run(_timed, jobs)
-        for (job, recipe, existing), (result, seconds) in zip(jobs, outcomes, strict=True):
-            self.seconds[recipe.kind] = seconds
-            network = existing or (result.network if result else self._placeholder(recipe, job))
-            made[job.number] = network, result
+            jobs.sort(key=lambda job: -job[1].multiply_adds(len(self.data.train.targets)))
+        self.results += [None] * len(jobs)
+        for (job, *_), result in zip(jobs, self.run(_make, jobs), strict=True):
+            self.results[job.number] = result if result and result.is_finite else None
             self.progress.report(job.number, 1.0)
-        for _, (network, result) in sorted(made.items()):
-            self.networks.append(network)
-            self.results.append(result if result and np.isfinite(result.outputs).all() else None)
+
+    def _job(self, number: int, seed: int, kind: int, turn: int) -> Job:
+        problem = self.problem
+        # However little time is left, a model needs one network.
+        clock = self.clock if number else Clock(allowance=max(self.clock.allowance, 1e-3))
+        last_step = problem.rehearsal[kind][1] if problem.rehearsal else None
+        return Job(number, seed, turn, clock, problem.objective, problem.early_stopping, last_step)
 
     def surviving_kinds(self) -> dict[int, float]:
-        """After the first round: the kinds worth keeping, with their shares of its weight."""
-        kinds = sorted(
-            {kind for kind, result in zip(self.kinds, self.results, strict=True) if result}
-        )
+        """After the trial: the kinds worth keeping, with their fractions of its weight."""
+        kinds = [kind for kind in range(len(self.recipes)) if self._results(kind)]
         if not kinds:
-            raise divergence(getattr(self.problem.recipes[0], "learning_rate", None))
-        evidence = self._evidence([self._members(kind) for kind in kinds])
+            if self.problem.earlier and not self.problem.seeds:
+                return {}
+            raise divergence(self.problem.learning_rate)
+        readers = [kind for kind in kinds if self.recipes[kind].is_weighed]
+        if not readers:
+            return dict.fromkeys(kinds, 0.0)
+        evidence = self._evidence(self._results(kind) for kind in readers)
         # Without the pull toward equality, by which a perfect leader would shelter the rest.
-        w = weigh(self.loss, evidence, split_rows=0)
+        w = weigh(self.loss, evidence, split_rows=0) * evidence.reads_rows
         leader, examples = int(w.argmax()), evidence.examples
         losses = [
             self.loss.values(out / self.loss.temperature, examples.targets)
@@ -141,62 +118,117 @@ class _Fit:
 
         def is_beaten(i: int) -> bool:
             rows = evidence.unseen[i] & evidence.unseen[leader]
-            compared = losses[i][rows], losses[leader][rows], examples.weights[rows]
-            return rows.any() and clearly_worse(*compared, DROP_ERRORS)
+            compared = losses[i][rows], losses[leader][rows], examples.subset(rows)
+            is_light = w[i] < MIN_RELATIVE_WEIGHT * w[leader] and evidence.reads_rows[i]
+            return is_light and rows.any() and clearly_worse(*compared, DROP_ERRORS)
 
-        kept = [
-            i for i in range(len(w)) if w[i] >= MIN_RELATIVE_WEIGHT * w[leader] or not is_beaten(i)
-        ]
-        return {kinds[i]: w[i] / max(w.sum(), 1e-9) for i in kept}
+        return {
+            kind: w[i] / max(w.sum(), 1e-9) for i, kind in enumerate(readers) if not is_beaten(i)
+        }
 
-    def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
+    def share_out(self, weights: dict[int, float], n_networks: int) -> list[int]:
         """The kinds of the remaining networks. A larger number only adds to the list."""
-        recipes, counts, kinds = self.problem.recipes, Counter(self.kinds), []
-        claims = {kind: recipes[kind].priority * (LEAST_CLAIM + w) for kind, w in shares.items()}
-        claims = claims if any(claims.values()) else {0: 1.0}
-        for _ in range(len(self.kinds), n_networks):
+        counts, kinds, total = Counter(self.kinds), [], sum(weights.values()) or 1
+        claims = {
+            k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in weights.items()
+        }
+        n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
+        if not any(claims.values()):  # further networks would repeat those that are there
+            claims, n_left = (
+                {0: 1.0},
+                n_left * (not self.problem.may_skip and self.recipes[0].priority > 0),
+            )
+        elif self.problem.may_skip:
+            costs = [np.mean([r.multiply_adds for r in self._results(k)] or 0) for k in claims]
+            cost = np.average(costs, weights=list(claims.values()))
+            n_left = math.ceil(n_left * math.sqrt(CHEAP_NETWORK / max(cost, CHEAP_NETWORK)))
+        for _ in range(max(n_left, n_existing - len(self.kinds))):
             kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
             counts[kinds[-1]] += 1
         return kinds
 
-    def outer_weights(self, kinds: list[int]) -> tuple[Array, float, Array | float]:
-        """w, with its held-out loss and offset. Without X_val, a kind's networks weigh alike."""
-        kinds = sorted(
-            {*kinds, *(kind for kind, count in Counter(self.kinds).items() if count > 1)}
+    def finish(self, claims: dict[int, float]) -> Solution:
+        """Weigh the networks, and fill the places that were not needed."""
+        problem, objective = self.problem, self.problem.objective
+        kinds = sorted({*claims, *(kind for kind, n in Counter(self.kinds).items() if n > 1)})
+        groups = [own for k in kinds if self.recipes[k].is_weighed and (own := self._results(k))]
+        earlier = [judge(network, self.data, objective) for network in problem.earlier]
+        if self.data.validation is not None and not problem.rehearsal:  # each has its own evidence
+            groups = [[result] for own in groups for result in own]
+        groups += _by_kind(result for result in earlier if result.unseen.any() and result.is_finite)
+
+        evidence = self._evidence(groups) if groups else None
+        weights = weigh(self.loss, evidence) if evidence else np.empty(0)
+        if problem.rehearsal:
+            weights = np.array([problem.rehearsal[k][0] for k in kinds if self._results(k)])
+        share = {id(r): w / len(own) for own, w in zip(groups, weights, strict=True) for r in own}
+        results = [*earlier, *self.results, *[None] * (len(problem.seeds) - len(self.results))]
+        networks = [
+            result.network if result else self._untrained(k - len(earlier))
+            for k, result in enumerate(results)
+        ]
+        w = np.array([share.get(id(result), 0.0) for result in results])
+        mixture = Mixture(networks, w, objective.beta)
+        held_out = evidence.held_out(weights) if evidence else None
+        for k, kind in enumerate(self.kinds):
+            if self.results[k]:
+                place = len(earlier) + k
+                mixture = self.recipes[kind].complete(
+                    place, mixture, held_out, self.data, objective
+                )
+        made, trial = list(filter(None, self.results)), self.results[: len(self.recipes)]
+        return Solution(
+            mixture,
+            _mean_curve([result.loss_curve for result in made]),
+            evidence.loss(self.loss, weights) if evidence else math.nan,
+            _mean_curve([result.held_out_curve for result in made]),
+            held_out=held_out,
+            is_hurried=problem.deadline < math.inf and any(not r or r.is_hurried for r in trial),
+            out_of_bag=self._out_of_bag(groups, weights) if problem.out_of_bag and groups else None,
         )
-        groups = [members for kind in kinds if (members := self._members(kind))]
-        if self.data.validation is not None:
-            groups = [[k] for members in groups for k in members]
-        evidence, w = self._evidence(groups), np.zeros(len(self.networks))
-        weights = weigh(self.loss, evidence)
-        for members, weight in zip(groups, weights, strict=True):
-            w[members] = weight / len(members)
-        return w, evidence.loss(self.loss, weights), evidence.offset(self.loss, weights)
 
-    def _expected_cost(self, recipe: Recipe) -> float:
-        """Its kind's seconds in the trial round; before that, multiply-adds."""
-        return self.seconds.get(recipe.kind, recipe.multiply_adds(len(self.data.train.targets)))
+    def _out_of_bag(self, groups: list[list[Trained]], weights: Array) -> HeldOut:
+        """Networks that are not kept answer for the folds that the heaviest kind has not held out."""
+        names, heaviest = [recipe.name for recipe in self.recipes], int(weights.argmax())
+        own, first = groups[heaviest], groups[heaviest][0].network
+        if first.fold is not None and (first.kind, first.view) in names:
+            kind, seed = names.index((first.kind, first.view)), self.problem.seeds[0]
+            turns = range(len(own), len(self.data.folds))[: len(self.problem.seeds) // 2]
+            jobs = [(self._job(0, seed ^ t, kind, t), self.recipes[kind], None) for t in turns]
+            own = own + [result for result in self.run(_make, jobs) if result and result.is_finite]
+        groups = [own if i == heaviest else group for i, group in enumerate(groups)]
+        return self._evidence(groups).held_out(weights, coverage=0.1)
 
-    def _members(self, kind: int) -> list[int]:
-        return [k for k, result in enumerate(self.results) if result and self.kinds[k] == kind]
+    def _results(self, kind: int) -> list[Trained]:
+        return [r for r, own in zip(self.results, self.kinds, strict=True) if r and own == kind]
 
-    def _evidence(self, groups: list[list[int]]) -> Evidence:
+    def _evidence(self, groups: Iterable[list[Trained]]) -> Evidence:
         """Each group's mean output, over those of its networks that have not seen a row."""
+        groups = list(groups)
         counts = np.zeros((len(groups), len(self.judged.targets)))
         sums = np.zeros((*counts.shape, self.loss.n_outputs))
-        for i, members in enumerate(groups):
-            for result in filter(None, (self.results[k] for k in members)):
+        for i, results in enumerate(groups):
+            for result in results:
                 sums[i, result.unseen] += result.outputs
                 counts[i] += result.unseen
-        rows = np.flatnonzero(counts.any(axis=0))
+        reads_rows = np.array([results[0].network.reads_rows for results in groups])
+        rows = np.flatnonzero(counts[reads_rows | ~reads_rows.any()].any(axis=0))
         outputs, unseen = (sums / np.maximum(counts, 1)[:, :, None])[:, rows], counts[:, rows] > 0
-        optimism = [np.mean([self.networks[k].optimism for k in members]) for members in groups]
-        return Evidence(self.judged.subset(rows), outputs, unseen, np.array(optimism))
+        optimism = np.array([np.mean([r.network.optimism for r in results]) for results in groups])
+        return Evidence(self.judged.subset(rows), outputs, unseen, optimism, reads_rows)
 
-    def _placeholder(self, recipe: Recipe, job: Job) -> Member:
-        """An untrained network, which will get no weight."""
-        spare = (r.untrained(job.seed) for r in (recipe, *self.problem.recipes))
-        return next(filter(None, spare), None) or self.networks[0]
+    def _untrained(self, k: int) -> Member:
+        """A network that costs nothing, and gets no weight. At worst it repeats another."""
+        spare = (recipe.untrained(self.problem.seeds[k]) for recipe in self.recipes)
+        repeated = (replace(result.network, is_spare=True) for result in self.results if result)
+        return next(filter(None, spare), None) or next(repeated)
+
+
+def _by_kind(results: Iterable[Trained]) -> list[list[Trained]]:
+    found: dict[tuple, list[Trained]] = {}
+    for result in results:
+        found.setdefault((result.network.kind, result.network.view), []).append(result)
+    return list(found.values())
 
 
 def _mean_curve(curves: list[Array]) -> Array:

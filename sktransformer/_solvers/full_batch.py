@@ -12,17 +12,21 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.examples import Data
+from .._data.examples import Data, Examples
 from .._engines.numpy import Goal, Team
 from .._model.member import Member
 from .._model.mixture import raw_outputs, teams
 from .._model.transformer.layers import wire
 from .._model.transformer.network import Transformer
 from .._model.transformer.seeded import Seeded, as_transformer
+from .._model.views import Sequences, Views
 from .._runtime.parallel import Run
 from .._runtime.progress import Progress
+from .._splitmix import uniform
+from .adam import TransformerRecipe
 from .problem import Objective
 
+NOISE_ROWS = 128
 TASK_NETWORKS = 256  # at most
 BLOCK_TOKENS, MOST_BLOCKS = 1000, 32  # a block of rows has at least so many tokens
 
@@ -37,6 +41,21 @@ class FullBatch:
         self.n_train, self.row_weights = len(data.train.targets), data.train.row_weights
         n_rows = self.n_train + (len(data.validation.targets) if data.validation else 0)
         self.outputs = np.empty((size, n_rows, objective.loss.n_outputs), np.float32)
+
+    @classmethod
+    def on_noise(cls, objective: Objective, recipe: TransformerRecipe, size: int) -> "FullBatch":
+        """On fixed rows of unit variance, which stand in for the data when ``init="random"``."""
+        a = recipe.architecture
+        block = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
+        rows = Views({recipe.view: Sequences.of_block(block.reshape(NOISE_ROWS, a.n_tokens, -1))})
+        data = Data(Examples(rows, *np.ones((6, NOISE_ROWS))), None)
+        return cls(
+            objective,
+            data,
+            lambda task, jobs: [task(data, Progress(), *job) for job in jobs],
+            1,
+            size,
+        )
 
     def refresh(self, networks: list[Member], which: Sequence[int], deviation: float = 0.0) -> None:
         """Compute these networks' outputs. A new `Seeded` is first scaled to this deviation."""

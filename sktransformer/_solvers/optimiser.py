@@ -26,6 +26,13 @@ ENCODED_FLOATS = 1 << 24  # up to this, a table is encoded only once
 LEVEL_DROPOUT = 0.05  # how often a level stands in for an unseen one
 
 
+def adam_schedule(rates: Array, n_taken: int, weight_decay: float) -> Array:
+    """(steps, 2): each step's size, corrected for the bias of Adam's sums, and its shrinkage."""
+    steps = n_taken + 1 + np.arange(len(rates))
+    unbiased = np.sqrt(1 - ADAM_DECAYS[1] ** steps) / (1 - ADAM_DECAYS[0] ** steps)
+    return np.column_stack([rates * unbiased, 1 / (1 + rates * weight_decay)])
+
+
 class Optimiser:
     """A network's weights and their optimiser's state."""
 
@@ -41,13 +48,8 @@ class Optimiser:
 
     def run(self, block: Batch, targets: Array, rates: Array) -> Array:
         """A step at each rate on each consecutive batch of the block. Returns their losses."""
-        a, rules, steps = (
-            self.recipe.architecture,
-            self._rules,
-            self.n_steps + 1 + np.arange(len(rates)),
-        )
-        unbiased = np.sqrt(1 - ADAM_DECAYS[1] ** steps) / (1 - ADAM_DECAYS[0] ** steps)
-        schedule = np.column_stack([rates * unbiased, 1 / (1 + rates * self.recipe.weight_decay)])
+        a, rules = self.recipe.architecture, self._rules
+        schedule = adam_schedule(rates, self.n_steps, self.recipe.weight_decay)
         curve, done, state = np.zeros(len(rates)), 0, self.state
         while done < len(rates):
             with np.errstate(all="ignore"):  # overflow shows in the loss
@@ -87,7 +89,7 @@ class Feeder:
 
     def draw(self, n_steps: int) -> tuple[Batch, Array]:
         """The batches of this many steps, and their targets."""
-        return self.take(self._next_rows(n_steps * self._recipe.batch_size))
+        return self.take(self.next_rows(n_steps * self._recipe.batch_size))
 
     def take(self, which: Array) -> tuple[Batch, Array]:
         recipe, a = self._recipe, self._recipe.architecture
@@ -98,16 +100,20 @@ class Feeder:
                 )
             else:
                 block = _take(self._encoded, which)
-        if a.n_levels:
-            fallbacks = np.zeros(a.n_tokens * a.group, np.intp)
-            fallbacks[: len(recipe.tables["first_levels"])] = recipe.tables["first_levels"]
+        if a.n_levels and block.levels.size:
+            starts = recipe.tables["first_levels"]
+            fallbacks = (
+                np.pad(starts, (0, -len(starts) % a.group))
+                if a.per_position
+                else starts[starts > 0]
+            )
             cells = self._rng.integers(
                 block.levels.size, size=round(LEVEL_DROPOUT * block.levels.size)
             )
             block.levels.put(cells, fallbacks[cells % len(fallbacks)])
         return block, self._targets[which]
 
-    def _next_rows(self, count: int) -> Array:
+    def next_rows(self, count: int) -> Array:
         """Systematic sampling shows each of n equal rows exactly once an epoch."""
         if len(self._queue) < count:
             size = self._epoch * -(-count // self._epoch)

@@ -1,5 +1,6 @@
 """Outer weights for networks that are already trained."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,18 @@ from numpy import ndarray as Array
 
 from .._data.examples import Examples
 from .._model.losses import Loss
+from .comparison import effective_rows, mean_and_error
+from .problem import HeldOut
 from .projections import onto_sub_simplex
 
-# The pulls toward the expected split and the expected total, in rows of evidence. They matter only
-# when few rows are held out.
+# The pulls toward an equal split and toward the expected total, in rows of evidence. They matter
+# only when few rows are held out.
 SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
+# With this few independent rows, being right is as likely to be luck as skill.
+LUCKY_ROWS = 4.0
+# A gain over a constant of this many standard errors is what the fit of w finds in pure noise.
+NOISE_ERRORS = 0.7
+LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
 MAX_STEPS = 100
 
 
@@ -22,38 +30,76 @@ class Evidence(NamedTuple):
     outputs: Array  # (members, n, C); 0 where a member has seen the row
     unseen: Array  # (members, n)
     optimism: Array  # (members,) by how much their own losses here are too low
+    reads_rows: Array  # (members,) False for a constant
 
     def completed(self, w: Array) -> Array:
         """The outputs, with the others' mixture standing in where a member has seen the row."""
-        row_weights = (w[:, None] + 1e-6) * self.unseen
-        others = np.einsum("mn,mnc->nc", row_weights / row_weights.sum(axis=0), self.outputs)
+        parts = (w + 1e-6 * self.reads_rows + 1e-12)[:, None] * self.unseen
+        parts[~self.reads_rows] *= ~self.unseen[self.reads_rows].any(axis=0)
+        others = np.einsum("mn,mnc->nc", parts / parts.sum(axis=0), self.outputs)
         return np.where(self.unseen[:, :, None], self.outputs, others)
 
+    def held_out(self, w: Array, coverage: float = 0.75) -> HeldOut:
+        """The mixture's scores where most of w, by this measure, needs no stand-in."""
+        cover = (w + 1e-9) * self.reads_rows @ self.unseen
+        rows = cover >= coverage * cover.max(initial=0)
+        return HeldOut(self.examples.subset(rows), np.tensordot(w, self.completed(w), 1)[rows])
+
     def loss(self, loss: Loss, w: Array) -> float:
+        """The mixture's held-out loss, with what the choices of when to stop have hidden."""
         if not len(self.examples.targets):
             return np.nan
-        return loss.total(*self._mixed(w))[0] + loss.temperature * float(w @ self.optimism)
-
-    def offset(self, loss: Loss, w: Array) -> Array | float:
-        return loss.offset(*self._mixed(w)) if len(self.examples.targets) else 0.0
-
-    def _mixed(self, w: Array) -> tuple[Array, Array, Array]:
-        """Scores, targets and row_weights of the rows for which the least of w needs a stand-in."""
-        rows = (cover := w @ self.unseen) >= 0.75 * cover.max()
-        scores, row_weights = (
-            np.tensordot(w, self.completed(w), 1)[rows],
-            self.examples.weights[rows],
-        )
-        return scores, self.examples.targets[rows], row_weights / row_weights.sum()
+        examples, scores = self.held_out(w)
+        value = loss.total(scores, examples.targets, examples.row_weights)[0]
+        # Those rows may be few, and easy or hard by chance. A member that has an honest output for
+        # every row shows by how much.
+        judges = np.flatnonzero(self.unseen.all(axis=1) & self.reads_rows)
+        if judges.size and len(scores) < len(self.examples.targets):
+            outputs = self.outputs[judges[w[judges].argmax()]] / loss.temperature
+            losses, weights = loss.values(outputs, self.examples.targets), self.examples.weights
+            rows = np.isin(self.examples.sources, examples.sources)
+            everywhere, there = (np.average(losses[r], weights=weights[r]) for r in (..., rows))
+            value *= (everywhere + 1e-6) / (there + 1e-6)
+        return value + loss.temperature * float(w @ self.optimism)
 
 
 def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Array:
     """Without evidence, the members share equally the total for which they were trained."""
-    w = expected = np.full(len(evidence.outputs), 1 / loss.temperature / len(evidence.outputs))
+    reads = evidence.reads_rows if evidence.reads_rows.any() else ~evidence.reads_rows
+    w = expected = reads / reads.sum() / loss.temperature
+    examples = evidence.examples
+    if not len(examples.targets):
+        return w
+    targets = loss.expected(examples.targets)
+    n_rows = effective_rows(examples, targets)
+    # The split is known no better than from the rows that the least tested member has held out.
+    n_shared = n_rows * float((evidence.unseen @ examples.row_weights).min())
     for _ in range(1 if evidence.unseen.all() else 3):
-        outputs, costs = evidence.completed(w), loss.temperature * evidence.optimism
-        w = descend(loss, outputs, evidence.examples, expected, split_rows, TOTAL_ROWS, costs)
-    return w
+        outputs = evidence.completed(w)
+        unit = loss.dispersion(np.tensordot(w, outputs, 1), examples.targets, examples.row_weights)
+        pulls = (
+            unit * split_rows * reads.sum() / max(n_shared, 1) * reads,
+            unit * TOTAL_ROWS / n_rows,
+        )
+        costs, luck = loss.temperature * evidence.optimism, (LUCKY_ROWS / n_rows) ** 2
+        w = descend(loss, outputs, examples, expected, pulls, costs, luck)
+    return _shrunk(loss, evidence, w, expected)
+
+
+def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array) -> Array:
+    """Move toward a constant as far as the gain over it may be luck, as James and Stein do."""
+    constant = ~evidence.reads_rows / loss.temperature
+    outputs, examples = evidence.completed(w), evidence.examples
+    before, after = (
+        loss.values(np.tensordot(v, outputs, 1), examples.targets) for v in (constant, w)
+    )
+    gain, error = mean_and_error(before - after, examples)
+    gain -= loss.temperature * float(w @ evidence.optimism)
+    trust = 1 - (NOISE_ERRORS * error / gain) ** 2 if gain > NOISE_ERRORS * error else 0.0
+    if gain > 0:  # else w, which may be softer than the constant, is what the rows support
+        w = constant + trust * (w - constant)
+    missing = max(LEAST_TOTAL - loss.temperature * w[evidence.reads_rows].sum(), 0)
+    return (1 - missing) * w + missing * expected
 
 
 def descend(
@@ -61,31 +107,40 @@ def descend(
     outputs: Array,
     examples: Examples,
     expected: Array,
-    split_rows: float,
-    total_rows: float,
+    pulls: tuple[Array | float, float],
     costs: Array,
+    luck: float = 0.0,
 ) -> Array:
     """Projected gradient descent on the mixture's loss, given (members, n, C) outputs.
 
-    Each unit of a member's weight also adds its cost.
+    ``pulls`` are the strengths that hold each weight, and their total, near the expected ones. Each
+    unit of a member's weight adds its cost. And the loss on other rows' targets counts ``luck``
+    times, which keeps a few right answers from buying certainty.
     """
     n_members, n_rows, n_outputs = outputs.shape
-    if not n_rows:
-        return expected
-    row_weights, columns = examples.row_weights, outputs.reshape(n_members, -1)
-    per_row = row_weights @ row_weights  # one over the effective number of rows
+    columns, (to_each, to_total) = outputs.reshape(n_members, -1), pulls
+    goals = [(examples.targets, examples.row_weights)]
+    if luck > 1e-4:
+        draws = np.random.default_rng(0).choice(n_rows, (min(-(-256 // n_rows), 16), n_rows))
+        goals += [(examples.targets[d], luck / len(draws) * examples.row_weights) for d in draws]
 
     def objective(w: Array) -> tuple[float, Array]:
         scores = (w @ columns).reshape(n_rows, n_outputs)
-        value, slopes = loss.total(scores, examples.targets, row_weights)
-        value, offset = value + costs @ w, w - expected
-        spread, excess = offset - offset.mean(), offset.sum()
-        to_split, to_total = split_rows * n_members * spread, total_rows * excess
-        penalty = per_row * (to_split @ spread + to_total * excess) / 2
-        return value + penalty, columns @ slopes.ravel() + costs + per_row * (to_split + to_total)
+        values, slopes = zip(*(loss.total(scores, *goal) for goal in goals), strict=True)
+        offset, is_held = w - expected, np.broadcast_to(to_each, w.shape) > 0
+        spread, excess = offset - is_held @ offset / max(is_held.sum(), 1), offset.sum()
+        penalty = ((to_each * spread) @ spread + to_total * excess**2) / 2
+        gradient = (
+            columns @ np.sum(slopes, axis=0).ravel() + costs + to_each * spread + to_total * excess
+        )
+        return sum(values) + costs @ w + penalty, gradient
 
-    w, step = expected, 1.0
-    value, gradient = objective(w)
+    return _minimise(objective, expected)
+
+
+def _minimise(objective: Callable[[Array], tuple[float, Array]], w: Array) -> Array:
+    """Over the sub-simplex, with Barzilai and Borwein's steps."""
+    step, (value, gradient) = 1.0, objective(w)
     for _ in range(MAX_STEPS):
         proposal = onto_sub_simplex(w - step * gradient)
         move = proposal - w
@@ -93,7 +148,7 @@ def descend(
             break
         new_value, new_gradient = objective(proposal)
         if new_value <= value + 1e-4 * gradient @ move:
-            curvature = move @ (new_gradient - gradient)  # for Barzilai and Borwein's step
+            curvature = move @ (new_gradient - gradient)
             step = min(move @ move / curvature, 1e3) if curvature > 0 else 2 * step
             w, value, gradient = proposal, new_value, new_gradient
         else:

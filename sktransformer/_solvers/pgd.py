@@ -16,7 +16,7 @@ from .._runtime.parallel import count_workers, workers
 from .._runtime.progress import Progress
 from .adam import TransformerRecipe
 from .full_batch import FullBatch
-from .problem import Problem, Solution, divergence
+from .problem import HeldOut, Problem, Solution, divergence
 from .projections import onto_ball, onto_sub_simplex
 
 # The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
@@ -51,6 +51,8 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     if problem.early_stopping and data.validation is None and (data.train.folds == 0).any():
         is_held_out = data.train.folds == 0
         data = Data(data.train.subset(~is_held_out), data.train.subset(is_held_out))
+    if data.validation is not None and not len(data.validation.targets):
+        data = data._replace(validation=None)
     with (
         Progress(1, verbose) as progress,
         workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL, brief=True) as run,
@@ -62,9 +64,9 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
 def _start(recipe: TransformerRecipe, seed: int) -> Member:
     """The less a network can move, the more of a character it needs from the start."""
     if not recipe.architecture.has_paper_encoding:
-        return recipe.untrained(seed).materialised()
+        return replace(recipe.untrained(seed).materialised(), is_spare=False)
     focus = max(1 - recipe.radius / FREE_RADIUS, 0.0)
-    return replace(recipe.untrained(seed), focus=round(focus, 6))
+    return replace(recipe.untrained(seed), focus=round(focus, 6), is_spare=False)
 
 
 class Descent:
@@ -74,6 +76,9 @@ class Descent:
         self.learning_rate = self.recipes[0].learning_rate
         self.step, self.lone_step = FIRST_STEP * problem.step_scale, problem.step_scale
         self.n_steps = max(recipe.n_steps for recipe in self.recipes)
+        self.last_step = (
+            max((step or 0 for _, step in problem.rehearsal), default=0) or self.n_steps
+        )
         self.is_many = self.n_networks > MANY and self.learning_rate is None
         self.stops = batch.data.validation is not None and problem.early_stopping is not False
         self.looks_ahead = True  # a step also finds the gradients for the next
@@ -88,7 +93,11 @@ class Descent:
         deviation = max(
             getattr(networks[-1], "focus", 0) ** 2 * problem.objective.beta, SMALL_START
         )
-        self.batch.refresh(networks, range(size), deviation * recipes[0].init_scale)
+        deviation *= recipes[0].init_scale
+        if not problem.calibrates and recipes[0].architecture.has_paper_encoding:
+            noise = FullBatch.on_noise(problem.objective, recipes[0], size)
+            noise.refresh(networks, new, deviation)
+        self.batch.refresh(networks, range(size), deviation)
         w = np.full(size, 1 / size) if problem.w is None else problem.w
         return Iterate(networks, w, *self.batch.losses(w))
 
@@ -97,8 +106,8 @@ class Descent:
         best = now = self.start()
         deadline = max(problem.deadline, time.time() + PRUNING_TIME * (time.time() - started))
         curve, held_out_curve, path, best_step = [now.loss], [now.held_out], [now.w], 0
-        for step in range(1, n_steps + 1):
-            self.looks_ahead = step < n_steps
+        for step in range(1, self.last_step + 1):
+            self.looks_ahead = step < self.last_step
             is_choosing = step <= CHOOSING * n_steps and problem.w is None
             is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
             now = self.advance(now, curve[0], self.is_many and (is_choosing or is_crowded))
@@ -118,10 +127,16 @@ class Descent:
             as_transformer(n) if w else n for n, w in zip(best.networks, is_kept, strict=True)
         ]
         for k in range(problem.n_fixed, self.n_networks):
-            networks[k] = replace(networks[k], n_steps=networks[k].n_steps + step)
+            networks[k] = replace(
+                networks[k], n_steps=networks[k].n_steps + step, kept_step=max(best_step, 1)
+            )
         mixture = Mixture(networks, best.w, problem.objective.beta)
         watched = None if self.batch.data.validation is None else np.array(held_out_curve)
-        return Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
+        solution = Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
+        if validation := self.batch.data.validation:
+            scores = mixture.scores(validation.rows, problem.objective.engine.outputs)
+            solution = replace(solution, held_out=HeldOut(validation, scores))
+        return replace(solution, is_hurried=time.time() > deadline and step < self.last_step / 4)
 
     def advance(self, now: Iterate, first_loss: float, outer_only: bool = False) -> Iterate:
         """One step, of the given size or else of one that suits."""

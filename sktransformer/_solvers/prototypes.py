@@ -13,25 +13,37 @@ MAX_OUTPUTS = 8  # whose gradients are taken; more are mixed at random
 
 
 def fit_prototypes(
-    points: Array, sample: ridge.Sample, rng: np.random.Generator
+    points: Array, owners: Array, sample: ridge.Sample, rng: np.random.Generator
 ) -> tuple[Array, ridge.Ridge]:
     """Weigh each coordinate by the fit's mean squared gradient, while the held-out error falls.
 
-    This is the diagonal form of the recursive feature machine (Radhakrishnan et al., 2024).
+    This is the diagonal form of the recursive feature machine (Radhakrishnan et al., 2024). The
+    coordinates of one of the ``owners``, the user's columns, are first weighed together.
     """
     some, head = points[: ridge.SEARCH_ROWS], sample.head(ridge.SEARCH_ROWS)
-    freedom = some.shape[1] / len(some)
-    metric = _normalised(np.ones(some.shape[1]), some)
+    owners, variances = np.unique(owners, return_inverse=True)[1], some.var(axis=0)
+    # A date or a text has many coordinates, which must not drown out a column that has one.
+    spreads = np.bincount(owners, variances)
+    metric = _normalised(
+        np.sqrt(1 / np.maximum(spreads / np.median(spreads + 1e-9), 1))[owners], some
+    )
     distance = distances(some * metric, some * metric)
     best = ridge.search(np.exp(-distance), head, 0.1)
-    # The metric sees every row, which flatters the held-out error: it must gain more than that.
-    for _ in range(METRIC_ROUNDS * (freedom < 0.4)):
-        proposal = _normalised(_sensitivity(some, metric, distance, best.dual, rng), some)
-        distance = distances(some * proposal, some * proposal)
-        fit = ridge.search(np.exp(-distance), head, best.penalty)
-        if fit.error >= best.error * (1 - freedom / 2):
-            break
-        best, metric = fit, proposal
+    for groups in owners, np.arange(len(owners)):
+        # The metric sees every row, which flatters the held-out error: it must gain more than that.
+        freedom = (groups.max() + 1) / (len(some) * sample.independence)
+        for _ in range(METRIC_ROUNDS * (freedom < 0.4)):
+            sizes = _sensitivity(some, metric, distance, best.dual, rng)
+            sizes = np.sqrt(
+                np.bincount(groups, sizes**2 * variances) / (np.bincount(groups, variances) + 1e-12)
+            )
+            proposal = _normalised((sizes / max(sizes.max(), 1e-300))[groups] ** METRIC_POWER, some)
+            moved = distances(some * proposal, some * proposal)
+            fit = ridge.solve(np.exp(-moved), head, best.penalty)
+            if fit.error >= best.error * (1 - freedom / 2):
+                break
+            best, metric, distance = fit, proposal, moved
+        best = ridge.search(np.exp(-distance), head, best.penalty)
     if len(points) > len(some):
         kernel = distances(points * metric, points * metric)
         np.exp(np.negative(kernel, out=kernel), out=kernel)
@@ -51,5 +63,4 @@ def _sensitivity(
     if dual.shape[1] > MAX_OUTPUTS:
         dual = dual @ rng.standard_normal((dual.shape[1], MAX_OUTPUTS))
     slopes = (pull @ (own[:, None] * points) - (pull @ own)[:, None] * points for own in dual.T)
-    sizes = metric**2 * np.sqrt(sum(np.mean(slope**2, axis=0) for slope in slopes))
-    return (sizes / max(sizes.max(), 1e-300)) ** METRIC_POWER
+    return metric**2 * np.sqrt(sum(np.mean(slope**2, axis=0) for slope in slopes))

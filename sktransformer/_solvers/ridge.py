@@ -14,11 +14,13 @@ INTERCEPT = 10.0  # a constant feature's square: large, so that it is barely pen
 class Sample(NamedTuple):
     targets: Array  # (m, C)
     weights: Array  # (m,) of mean about 1
-    blocks: Array | None  # rows with equal numbers are held out together; None for one at a time
+    blocks: Array  # rows with equal numbers are held out together
+    independence: float = 1.0  # the fraction of an independent row that each is worth
 
     def head(self, count: int) -> "Sample":
-        blocks = None if self.blocks is None else self.blocks[:count]
-        return Sample(self.targets[:count], self.weights[:count], blocks)
+        return Sample(
+            self.targets[:count], self.weights[:count], self.blocks[:count], self.independence
+        )
 
 
 class Ridge(NamedTuple):
@@ -33,7 +35,7 @@ class Ridge(NamedTuple):
 
 def solve(kernel: Array, sample: Sample, penalty: float, overwrite: bool = False) -> Ridge:
     """``kernel`` has a diagonal of about 1."""
-    targets, weights, blocks = sample
+    targets, weights, blocks, _ = sample
     mean = np.average(targets, axis=0, weights=weights)
     root = np.add(kernel, INTERCEPT, out=kernel if overwrite else None)
     root[np.diag_indices_from(root)] += penalty / weights
@@ -41,9 +43,12 @@ def solve(kernel: Array, sample: Sample, penalty: float, overwrite: bool = False
         return Ridge(0 * targets, mean, 0 * targets + mean, np.inf, penalty)
     dual = root.T @ (root @ (targets - mean))
     residuals = dual / np.einsum("ij,ij->j", root, root)[:, None]
-    for block in () if blocks is None else np.unique(blocks):
-        columns = root[:, rows := blocks == block]
-        residuals[rows] = np.linalg.solve(columns.T @ columns, dual[rows])
+    _, numbers, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+    for size in np.unique(sizes[sizes > 1]):  # all blocks of one size at once
+        rows = np.flatnonzero(sizes[numbers] == size)
+        rows = rows[np.argsort(numbers[rows], kind="stable")].reshape(-1, size)
+        columns = root.T[rows]
+        residuals[rows] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[rows])
     error = float(np.average(np.square(residuals).sum(axis=1), weights=weights))
     return Ridge(dual, mean + INTERCEPT * dual.sum(axis=0), targets - residuals, error, penalty)
 

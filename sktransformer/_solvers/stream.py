@@ -1,7 +1,7 @@
 """``partial_fit``: the outer weights learn from a batch, and then the networks do."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._data.preparation import Prepared
+from .._model.member import Member
 from .._model.mixture import Mixture
 from .._model.transformer.network import Transformer, TransformerMember
 from .._model.transformer.seeded import Seeded, as_transformer
@@ -19,10 +20,9 @@ from .._runtime.progress import Progress
 from .._settings import Settings
 from . import pgd
 from .adam import TransformerRecipe
-from .ensemble import continue_kinds
 from .optimiser import Feeder, Optimiser
 from .outer import descend
-from .problem import Objective, Problem, Solution, divergence
+from .problem import HeldOut, Objective, Problem, Recipe, Solution, divergence
 from .projections import onto_ball
 
 PASSES = 3  # over each batch
@@ -105,20 +105,16 @@ def _advance(
     objective, examples, n_networks = problem.objective, batch.data.train, len(problem.seeds)
     recipes, networks = problem.recipes, problem.existing
     if state is None:
-        trained = [network for network in networks if isinstance(network, TransformerMember)]
-        trainable = [
-            r for r in continue_kinds(recipes, trained) if isinstance(r, TransformerRecipe)
-        ]
-        state = Stream(trainable, [None] * n_networks, [0] * n_networks)
+        state = Stream(_continued(recipes, networks), [None] * n_networks, [0] * n_networks)
 
-    outputs, held_out_loss = None, math.nan
+    outputs, held_out, held_out_loss = None, None, math.nan
     if w is not None:
         mixture = Mixture(networks, w, objective.beta)
         outputs = mixture.network_outputs(examples.rows, objective.engine.outputs).swapaxes(0, 1)
         if not np.isfinite(outputs[w > 0]).all():
             raise divergence(settings.learning_rate)
         outputs = np.nan_to_num(outputs)
-        scores = np.tensordot(w, outputs, 1)
+        held_out = HeldOut(examples, scores := np.tensordot(w, outputs, 1))
         held_out_loss = objective.loss.total(scores, examples.targets, examples.row_weights)[0]
 
     n_rows, weight = state.n_rows + batch.n_copies, state.weight + batch.total_weight
@@ -128,14 +124,26 @@ def _advance(
     solution, state = update(
         replace(problem, w=w), Batch(Data(examples, None), n_effective, outputs), state, settings
     )
-    return replace(solution, held_out_loss=held_out_loss), state
+    return replace(solution, held_out_loss=held_out_loss, held_out=held_out), state
+
+
+def _continued(recipes: Sequence[Recipe], networks: list[Member]) -> list[TransformerRecipe]:
+    """A fit, or an earlier release, may have made other Transformers. Each trains like the nearest."""
+    known = [recipe for recipe in recipes if isinstance(recipe, TransformerRecipe)]
+    continued = {}
+    for n in networks:
+        if known and isinstance(n, TransformerMember) and n.team not in continued:
+            nearest = max(known, key=lambda r: (r.view == n.view, r.kind == n.kind))
+            continued[n.team] = nearest.like(n)
+    return list(continued.values()) if networks else known
 
 
 def _reweighed(problem: Problem, batch: Batch, memory: float) -> Array:
     """w after this batch, if its old value counts as much as ``memory`` rows."""
     assert problem.w is not None and batch.outputs is not None
     loss, w = problem.objective.loss, problem.w
-    return descend(loss, batch.outputs, batch.data.train, w, memory / len(w), memory, 0 * w)
+    pull = memory * float(np.square(batch.data.train.row_weights).sum())
+    return descend(loss, batch.outputs, batch.data.train, w, (pull, pull), 0 * w)
 
 
 def update_by_pgd(
@@ -161,28 +169,24 @@ def update_by_adam(
     problem: Problem, batch: Batch, state: Stream, settings: Settings
 ) -> tuple[Solution, Stream]:
     if problem.w is None:
-        first = [r.untrained(seed) for r, seed in zip(cycle(state.recipes), problem.seeds)]
+        first = [
+            replace(r.untrained(seed), is_spare=False)
+            for r, seed in zip(cycle(state.recipes), problem.seeds)
+        ]
         w = np.full(len(first), 1 / len(first) / problem.objective.loss.temperature)
         problem = replace(problem, existing=[*first], w=w)
     else:
         problem = replace(problem, w=_reweighed(problem, batch, OUTER_MEMORY))
     data, n_effective = batch.data, batch.n_effective
-    recipes = {(recipe.kind, recipe.view): recipe for recipe in state.recipes}
+    recipes = {recipe.untrained(0).team: recipe for recipe in state.recipes}
     networks, moments, n_steps = list(problem.existing), list(state.moments), list(state.n_steps)
-    movable, curves, jobs = (
-        [
-            k
-            for k, network in enumerate(networks)
-            if isinstance(network, TransformerMember) and network.radius
-        ],
-        [],
-        [],
-    )
+    movable = [
+        k for k, n in enumerate(networks) if n.team in recipes and n.radius and not n.is_spare
+    ]
+    curves, jobs = [], []
     for k in movable:
         network, rng = networks[k], np.random.default_rng([problem.seeds[k], state.n_calls])
-        recipe = replace(
-            recipes[network.kind, network.view], batch_size=settings.batch_size or BATCH_SIZE
-        )
+        recipe = replace(recipes[network.team], batch_size=settings.batch_size or BATCH_SIZE)
         jobs.append(
             (
                 as_transformer(networks[k]),
@@ -199,7 +203,7 @@ def update_by_adam(
         for k, (network, moments[k], curve) in zip(movable, run(_take_steps, jobs), strict=True):
             if not np.isfinite(curve).all():
                 raise divergence(settings.learning_rate)
-            networks[k] = replace(network, tables=recipes[network.kind, network.view].tables)
+            networks[k] = replace(network, tables=recipes[network.team].tables)
             n_steps[k] += len(curve)
             curves.append(curve)
     assert problem.w is not None

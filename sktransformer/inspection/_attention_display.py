@@ -95,14 +95,17 @@ class AttentionDisplay:
             The plotted display.
         """
         subject = Subject.first_in(clf)
-        if network is None:
-            has_layers = [a["n_layers"] > 0 for a in subject.estimator.architectures_]
-            network = int(np.where(has_layers, subject.estimator.outer_weights_, -1).argmax())
-        network = check_index("network", network, len(subject.networks))
+        attends = [a["attention"] != "none" for a in subject.estimator.architectures_]
+        if network is None and any(attends):
+            network = int(np.where(attends, subject.estimator.outer_weights_, -1).argmax())
+        network = check_index("network", network or 0, len(subject.networks))
         architecture = subject.estimator.architectures_[network]
-        if not architecture["n_layers"]:
-            title = f"Network {network} ({architecture['kind']}) has no layers, and so no attention"
-            return cls(np.zeros((1, 1)), title=title).plot(ax, colorbar=False, **kwargs)
+        if not attends[network]:
+            title = f"Network {network} ({architecture['kind']}) has no attention among tokens"
+            display = cls(np.zeros((1, 1)), title=title).plot(ax, colorbar=False, **kwargs)
+            display.im_.set_visible(False)
+            display.ax_.set_axis_off()
+            return display
         layer = check_index("layer", layer, architecture["n_layers"])
         head = None if head is None else check_index("head", head, architecture["n_heads"])
         shown = read_row(subject, X, row, tokens)

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime.blas import single_threaded_blas
 from ._drawing import get_axes, label_tokens, plain
-from ._occlusion import Occlusion
+from ._importances import occlude
+from ._masking import token_counts
 from ._subject import Subject
 from ._token_names import check_names, read_row, show_value
 
@@ -109,12 +109,12 @@ class TokenImportanceDisplay:
         """
         importances = []
         for subject in Subject.all_in(clf):
-            occlusion = Occlusion(subject, background, max_blocks)
             shown = read_row(subject, X, row, tokens)
             outputs = np.broadcast_to(subject.output_numbers(clf, X, target), len(shown.reader))
-            output, width = outputs[[shown.number]], int(occlusion.counts(shown.rows)[0])
-            with single_threaded_blas():
-                importances.append(occlusion.measure(shown.rows, output, width)[0])
+            which = slice(shown.number, shown.number + 1)
+            found = occlude(subject, shown.reader, which, outputs, background, max_blocks)
+            importances.append(found[0, : token_counts(subject, shown.rows)[0]])
+        output = outputs[which]
         if subject.has_classes:
             what = "Predicted class" if target is None else "Class"
             title = f"{what}: {clf.classes_[output[0]]}"

@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.special import logsumexp
 
-from ._occlusion import Occlusion
-from ._subject import Reader, Subject
+from .._checks import COUNT, check
+from .._segments import ranks
+from ._masking import in_chunks, masked, neutral_row, token_counts
+from ._subject import Reader, Subject, Views
+
+MAX_CUTS = 3  # ways to halve a token; enough to part any two of eight values
 
 
 def token_importances(
@@ -46,6 +51,7 @@ def token_importances(
     See Also
     --------
     TokenImportanceDisplay : Plot one row's importances.
+    shap_values : Shares of the prediction that add up to it.
     feature_importances : What each column or channel is worth, over many rows.
 
     Notes
@@ -76,20 +82,70 @@ def token_importances(
     """
     importances, subjects = [], Subject.all_in(clf)
     for subject in subjects:
-        occlusion, reader = Occlusion(subject, background, max_blocks), subject.read(X)
+        reader = subject.read(X)
         outputs = np.broadcast_to(subject.output_numbers(clf, X, target), len(reader))
-        importances.append(_of_all_rows(occlusion, reader, outputs))
-    if len({found.shape for found in importances}) > 1 or len({s.selection for s in subjects}) > 1:
-        raise ValueError(
-            "The calibrated pipelines turn X into different tokens, so their "
-            "importances cannot be averaged. Calibrate with ensemble=False, or use "
-            "feature_importances."
-        )
+        importances.append(occlude(subject, reader, slice(None), outputs, background, max_blocks))
+    Subject.check_alike(subjects, importances)
     return np.mean(importances, axis=0)
 
 
-def _of_all_rows(occlusion: Occlusion, X: Reader, outputs: Array) -> Array:
-    width, model, n_jobs = occlusion.width(X), occlusion.model, occlusion.subject.estimator.n_jobs
-    return model.map_rows(
-        X, lambda rows, part: occlusion.measure(rows, outputs[part], width), n_jobs
-    )
+def occlude(
+    subject: Subject, X: Reader, which: slice, outputs: Array, background: Any, max_blocks: int
+) -> Array:
+    """The (rows, tokens) importances of these rows of X, for one output of each."""
+    check("max_blocks", max_blocks, COUNT)
+    neutral = neutral_row(subject, subject.transform.parse(X, slice(1)), background)
+    X, outputs, width = X.subset(which), outputs[which], subject.width(X)
+
+    def measure(rows: Views, part: slice) -> Array:
+        return _measure(subject, rows, outputs[part], neutral, width, min(int(max_blocks), width))
+
+    return subject.model.map_rows(X, measure, subject.estimator.n_jobs, parsed=True)
+
+
+def _measure(
+    subject: Subject, rows: Views, outputs: Array, neutral: Views, width: int, max_blocks: int
+) -> Array:
+    # One entry for each block of each row: its row, and its tokens from `first` to `stop`.
+    counts, places = token_counts(subject, rows), np.arange(width)
+    n_blocks = np.minimum(counts, max_blocks)
+    row, block = np.repeat(np.arange(len(counts)), n_blocks), ranks(n_blocks)
+    first, stop = ((block + side) * counts[row] // n_blocks[row] for side in (0, 1))
+
+    before, falls = _explained(subject, rows, outputs)[row], np.zeros(len(row))
+    pieces = _pieces(subject.layout.token_dim)
+    for part in in_chunks(rows, row):
+        absent = (first[part, None] <= places) & (places < stop[part, None])
+        copies, donors = rows.take(row[part]), neutral.select(0 * row[part])
+        for piece in pieces:
+            after = _explained(
+                subject, masked(subject, copies, donors, absent, piece), outputs[row[part]]
+            )
+            falls[part] += (before[part] - after) / pieces[:, 0].sum()
+
+    importances, sizes = np.zeros((len(counts), width)), stop - first
+    importances[places < counts[:, None]] = np.repeat(falls / sizes, sizes)
+    importances[:, subject.layout.columns_of("ignored")] = 0  # their fall is rounding error
+    return importances
+
+
+def _explained(subject: Subject, rows: Views, outputs: Array) -> Array:
+    """Log-odds or a predicted quantity for each row, with the truncation softened."""
+    mixture = subject.model.mixture
+
+    def soften(out: Array) -> Array:
+        excess = np.abs(np.nan_to_num(out, nan=np.nan)) - mixture.beta
+        return mixture.truncate(out) + np.sign(out) * np.log1p(np.maximum(excess, 0))
+
+    scores = subject.answers(rows, soften)
+    chosen = np.arange(scores.shape[1]) == outputs[:, None]
+    if subject.has_classes and scores.shape[1] > 2:
+        return scores[chosen] - logsumexp(np.where(chosen, -np.inf, scores), axis=1)
+    return scores[chosen]
+
+
+def _pieces(d: int) -> Array:
+    """Masks of a token's values: all of them, then halves. Each value is in equally many."""
+    n_cuts = min((d - 1).bit_length(), MAX_CUTS)
+    halves = (np.arange(d) >> np.arange(n_cuts)[:, None]) % 2 == 1
+    return np.vstack([np.ones(d, bool), halves, ~halves])

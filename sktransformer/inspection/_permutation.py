@@ -1,7 +1,6 @@
 """What each column or channel is worth over a data set, by scikit-learn's permutation test."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,6 +11,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 
+from .._checks import is_missing
 from ._subject import Subject, as_container, as_frame
 
 # shuffle(j, donors) is X with feature j of each row taken from another.
@@ -61,7 +61,7 @@ def feature_importances(
 
     Notes
     -----
-    A channel that comes from a row of another length is stretched to fit. Features that repeat each
+    A channel, or a history's field, that comes from a row of another length is stretched to fit. Features that repeat each
     other's evidence each get little.
 
     Examples
@@ -98,16 +98,23 @@ def feature_importances(
 
 
 def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
+    fields = {
+        j for own in subject.parts.values() if len(set(own)) > 1 for j in own if not subject.steps
+    }
     if (frame := as_frame(X)) is not None:
-        return list(frame.columns), lambda j, donors: _shuffle_frame(X, j, donors)
+        return list(frame.columns), lambda j, donors: _shuffle_frame(X, j, donors, j in fields)
     layout, first = subject.layout, next(iter(X))
     if subject.steps and (first is None or isinstance(first, str)):
         return ["text"], lambda _, donors: np.asarray(X, object)[donors]
     # A pipeline may change the channels.
     fitted, d = ((), 1) if subject.steps else (layout.channels, layout.token_dim)
     source, channels = as_container(X, "X", layout.channels_first, False, fitted)[:2]
+    if channels and not isinstance(source, list):  # a frame of events for each row
+        return list(channels), lambda j, donors: _shuffle_array(source, j, donors, True)
     if not isinstance(source, list) and source.ndim == 2:
-        return [f"x{j}" for j in range(source.shape[1])], partial(_shuffle_array, source)
+        return [f"x{j}" for j in range(source.shape[1])], lambda j, donors: _shuffle_array(
+            source, j, donors, j in fields
+        )
     series = [np.asarray(row if np.ndim(row) == 2 else row.reshape(-1, d), float) for row in source]
     names = list(channels) or [f"channel {j}" for j in range(series[0].shape[1])]
 
@@ -122,19 +129,36 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     return names, shuffle
 
 
-def _shuffle_frame(X: Any, j: int, donors: Array) -> Any:
-    if hasattr(X, "isetitem"):  # pandas, whose index must not realign the column
-        shuffled = X.copy(deep=False)
-        shuffled.isetitem(j, X.iloc[donors, j].array)
-        return shuffled
+def _shuffle_frame(X: Any, j: int, donors: Array, is_field: bool) -> Any:
     frame = as_frame(X)
-    return frame.with_columns(frame.get_column(frame.columns[j])[donors]).to_native()
+    if hasattr(X, "isetitem"):  # pandas, whose index must not realign the column
+        shuffled, column = frame.copy(deep=False), frame.iloc[:, j]
+        shuffled.isetitem(
+            j, _stretched(column.tolist(), donors) if is_field else column.array[donors]
+        )
+        return shuffled
+    column = frame[:, j]
+    if is_field:
+        cells = _stretched(column.to_list(), donors).tolist()
+        return frame.with_columns(
+            nw.new_series(column.name, cells, column.dtype, backend=frame.implementation)
+        ).to_native()
+    return frame.with_columns(column[donors]).to_native()
 
 
-def _shuffle_array(X: Array, j: int, donors: Array) -> Array:
+def _shuffle_array(X: Array, j: int, donors: Array, is_field: bool) -> Array:
     shuffled = X.copy()
-    shuffled[:, j] = X[donors, j]
+    shuffled[:, j] = _stretched(X[:, j].tolist(), donors) if is_field else X[donors, j]
     return shuffled
+
+
+def _stretched(cells: list, donors: Array) -> Array:
+    """One field of a history, from each row's donor, with a value for each of its own events."""
+    lists = [[] if is_missing(cell) else list(cell) for cell in cells]
+    pairs = ((len(own), lists[i] or [None]) for own, i in zip(lists, donors, strict=True))
+    return np.fromiter(
+        ([d[k * len(d) // n] for k in range(n)] for n, d in pairs), object, len(lists)
+    )
 
 
 def _with_channel(row: Array, donor: Array, j: int) -> Array:

@@ -1,5 +1,6 @@
 """What is being inspected. No other module of this package imports the estimator's internals."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseMixture, fitted_model
-from .._data.cells import Cells, as_frame, take_rows
+from .._data.cells import Cells
 from .._data.columns import TIME_PARTS
 from .._data.containers import as_container
+from .._data.frames import as_frame, take_rows
+from .._data.histories import History
 from .._data.reading import CHUNK_VALUES, Reader
-from .._data.targets import Classes, Quantities, per_class
+from .._data.targets import Classes, Quantities
+from .._data.text import TextColumns
+from .._engines import forward_to_predict
 from .._model.views import WORDS, Sequences, Views
 
 __all__ = [
@@ -20,7 +25,7 @@ __all__ = [
     "Reader",
     "Sequences",
     "Views",
-    "WORDS",
+    "forward_to_predict",
     "Subject",
     "as_container",
     "as_frame",
@@ -40,6 +45,7 @@ class Subject:
         self.model = fitted_model(self.estimator)
         self.transform, self.networks = self.model.transform, self.model.mixture.networks
         self.layout, task = self.transform.layout, self.model.task
+        self.parts = {n: own for e in self.transform.expansions for n, own in e.parts.items()}
         self.has_classes = isinstance(task, Classes)
         self.has_quantities = isinstance(task, Quantities)
 
@@ -51,6 +57,14 @@ class Subject:
     @classmethod
     def first_in(cls, model: Any) -> "Subject":
         return cls(_chains(model)[0])
+
+    @staticmethod
+    def check_alike(subjects: list["Subject"], results: list[Array]) -> None:
+        if len({found.shape for found in results}) > 1 or len({s.selection for s in subjects}) > 1:
+            raise ValueError(
+                "The calibrated pipelines turn X into different tokens, so their importances "
+                "cannot be averaged. Calibrate with ensemble=False, or use feature_importances."
+            )
 
     @property
     def selection(self) -> tuple:
@@ -67,29 +81,69 @@ class Subject:
     def rows(self, X: Reader, which: slice | Array) -> Views:
         return self.transform.rows(X, which)
 
-    def in_own_units(self, scores: Array) -> Array:
-        """A score for each class or label, or else the predicted quantities."""
+    def answers(self, parsed: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
+        """A column for each class or label, as in ``decision_function``, or for each quantity."""
+        scores = self.model.scores(self.transform.expand(parsed), truncate)
         if self.has_quantities:
             return self.model.task.decode(scores).reshape(scores.shape)
-        return per_class(scores) if self.has_classes else scores
+        return np.hstack([-scores, scores]) if self.has_classes and scores.shape[1] == 1 else scores
+
+    def width(self, X: Reader) -> int:
+        """The tokens of the longest row, where a table's column is one."""
+        return len(self.layout.columns) or int(X.sizes.max())
 
     def length(self, X: Reader, k: int) -> int:
         """The input tokens that network k reads of the longest row."""
-        if self.networks[k].view == WORDS:
-            return max(int(self.rows(X, part)[WORDS].lengths.max()) for part in X.parts())
-        return len(self.transform.owners) if self.layout.columns else int(X.sizes.max())
+        if (view := self.networks[k].view) != self.layout.view:
+            return max(int(self.rows(X, part)[view].lengths.max()) for part in X.parts())
+        return len(self.transform.owners) if self.layout.is_table else int(X.sizes.max())
 
     def cells(self, X: Reader, row: int) -> list[Any] | None:
         """One row of a table, as the user's own values."""
         if not self.layout.is_table or isinstance(X.source, list) or len(X.source.shape) != 2:
             return None
-        return cells_of(X.source, row)
+        return cells_of(X.source, slice(row, row + 1))[0].tolist()
 
-    def words(self, X: Reader, row: int) -> list[str]:
-        """Those of a table's text columns, end to end."""
-        assert self.transform.text is not None
-        pairs = zip(self.transform.text.embedders, X.texts(slice(row, row + 1)), strict=True)
-        return [word for embedder, texts in pairs for word in embedder.tokenize(texts)[0]]
+    def words(self, X: Reader, column: int, rows: slice = slice(None)) -> list[list[str]]:
+        """Those of each row of a text column."""
+        text = next(own for own in self.transform.expansions if isinstance(own, TextColumns))
+        place = text.columns.index(column)
+        return text.embedders[place].tokenize(X.texts(rows)[place])
+
+    def in_given_order(self, X: Reader, view: str, values: list[Array]) -> list[Array]:
+        """From a value for each event in the order of time, to the order of the user's lists."""
+        events = X.events((history := self._history(view)).columns, slice(None))
+        return np.split(np.concatenate(values)[history.order(events).argsort()], events.starts[1:])
+
+    def token_names(self, X: Reader, row: int, view: str) -> list[str] | None:
+        """For a view of a table's words or events."""
+        which = slice(row, row + 1)
+        if view == WORDS:
+            return [
+                word for j in self.layout.columns_of("text") for word in self.words(X, j, which)[0]
+            ]
+        if view not in self.parts or (history := self._history(view)).is_series:
+            return None
+        events = X.events(history.columns, which)
+        levelled = [
+            (own, f.levels)
+            for own, f in zip(events.values.T, history.fields, strict=True)
+            if f.n_codes
+        ]
+        return [
+            " ".join(
+                [
+                    f"{i}:" if levelled else str(i),
+                    *(["=other", *levels][int(own[i])][1:] for own, levels in levelled[:2]),
+                ]
+            )
+            for i in history.order(events)
+        ]
+
+    def _history(self, view: str) -> History:
+        return next(
+            e for e in self.transform.expansions if isinstance(e, History) and e.view == view
+        )
 
     def part_names(self, names: list[str]) -> list[str]:
         """From a name for each of a table's columns to one for each of its input tokens."""
@@ -98,11 +152,10 @@ class Subject:
             if column.one_hot:
                 parts += [f"{name}={level[1:]}" for level in column.levels] or [name]
             elif column.kind == "datetime":
-                parts += [f"{name}: {part}" for part in TIME_PARTS]
+                parts += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
             else:
                 parts += [name] * column.width
-        sums = self.transform.owners[len(parts) :]  # of the channels of the texts' words
-        return parts + [f"{names[j]} {number}" for number, j in enumerate(sums, 1)]
+        return parts + [f"{names[own.owner]}: {own.name}" for own in self.transform.summaries]
 
     def output_numbers(self, model: Any, X: Any, target: Any) -> Array:
         """Which class, label or output is explained: for all rows, or for each."""
@@ -123,9 +176,15 @@ class Subject:
         return np.array([choices.index(target)])
 
 
-def cells_of(table: Any, row: int) -> list[Any]:
-    table = take_rows(table, slice(row, row + 1))
-    return [Cells(table, j, "X").objects[0] for j in range(table.shape[1])]
+def cells_of(table: Any, rows: slice = slice(None)) -> Array:
+    """As objects. A sequence is shown by its length."""
+    table = take_rows(table, rows)
+    out = np.empty(table.shape, object)
+    for j in range(table.shape[1]):
+        is_nested = (cells := Cells(table, j, "X")).sort == "sequence"
+        own = [f"{length} events" for length in cells.events()[0]] if is_nested else cells.objects
+        out[:, j] = np.fromiter(own, object, len(out))
+    return out
 
 
 def _chains(model: Any) -> list[list[Any]]:

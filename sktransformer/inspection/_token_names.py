@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import check_index
-from ._subject import WORDS, Reader, Subject, Views, as_frame, cells_of
+from ._subject import Reader, Subject, Views, as_frame, cells_of
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
 MAX_VALUE = 28  # characters
@@ -30,15 +30,12 @@ def read_row(subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -
     reader = subject.read(X, steps=[])
     row = check_index("row", row, len(reader))
     rows = subject.rows(reader, slice(row, row + 1))
-    count = layout.n_tokens if layout.columns else int(rows.main.lengths[0])
+    count = len(layout.columns) or int(rows.main.lengths[0])
     if not count:
         raise ValueError(f"Row {row} of X has no tokens, so there is nothing to show.")
-    columns = getattr(subject.estimator, "feature_names_in_", ())
-    values = subject.cells(reader, row)
-    if steps and values is not None and not len(columns):
-        columns = _names_after(steps)
+    columns, values = column_names(subject), subject.cells(reader, row)
     if steps and values is not None and given is not None and len(columns) == len(values):
-        own = dict(zip(given.columns, cells_of(given, row), strict=True))
+        own = dict(zip(given.columns, cells_of(given, slice(row, row + 1))[0], strict=True))
         values = [own.get(name, value) for name, value in zip(columns, values, strict=True)]
     if words is not None:
         tokens = words[row]
@@ -47,6 +44,13 @@ def read_row(subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -
     elif tokens is not None and not isinstance(tokens, str) and len(tokens) == reader.sizes[row]:
         tokens = tokens if layout.columns else list(tokens)[:count]  # padding needs no names
     return Row(reader, row, rows, check_names(tokens, count), values)
+
+
+def column_names(subject: Subject) -> list[str]:
+    """Of the table that reaches the estimator; none if they are not known."""
+    if names := subject.transform.names or (subject.layout.columns and subject.layout.channels):
+        return list(names)
+    return _names_after(subject.steps) if subject.steps and subject.layout.is_table else []
 
 
 def _names_after(steps: list[Any]) -> list[str]:
@@ -80,17 +84,22 @@ def show_value(cell: Any) -> str:
 
 def group_names(subject: Subject, row: Row, k: int) -> list[str] | None:
     """Names for network k's tokens, each of which stands for a group of input tokens."""
-    network, names, length = subject.networks[k], row.names, int(row.rows.main.lengths[0])
-    reads_words = subject.networks[k].view == WORDS
-    if reads_words:
-        length = len(names := subject.words(row.reader, row.number))
-    elif subject.layout.columns:
-        names = subject.part_names(names or [str(j) for j in range(subject.layout.n_tokens)])
+    network, names, layout = subject.networks[k], row.names, subject.layout
+    length, is_table = (
+        int(row.rows[network.view].lengths[0]),
+        layout.is_table and network.view == layout.view,
+    )
+    if network.view != layout.view:  # of a long history, the view has the latest events
+        names = (subject.token_names(row.reader, row.number, network.view) or [])[-length:] or None
+    elif layout.columns:
+        names = subject.part_names(names or [str(j) for j in range(layout.n_tokens)])
+    if columns := network.describe().get("columns"):
+        names, length = [names[j] if names else str(j) for j in columns], len(columns)
     starts = range(0, length, group := network.describe()["group"])
     if len(starts) != network.attention_shape(length)[-1]:  # thinned
         return None
     if names is not None:
-        separator = ", " if subject.layout.is_table and not reads_words else " "
+        separator = ", " if is_table else " "
         return [_join(names[start : start + group], separator) for start in starts]
     if group == 1:
         return None

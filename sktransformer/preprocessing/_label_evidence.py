@@ -8,6 +8,7 @@ Scores that had seen a text's own label would look far more reliable in training
 afterwards. So the training texts get theirs from the other folds, as in `TargetEncoder`.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,17 +98,20 @@ class EvidenceLearner:
             "weights": weights.astype(np.float32),
         }
 
-    def cross_fit(self) -> np.ndarray:
-        """Return (n_tokens, 4 k) evidence in which no text has seen its own label."""
-        # A text's fold follows from its words, so its copies cannot pass it their label.
-        words = np.array(self.corpus.words, dtype=object)[self.corpus.tokens]
-        folds = hash_strings(" ".join(text) for text in self.corpus.split(words)) % _N_FOLDS
-        fold_of_token = folds[self.corpus.text_of_token]
-        evidence = np.zeros((len(words), self.n_channels), np.float32)
-        for fold in np.unique(fold_of_token):
-            if np.any(folds != fold):
-                held_out = fold_of_token == fold
-                scores = self.fit(np.flatnonzero(folds != fold))
+    def own_splits(self, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
+        """A text's fold follows from its group, or from its words, which its copies share."""
+        if groups is None:
+            words = np.array(self.corpus.words, dtype=object)[self.corpus.tokens]
+            groups = hash_strings(" ".join(text) for text in self.corpus.split(words))
+        folds = groups % np.uint64(_N_FOLDS)
+        return [(folds != fold, folds == fold) for fold in np.unique(folds)]
+
+    def cross_fit(self, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Return (n_tokens, 4 k) evidence. In each split, the first texts inform the second."""
+        evidence = np.zeros((len(self.corpus.tokens), self.n_channels), np.float32)
+        for informing, informed in splits:
+            if informing.any() and (held_out := informed[self.corpus.text_of_token]).any():
+                scores = self.fit(np.flatnonzero(informing))
                 of_token = self.units.of_token[:, held_out]
                 evidence[held_out] = _gather(scores, self.unit_features, of_token)
         return evidence

@@ -31,7 +31,7 @@ def read_rows(X: Any) -> list[Any]:
         raise ValueError(
             f"X is a single string ({X[:30]!r}), but must hold one entry per row. Pass [X]."
         )
-    if issparse(X) or not is_ordered_collection(X):
+    if issparse(X) or not (is_ordered_collection(X) or hasattr(X, "to_pydict")):
         raise TypeError(
             f"X is of type {type(X).__name__}, but must be a list, an array, a Series or a "
             "one-column frame, with one entry per row."
@@ -40,6 +40,8 @@ def read_rows(X: Any) -> list[Any]:
     if len(shape) > 2:
         raise ValueError(f"X has shape {shape}, but must have one or two axes.")
     if len(shape) == 2:
+        if hasattr(X, "to_pydict"):  # pyarrow
+            X = np.array(list(X.to_pydict().values()), object).T
         rows = X.rows() if hasattr(type(X), "rows") else np.asarray(X, object).tolist()  # polars
         return [row[0] for row in rows] if shape[1] == 1 else rows
     for method in ("to_list", "to_pylist"):  # pandas and polars; pyarrow

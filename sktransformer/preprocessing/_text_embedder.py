@@ -2,13 +2,14 @@
 
 import math
 import os
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import AUTO, COUNT, FLAG, NONE, Rule, check, integers
 from .._data.targets import read_labels
+from .._data.weights import read_groups
 from ._base import FORMAT_VERSION, SequenceTransformer
 from ._hub import find_model
 from ._label_evidence import EvidenceLearner, label_evidence
@@ -84,6 +85,8 @@ class TextEmbedder(SequenceTransformer):
     [['A', 'fine', 'film', '.']]
     """
 
+    __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
+
     def __init__(
         self,
         model: str | os.PathLike[str] | None = None,
@@ -103,7 +106,7 @@ class TextEmbedder(SequenceTransformer):
         self.cache_dir = cache_dir
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the word vectors, or the projection of the model's vectors.
 
         Parameters
@@ -112,6 +115,8 @@ class TextEmbedder(SequenceTransformer):
             The training texts. None and NaN count as empty.
         y : array-like of shape (n_samples,), default=None
             Class labels.
+        groups : array-like of shape (n_samples,), default=None
+            Only :meth:`fit_transform` needs them.
 
         Returns
         -------
@@ -121,7 +126,7 @@ class TextEmbedder(SequenceTransformer):
         self._fit(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> list[np.ndarray]:
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> list[np.ndarray]:
         """Fit, and embed the training texts; see the class's notes.
 
         Parameters
@@ -130,6 +135,8 @@ class TextEmbedder(SequenceTransformer):
             The training texts. None and NaN count as empty.
         y : array-like of shape (n_samples,), default=None
             Class labels.
+        groups : array-like of shape (n_samples,), default=None
+            No text's label reaches the vectors of another text of its group.
 
         Returns
         -------
@@ -139,7 +146,18 @@ class TextEmbedder(SequenceTransformer):
         texts, learner = self._fit(X, y)
         if learner is None:
             return self.transform(texts)
-        return self._embed_words(learner.corpus, learner.cross_fit())
+        hashes = None if groups is None else read_groups(groups, np.ones(len(texts)))
+        return self._embed_words(learner.corpus, learner.cross_fit(learner.own_splits(hashes)))
+
+    def _cross_fit(self, texts: list[str], labels: np.ndarray, splits: Any) -> list[np.ndarray]:
+        """`fit_transform` for a table's column, whose estimator says which rows may inform which.
+
+        A pretrained model's projection would serve all rows at once, so it gets no labels.
+        """
+        texts, learner = self._fit(texts, labels if self.model is None else None)
+        if learner is None:
+            return self.transform(texts)
+        return self._embed_words(learner.corpus, learner.cross_fit(splits))
 
     def transform(self, X: Any) -> list[np.ndarray]:
         """Embed texts.

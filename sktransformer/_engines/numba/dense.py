@@ -32,6 +32,7 @@ from .simd import (
 
 # The default d_model. Kernels with little work for each token are unrolled for it.
 USUAL_WIDTH = 32
+TURNED = 256  # inputs whose weights are transposed at once
 
 
 def add_to(total: Matrix, x: Matrix) -> None:
@@ -90,10 +91,12 @@ def _add_rows(target: Pointer, rows: Pointer, m: int, n: int) -> None:
 def linear_input_backward(d_out: Matrix, x: Matrix, weight: Matrix, rectified: bool) -> Matrix:
     compile_compactly()
     m, (k, n) = len(d_out), weight.shape
-    d_x, turned = empty((m, k), x.dtype), empty((n, k), x.dtype)
-    mode = GATE if rectified else ZERO
-    transpose(pointer(turned), k, pointer(weight), n, k, n)
-    gemm(pointer(d_x), k, pointer(d_out), n, 1, pointer(turned), k, m, k, n, mode, pointer(x), k)
+    d_x, turned = empty((m, k), x.dtype), empty((n * TURNED,), x.dtype)
+    mode, left, right = GATE if rectified else ZERO, pointer(d_out), pointer(turned)
+    for first in range(0, k, TURNED):  # a long row's read-out would not stay in the cache whole
+        count, target, gate = min(k - first, TURNED), at(pointer(d_x), first), at(pointer(x), first)
+        transpose(right, count, at(pointer(weight), first * n), n, count, n)
+        gemm(target, k, left, n, 1, right, count, m, count, n, mode, gate, k)
     keep_until_here(turned)
     return d_x
 

@@ -10,6 +10,7 @@ from ..views import Sequences
 
 LEVEL_WIDTH = 24  # a column with more levels gives each a pattern of this many signs
 SQUASH = 3.0  # deviations, beyond which a coordinate barely grows
+RAMP_GAIN = 0.7  # of a value and its ramps, which together then count as much as a level
 SOFTENING = 1e-4  # of a squared distance, whose root would magnify rounding errors near 0
 
 
@@ -67,11 +68,23 @@ def coordinates(tables: Tables, block: Array, *_: object) -> Array:
     ramps = (values[:, tables["ramp_columns"]].clip(low, high) - centre) * slope
     numbers = np.hstack([z / np.sqrt(1 + (z / SQUASH) ** 2), ramps])
     numbers[np.isnan(numbers)] = 0
-    parts = [numbers * (0.7 if len(low) else 1), np.isnan(values[:, tables["flagged"]])]
+    parts = [numbers * (RAMP_GAIN if len(low) else 1), np.isnan(values[:, tables["flagged"]])]
     for j, codes in enumerate(flat[:, is_code].T):
         vectors = tables[f"levels {j}"]
         parts.append(vectors[np.where(codes < len(vectors), codes, 0).astype(np.intp)])
     return np.hstack(parts)
+
+
+def owners(tables: Tables, of_value: Array | None) -> Array:
+    """For each of `coordinates`, the user's column that it comes from, given that of each value."""
+    is_code = tables["is_code"]
+    of_value = np.arange(len(is_code)) if of_value is None else of_value
+    numbers, widths = (
+        of_value[~is_code],
+        [tables[f"levels {j}"].shape[1] for j in range(is_code.sum())],
+    )
+    levels = np.repeat(of_value[is_code], np.array(widths, np.intp))
+    return np.hstack([numbers, numbers[tables["ramp_columns"]], numbers[tables["flagged"]], levels])
 
 
 def similarities(tables: Tables, block: Array, *_: object) -> Array:

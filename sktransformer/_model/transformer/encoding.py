@@ -43,6 +43,8 @@ def level_tables(code_counts: Array) -> Tables:
 
 def encode(a: Architecture, tables: Tables, rows: Sequences) -> Batch:
     """Encode a network's own packed rows, in their own precision."""
+    if "columns" in tables:  # of a wide table, those that this network has chosen
+        rows = Sequences.of_table(rows.as_table()[:, tables["columns"]])
     rows, levels = _split_levels(a, tables, rows.thinned(a.max_length) if a.max_length else rows)
     features = _windows(a, _code(a, tables, rows), rows.lengths)
     whitening = np.array(tables.get("whitening", np.empty((0, 0))), features.dtype, order="C")
@@ -94,11 +96,14 @@ def _paper_encoding(tokens: Array, positions: Array, d_model: int) -> Array:
 
 
 def _split_levels(a: Architecture, tables: Tables, rows: Sequences) -> tuple[Sequences, Array]:
-    """A table with gaps in place of its codes, and the codes as (T, group) rows of the levels."""
+    """The rows with gaps in place of their codes, and the codes as (T, k) rows of the levels."""
     if not a.n_levels:
         return rows, rows.lengths[:0]
     starts = tables["first_levels"]
     table = rows.values.reshape(-1, len(starts))
+    if not a.per_position:  # events, whose codes are in some of each token's channels
+        levels = (starts + np.nan_to_num(table))[:, starts > 0].astype(np.intp, order="C")
+        return rows._replace(values=np.where(starts, np.nan, table)), levels
     levels = np.zeros((len(table), a.n_tokens * a.group), np.intp)
     levels[:, : len(starts)] = np.where(starts, starts + np.nan_to_num(table), 0)
     gapped = np.where(starts, np.nan, table).reshape(-1, 1)

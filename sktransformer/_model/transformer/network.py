@@ -1,5 +1,6 @@
 """A Transformer encoder as a member of the mixture."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -28,6 +29,7 @@ class TransformerMember(Member):
 
     architecture: Architecture
     tables: Tables
+    tables_digest: int = 0  # tells the tables of one architecture apart
     seed: int | None = None  # if given, it and the scale give the starting weights
     scale: float = 1.0
 
@@ -37,7 +39,7 @@ class TransformerMember(Member):
 
     @property
     def team(self) -> Hashable:
-        return self.kind, self.architecture
+        return self.kind, self.view, self.architecture, self.tables_digest
 
     @property
     def flags_gaps(self) -> bool:
@@ -48,10 +50,11 @@ class TransformerMember(Member):
         names = ["encoding", "readout", "layer_norm", "d_model", "d_readout", "n_tokens", "group"]
         names += ["n_layers", "d_ff"] * (a.n_layers > 0)
         names += ["attention", "n_heads", "d_key"] * a.has_attention
-        return {name: getattr(a, name) for name in names}
+        chosen = {"columns": self.tables["columns"].tolist()} if "columns" in self.tables else {}
+        return {name: getattr(a, name) for name in names} | chosen
 
     def attention_shape(self, length: int) -> tuple[int, int, int, int]:
-        return self.architecture.attention_shape(length)
+        return self.architecture.attention_shape(len(self.tables.get("columns", range(length))))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,9 +83,7 @@ class Transformer(TransformerMember):
         """Writable, since numba would compile anew for a read-only array."""
         if dtype != np.float64:
             return np.require(self.weights, dtype, "W")
-        if "_doubles" not in self.__dict__:
-            self.__dict__["_doubles"] = self.weights.astype(np.float64)
-        return self.__dict__["_doubles"]
+        return self.cached("doubles", lambda: self.weights.astype(np.float64))
 
     def batches(self, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
         """The rows, encoded in chunks whose pass takes bounded memory."""
@@ -122,6 +123,30 @@ class Transformer(TransformerMember):
                 else:
                     _write_winners(out[part, n], layer.winners, batch)
             out[part][np.isnan(outputs).any(axis=1)] = np.nan  # a winner among NaN means nothing
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Composite(Member):
+    """A member that is made of a Transformer and of what it stores from the training rows."""
+
+    encoder: Transformer
+
+    @abstractmethod
+    def stored(self) -> dict[str, Array]: ...
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        stored = {} if initial else {name: array.copy() for name, array in self.stored().items()}
+        return self.encoder.arrays(initial) | stored
+
+    def to_save(self) -> Self:
+        return replace(self, encoder=self.encoder.to_save())
+
+    @property
+    def flags_gaps(self) -> bool:
+        return self.encoder.flags_gaps
+
+    def _description(self) -> dict[str, Any]:
+        return self.encoder._description() | {"n_stored": len(next(iter(self.stored().values())))}
 
 
 def _write_winners(out: Array, winners: Array, batch: Batch) -> None:

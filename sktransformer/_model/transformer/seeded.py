@@ -56,7 +56,8 @@ class Seeded(TransformerMember):
         own: dict[str, Any] = {"seed": np.uint64(self.seed), "n_steps": np.int32(self.n_steps)}
         if self.calibration is not None:
             own["calibration"] = self.calibration
-        return (self.team, self.radius, self.scale, self.focus, len(own)), own
+        shared = self.radius, self.scale, self.focus, self.is_spare, self.domain and self.domain.key
+        return (self.team, shared, len(own)), own
 
     def calibrated(self, outputs: Array, deviation: float) -> "Seeded":
         """Given its (n, C) outputs so far, make their mean 0 and their deviation this."""

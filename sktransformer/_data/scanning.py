@@ -1,0 +1,142 @@
+"""The two passes over the input: one to merge and scale the rows, and one to copy them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+from sklearn.exceptions import ConvergenceWarning
+
+from .._checks import warn
+from .._model.views import Sequences
+from .._segments import bounds
+from .._splitmix import mix
+from .column_types import Needs
+from .hashing import hash_rows
+from .histories import WideSeries
+from .merging import Merged, merge
+from .order import changes_units, looks_swapped
+from .reading import Reader
+from .scaling import Scaling, fit_scaling, standardise, without_constants
+
+# Scales, bins and whitening come from a sample of about this many values, and 256 rows at least.
+SAMPLE_VALUES = 1 << 19
+
+
+class Scan(NamedTuple):
+    merged: Merged
+    lengths: Array  # of every row
+    low: Array  # the extremes of each column of a table, or else of each channel
+    high: Array
+    contents: Array  # a hash of every row's texts and events
+
+
+def scan_rows(
+    reader: Reader, targets: Array, weights: Array, copies: Array, groups: Array | None = None
+) -> Scan:
+    layout = reader.layout
+    by_column = layout.is_table and not isinstance(reader.source, list)
+    (hashes, contents), lengths = (
+        np.empty((2, len(reader)), np.uint64),
+        np.empty(len(reader), np.intp),
+    )
+    low = high = np.full((layout.length if by_column else 1, layout.token_dim), np.nan)
+    for part in reader.parts():
+        rows = reader.take(part)
+        hashes[part], contents[part], lengths[part] = (
+            hash_rows(rows),
+            reader.hashes(part),
+            rows.lengths,
+        )
+        if rows.values.size:
+            values = rows.values[np.repeat(weights[part] > 0, rows.lengths)].reshape(-1, *low.shape)
+            low = np.fmin(low, np.fmin.reduce(values, initial=np.nan))
+            high = np.fmax(high, np.fmax.reduce(values, initial=np.nan))
+    measured = np.nan_to_num(targets, nan=np.inf)
+    labels = np.unique(measured, axis=0 if targets.shape[1] > 1 else None, return_inverse=True)[1]
+    hashes = hashes + contents if groups is None else mix(hashes + contents + groups)
+    return Scan(merge(hashes, labels.ravel(), weights, copies), lengths, low, high, contents)
+
+
+def sample_of(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Sequences:
+    """The first rows, which in the order of their hashes are a fair sample. Long ones are thinned."""
+    longest = 4 * max(int(np.median(lengths)), 8)
+    n_rows = SAMPLE_VALUES / max(np.minimum(lengths, longest).mean() * d, 1)
+    return take(slice(max(int(n_rows), 256))).thinned(longest)
+
+
+def choose_scaling(
+    reader: Reader, scan: Scan, standardize: bool, needs: Needs, series: Sequence[WideSeries]
+) -> Scaling | None:
+    layout, (sources, _, weights, _) = reader.layout, scan.merged
+    if not layout.length:  # every column holds sequences
+        return None
+    sample = sample_of(
+        lambda part: reader.take(sources[part]), scan.lengths[sources], layout.token_dim
+    )
+    weights, block = weights[: len(sample.lengths)], sample.as_block()
+    if block is not None and looks_swapped(block):
+        _warn_of_swapped_axes(reader)
+    if not standardize:
+        _check_unscaled(sample, scan)
+        return None
+    scaling = fit_scaling(sample, weights, per_position=layout.is_table)
+    if block is not None and not layout.is_table:
+        own = fit_scaling(sample, weights, per_position=True)
+        scaling = own if changes_units(own.scale) else scaling
+    if needs.is_whole:
+        scaling = without_constants(scaling, scan.low, scan.high)
+    else:  # the first batch may show only a part of each cycle
+        for number in layout.columns_of("datetime"):
+            cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
+            scaling.centre[cycles], scaling.scale[cycles] = 0, 0.7
+    for run in series:  # its steps share one scale, so that it keeps its shape
+        own = fit_scaling(Sequences.of_table(sample.as_table()[:, run.start : run.stop]), weights)
+        scaling.centre[run.start : run.stop], scaling.scale[run.start : run.stop] = (
+            own.centre,
+            own.scale,
+        )
+    # A table's networks can learn what any one value means; filters along a series cannot.
+    if layout.is_table or not needs.flags_gaps:
+        scaling = replace(scaling, fill=None)
+    is_code = layout.code_counts[:, None] > 0
+    return replace(scaling, is_code=is_code) if is_code.any() else scaling
+
+
+def copy_rows(reader: Reader, scan: Scan, scaling: Scaling | None) -> tuple[Sequences, Array]:
+    """The one standardised float32 copy, and for each row a hash that no unit affects."""
+    starts, keys = bounds(scan.lengths), scan.contents.copy()
+    values = np.empty((starts[-1], reader.layout.token_dim), np.float32)
+    for part in reader.parts():
+        rows = reader.take(part)
+        rows = standardise(rows._replace(values=rows.values.astype(np.float64)), scaling)
+        with np.errstate(over="ignore"):  # only in rows of no weight, or shows in the loss
+            values[starts[part.start] : starts[part.stop]] = rows.values
+        # Coarse, so that rounding errors change no key. The offset keeps whole numbers off an edge.
+        keys[part] += hash_rows(
+            rows._replace(values=np.floor(rows.values * 1024 + 0.318)) if scaling else rows
+        )
+    return Sequences(values, starts[:-1], scan.lengths), keys
+
+
+def _warn_of_swapped_axes(reader: Reader) -> None:
+    if not reader.layout.channels and getattr(reader.source, "ndim", 3) == 3:
+        warn(
+            f"X is read as {reader.layout.n_tokens} token(s) of {reader.layout.token_dim} values, "
+            "but the values within a token run on like a series, so the axes look swapped. If so, "
+            f"set channels_first={not reader.layout.channels_first}. aeon's and sktime's (n, d, l) need True."
+        )
+
+
+def _check_unscaled(sample: Sequences, scan: Scan) -> None:
+    sizes = np.abs(sample.values[np.nan_to_num(sample.values) != 0])
+    largest = np.fmax.reduce(np.abs([scan.low, scan.high]), axis=None, initial=0)
+    if largest > np.finfo(np.float32).max:
+        raise ValueError(f"X is too large for float32: it has {largest:g}. Use standardize=True.")
+    if sizes.size and largest > 1e6 * float(typical := np.median(sizes)):
+        warn(
+            f"X has the value {largest:g}, which is too large beside its typical {typical:g} for "
+            "training to work. Use standardize=True, or replace such values with NaN.",
+            ConvergenceWarning,
+        )

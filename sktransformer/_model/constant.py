@@ -1,0 +1,31 @@
+"""The simplest member: the base rate, toward which the mixture can fall back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .member import Forward, Member
+from .views import Sequences
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Constant(Member):
+    family, reads_rows = "constant", False
+
+    scores: Array  # (C,)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.scores)
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        yield slice(None), np.tile(self.scores, (len(rows.lengths), 1))
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        return {"readout_output_bias": self.scores * (not initial)}
+
+    def _description(self) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,148 @@
+"""Training attention over rows: each row of a batch is predicted from the batch's other units."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .._data.examples import Data
+from .._model.losses import MEAN_LINKS, Loss
+from .._model.member import Member
+from .._model.rows.attention import RowAttention, as_keys, attend, attend_backward
+from .._model.transformer import kernels, layers
+from .._model.transformer.batch import Batch
+from .._model.transformer.weights import multiply_adds, view
+from .._model.views import Sequences
+from .._runtime.progress import Progress
+from .adam import TrainedRecipe, TransformerRecipe, train
+from .optimiser import MAX_GRADIENT_NORM, Feeder, adam_schedule
+from .problem import Job, Trained
+from .projections import onto_ball
+
+MAX_STORED = 16_384  # rows in a member, which bounds its size and the time of a prediction
+MAX_VALUES = 1 << 20  # likewise, their targets
+CHECKED = 1024  # rows in the likeness that early stopping checks
+QUERIES, QUERY_BLOCK = 512, 64  # the rows of a batch that are predicted; so many at once
+# The embedding starts this many times wider than other outputs do, so that attention starts local.
+SPREAD = 16.0
+PAIR_COST = 100  # a query and a key take about as long as this many multiply-adds
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowAttentionRecipe(TrainedRecipe):
+    stores_rows = True
+
+    encoder: TransformerRecipe
+
+    def with_sample(self, sample: Sequences, code_counts: Array) -> Self:
+        return replace(self, encoder=self.encoder.with_sample(sample, code_counts))
+
+    def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
+        return train(self.encoder, _Learner(self, data, job), data, progress, job, owner=self)
+
+    def multiply_adds(self, n_rows: int) -> float:
+        recipe, size = self.encoder, self.encoder.batch_size
+        per_row = multiply_adds(recipe.architecture) + min(QUERIES, size) * PAIR_COST
+        return recipe.n_steps * size * per_row
+
+    def work_of(self, member: Member) -> float:
+        return self.multiply_adds(0) * member.n_steps / self.encoder.n_steps
+
+
+def batch_gradient(
+    loss: Loss, points: Array, targets: Array, values: Array, units: Array
+) -> tuple[float, Array]:
+    """The loss of a batch's first rows, given all their embeddings, and its gradient by those."""
+    count, keys = min(QUERIES, len(points)), as_keys(points)
+    total, d_points = 0.0, np.zeros_like(points)
+    for start in range(0, count, QUERY_BLOCK):
+        own = slice(start, min(start + QUERY_BLOCK, count))
+        hidden = units[own, None] == units
+        tape = attend(points[own], keys, values, hidden)
+        scores, d_scores = MEAN_LINKS[loss.mean_link](tape.means)
+        value, slopes = loss.total(scores, targets[own], ~hidden.all(axis=1) / count)
+        d_means = (slopes * d_scores).astype(points.dtype)
+        d_queries, d_keys = attend_backward(d_means, points[own], points, values, tape)
+        d_points += d_keys
+        d_points[own] += d_queries
+        total += value
+    return total, d_points
+
+
+class _Learner:
+    """Its matrices are large, so NumPy's passes are about as quick as compiled ones."""
+
+    steps_per_block = 1
+
+    def __init__(self, recipe: RowAttentionRecipe, data: Data, job: Job) -> None:
+        self.recipe, self.objective, self.examples = recipe, job.objective, data.train
+        encoder, loss = recipe.encoder, job.objective.loss
+        weights = data.training_weights(data.fold_in(job.turn))
+        self.feeder = Feeder(encoder, data.train, weights, np.random.default_rng(job.seed))
+        # The rows are in the order of their hashes, so that any run of them is a fair sample.
+        most = max(min(MAX_STORED, MAX_VALUES // loss.n_outputs), CHECKED)
+        self.stored = np.sort(np.roll(np.flatnonzero(weights), -job.turn * most)[:most])
+        self.batch_size = min(encoder.batch_size, len(self.stored))
+
+        network = encoder.untrained(job.seed).materialised()
+        self.start = network.weights.copy()
+        view(encoder.architecture, self.start).readout_output[:] *= SPREAD
+        self.encoder = replace(network, seed=None, start=self.start, is_spare=False)
+        self.state = self.start.copy(), *np.zeros((3, len(self.start)), np.float32), self.start
+        self.weights, self.n_steps = self.state[0], 0
+
+    def values(self, which: Array) -> Array:
+        means = self.objective.loss.as_means(self.examples.targets[which])
+        return np.column_stack([means, np.ones(len(which))]).astype(np.float32)
+
+    def run(self, rates: Array) -> Array:
+        encoder, which = self.recipe.encoder, self.feeder.next_rows(self.batch_size)
+        batch, targets = self.feeder.take(which)
+        ((step_size, shrink),) = adam_schedule(rates, self.n_steps, encoder.weight_decay)
+        self.n_steps += 1
+        with np.errstate(all="ignore"):  # overflow shows in the loss
+            value = self.add_gradient(batch, targets, which)
+            if (
+                kernels.adam_update(self.state, step_size, shrink, MAX_GRADIENT_NORM)
+                > encoder.radius
+            ):
+                self.weights[:] = onto_ball(self.weights, self.start, encoder.radius)
+        return np.array([value])
+
+    def add_gradient(self, batch: Batch, targets: Array, which: Array) -> float:
+        a = self.recipe.encoder.architecture
+        w, grad = view(a, self.weights), view(a, self.state[1])
+        points, tape = layers.forward(layers.wire(a), w, batch)
+        value, d_points = batch_gradient(
+            self.objective.loss, points, targets, self.values(which), self.examples.units[which]
+        )
+        layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
+        return value
+
+    def member(self, weights: Array, is_final: bool) -> RowAttention:
+        loss, recipe = self.objective.loss, self.recipe
+        stored = self.examples.subset(which := self.stored[: None if is_final else CHECKED])
+        encoder = replace(self.encoder, weights=weights)
+        parts = encoder.outputs(stored.rows[recipe.view], self.objective.engine.outputs)
+        points = np.vstack([out for _, out in parts]).astype(np.float32)
+        values = self.values(which) * (stored.weights / stored.weights.mean()).clip(1e-9)[:, None]
+        bias, some = np.zeros(loss.n_outputs), stored.subset(slice(QUERIES))
+        with np.errstate(all="ignore"):
+            if not loss.fits_mean:  # move the mean to the quantile
+                hidden = some.units[:, None] == stored.units
+                means = attend(points[:QUERIES], as_keys(points), values, hidden).means
+                bias = loss.offset(means, some.targets, some.row_weights)
+            points = points.astype(np.float16 if np.abs(points).max() < 1000 else np.float32)
+        return RowAttention(
+            kind=recipe.kind,
+            view=recipe.view,
+            radius=recipe.encoder.radius,
+            encoder=encoder,
+            points=points,
+            values=values.astype(np.float32),
+            places=stored.sources.astype(np.int32),
+            link=loss.mean_link,
+            gain=loss.temperature,
+            bias=loss.temperature * bias,
+        )

@@ -1,0 +1,107 @@
+"""Predicting with some of a row taken away. A gradient would miss which token a head selects.
+
+Here a table's column is one token, as it is to the user. What is taken away is replaced from a
+*donor*: a row of the background, or the neutral row.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+from scipy.stats import mode
+
+from .._segments import bounds, chunks, ranks
+from ._subject import CHUNK_VALUES, Reader, Sequences, Subject, Views
+
+
+def token_counts(subject: Subject, rows: Views) -> Array:
+    columns = subject.layout.columns
+    return np.full(rows.n_rows, len(columns)) if columns else rows.main.lengths
+
+
+def in_chunks(rows: Views, which: Array) -> list[slice]:
+    """Slices of ``which``, a list of these rows, whose copies take bounded memory."""
+    costs = sum(view.lengths * view.values.shape[1] for view in rows.values())
+    return chunks(np.asarray(costs)[which], CHUNK_VALUES)
+
+
+def masked(
+    subject: Subject, rows: Views, donors: Views, absent: Array, piece: Array | bool = True
+) -> Views:
+    """Packed, parsed rows, whose (rows, tokens) ``absent`` tokens come from their donors.
+
+    Of such a token only the values in ``piece`` are replaced. A history is replaced once all its
+    columns are absent; until then, an absent field is missing.
+    """
+    layout, own, given = subject.layout, rows.main, donors.main
+    row, places = np.repeat(np.arange(rows.n_rows), own.lengths), ranks(own.lengths)
+    tokens = absent[row, subject.transform.owners[places] if layout.columns else places]
+    row, places, values = row[tokens], places[tokens], own.values.copy()
+    sources = given.starts[row] + np.minimum(places, given.lengths[row] - 1)
+    found = np.vstack([given.values, np.full((1, values.shape[1]), np.nan)])  # for an empty donor
+    values[tokens] = np.where(
+        piece, found[np.where(given.lengths[row], sources, -1)], values[tokens]
+    )
+    out = Views({layout.view: own._replace(values=values)})
+    for name, owners in subject.parts.items():
+        gone = absent[:, owners]
+        kept = np.where(np.repeat(gone, rows[name].lengths, axis=0), np.nan, rows[name].values)
+        both = Sequences(
+            np.vstack([kept, donors[name].values]),
+            np.where(gone.all(axis=1), len(kept) + donors[name].starts, rows[name].starts),
+            np.where(gone.all(axis=1), donors[name].lengths, rows[name].lengths),
+        )
+        out[name] = both.take(slice(None))
+    return out
+
+
+def shortened(part: Sequences, kept: Array) -> Sequences:
+    """Packed words or events, with only those that this mask keeps."""
+    lengths = np.diff(bounds(kept)[bounds(part.lengths)])
+    return Sequences(part.values[kept], bounds(lengths)[:-1], lengths)
+
+
+def read_background(subject: Subject, background: Any) -> Reader:
+    try:
+        return subject.read(background)
+    except ValueError as error:
+        raise ValueError(f"background must be rows in the same form as X. {error}") from error
+
+
+def neutral_row(subject: Subject, like: Views, background: Any) -> Views:
+    """One row of typical values, without words or events.
+
+    By default its values are missing, which is zero in every feature, and so neutral in quantile
+    bins too. But a gap is evidence of its own to networks that flag it, and then they are 0.
+    """
+    d = subject.layout.token_dim
+    if background is None:
+        tokens = np.full((1, d), 0.0 if any(n.flags_gaps for n in subject.networks) else np.nan)
+    else:
+        tokens = _mean_tokens(subject, read_background(subject, background))
+    empty = {
+        name: view.select(np.zeros(1, np.intp))._replace(lengths=np.zeros(1, np.intp))
+        for name, view in like.items()
+    }
+    return Views(empty | {subject.layout.view: Sequences.of_block(tokens[None])}).take(slice(None))
+
+
+def _mean_tokens(subject: Subject, reader: Reader) -> Array:
+    """The standardised mean or commonest level: (l, d) if rows are equally long, else (1, d)."""
+    sums, counts = np.zeros((2, max(reader.sizes.max(), 1), subject.layout.token_dim))
+    lengths, is_code, codes = set(), subject.layout.code_counts > 0, []
+    for part in reader.parts():
+        rows = subject.transform.parse(reader, part).main
+        places = ranks(rows.lengths)
+        np.add.at(sums, places, np.nan_to_num(rows.values))
+        np.add.at(counts, places, ~np.isnan(rows.values))
+        lengths.update(rows.lengths.tolist())
+        codes += [rows.as_table()[:, is_code]] if is_code.any() else []
+    if not counts.any() and not subject.parts:
+        raise ValueError("background holds no values. Pass some training rows, or None.")
+    if len(lengths) > 1:
+        sums, counts = sums.sum(axis=0, keepdims=True), counts.sum(axis=0, keepdims=True)
+    means = (sums / np.maximum(counts, 1))[: max(*lengths, 1)]
+    if codes:
+        means[is_code, 0] = mode(np.vstack(codes)).mode
+    return means
