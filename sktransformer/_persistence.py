@@ -13,8 +13,8 @@ import numpy as np
 
 from ._data.columns import Column
 from ._data.folds import Cuts
-from ._data.histories import History, WideSeries
-from ._data.reading import Layout
+from ._data.histories import History
+from ._data.reading import Layout, WideSeries
 from ._data.scaling import Scaling
 from ._data.targets import Classes, Labels, Quantities
 from ._data.text import TextColumns

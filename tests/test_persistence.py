@@ -164,4 +164,4 @@ def test_format_1_finds_levels_of_every_type_by_their_old_names():
     ]:
         frame = pd.DataFrame({"a": pd.Categorical([*cells, None], categories=cells)})
         column = Column("categorical", levels, one_hot=True, format_1=True)
-        assert_array_equal(column.values(Cells(frame, 0, "X")), np.eye(3, 2))
+        assert_array_equal(column.values(Cells(frame["a"], "X")), np.eye(3, 2))

@@ -2,11 +2,12 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from numbers import Real
+from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,15 +16,15 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import is_missing
-from .frames import is_pandas, is_plain, is_plain_number
+from .frames import is_pandas, is_plain_number
 
 # A time zone's name, or its fixed offset in seconds. None for times without one.
 Zone = str | int | None
 
-_EPOCH = dt.datetime(1970, 1, 1)
+_EPOCH, _SECOND = dt.datetime(1970, 1, 1), np.timedelta64(1, "s")
 _QUANTITIES = Real | Decimal | np.bool_ | dt.timedelta | dt.time
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
-_ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.+)'\)")  # how dateutil prints a zone
+_ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(\w.*)'\)")  # how dateutil prints a zone
 
 
 def as_floats(values: Any, name: str) -> Array:
@@ -34,9 +35,7 @@ def as_floats(values: Any, name: str) -> Array:
     elif array.dtype.kind in "SUT":
         raise strings_error(name, array.flat[0] if array.size else "")
     elif array.dtype.kind == "c":
-        raise ValueError(
-            f"Complex data not supported: pass the real and imaginary parts of {name}."
-        )
+        raise ValueError(f"Complex data not supported: split {name} into real and imaginary parts.")
     elif array.dtype.kind in "mMV":
         raise ValueError(f"{name} has dtype {array.dtype}. Convert it to a frame, or numbers.")
     array = array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
@@ -58,114 +57,110 @@ def strings_error(name: str, example: Any) -> ValueError:
     )
 
 
-class Cells:
-    """One column of a frame from `as_frame`, or of a 2-D array."""
+def cells_by_column(table: Any, name: str) -> Iterator["Cells"]:
+    """For a frame from `as_frame`, or a 2-D array."""
+    if isinstance(table, nw.DataFrame):
+        columns: Iterable = ((column.name, column) for column in table.iter_columns())
+    else:
+        columns = table.items() if is_pandas(table) else enumerate(table.T)
+    return (Cells(column, f"Column {label!r} of {name}") for label, column in columns)
 
-    def __init__(self, table: Any, number: int, table_name: str) -> None:
-        self.label: Any = number
+
+class Cells:
+    """One column of a table, or one field of its events."""
+
+    def __init__(self, column: Any, name: str) -> None:
+        self.name, self.column = name, column  # a Series of pandas or narwhals, or a 1-D array
         self._objects: list | None = None
-        if isinstance(table, np.ndarray):
-            self._column, self._is_array = table[:, number], True
-        else:
-            self._column = table.iloc[:, number] if is_pandas(table) else table[:, number]
-            self._is_array = False
-            self.label = self._column.name
-        self.name = f"Column {self.label!r} of {table_name}"
 
     @classmethod
     def of_list(cls, values: list, name: str) -> "Cells":
-        is_numeric = set(map(type, values)) <= {float, type(None)}
-        array = np.array(values, float) if is_numeric else np.fromiter(values, object, len(values))
-        cells = cls(array[:, None], 0, "")
-        cells.name = name
-        return cells
+        if set(map(type, values)) <= {float, NoneType}:
+            return cls(np.array(values, float), name)
+        return cls(np.fromiter(values, object, len(values)), name)
 
     @property
     def objects(self) -> list:
         """Python's own objects, which are the same from every library. None where missing."""
         if self._objects is None:
-            cells = self._to_list()
-            types = set(map(type, cells))
-            if any(map(_is_sequence_type, types - {tuple})) or (
-                types - {type(None)} in ({dict}, {set}) and not self._is_category
-            ):
+            types = set(map(type, cells := self._to_list())) - {NoneType}
+            if types <= {str, int, bool}:
+                self._objects = cells
+            elif any(map(_is_sequence_type, types - {tuple})) or types in ({dict}, {set}):
                 raise ValueError(
-                    f"{self.name} has several values in a cell, where one is expected. Spread them "
-                    "over columns, or give a list in every cell, both in fit and afterwards."
+                    f"{self.name} has several values in each cell, where one is expected. Spread "
+                    "them over columns, or give a list in every cell, in fit and afterwards."
                 )
-            self._objects = cells
-            if not types <= {str, int, bool, type(None)}:
-                try:
-                    self._objects = [c if type(c) is str else _as_object(c) for c in cells]
-                except (OverflowError, ValueError) as error:
-                    raise _too_late(self.name, error) from error
+            else:
+                self._objects = [c if type(c) is str else _as_object(c, self.name) for c in cells]
         return self._objects
 
     def _to_list(self) -> list:
+        column = self.column
         try:
-            if self._is_array:
-                return self._column.tolist()
-            if str(self._column.dtype).startswith(("list<", "large_list<", "fixed_size_list<")):
-                return self._column.array.__arrow_array__().to_pylist()
-            return self._column.to_list()
+            if hasattr(column.dtype, "pyarrow_dtype"):  # pandas would make arrays of lists
+                return column.array.__arrow_array__().to_pylist()
+            return column.tolist() if isinstance(column, np.ndarray) else column.to_list()
         except BaseException as error:  # polars' panics are no Exception
             if isinstance(error, KeyboardInterrupt | SystemExit | MemoryError):
                 raise
-            raise _too_late(self.name, error) from error
+            raise _out_of_range(self.name, error) from error
 
-    def as_array(self) -> Array:
-        return (
-            self._column
-            if self._is_array
-            else nw.to_native(self._column, pass_through=True).to_numpy()
-        )
+    @property
+    def is_numeric(self) -> bool:
+        is_nullable = getattr(self.column.dtype, "kind", "O") in "fiu"  # as pandas' Int64 is
+        return is_plain_number(self.column.dtype) or (is_nullable and not self.column.hasnans)
+
+    @property
+    def is_typed_as_words_or_dates(self) -> bool:
+        """Not so a column of Python objects, which may hold anything."""
+        if isinstance(self.column, np.ndarray) or str(self.column.dtype) == "object":
+            return False
+        series = nw.from_native(self.column, series_only=True)
+        return series.dtype in (nw.String, nw.Datetime, nw.Date)
 
     @property
     def sort(self) -> str:
-        """ "number", "time", "category" (by dtype), "sequence", "blank", or else "string"."""
-        if self._is_category:
+        """One of "number", "time", "category" (by dtype), "sequence", "blank" and "string"."""
+        if str(self.column.dtype).lower().startswith(("categor", "enum", "dictionary<")):
             return "category"
         if self.is_numeric:
             return "blank" if np.isnan(self.numbers()).all() else "number"
         if self._objects is None and any(map(_is_sequence_type, set(map(type, self._to_list())))):
             return "sequence"
-        types = set(map(type, self.objects)) - {type(None)}
+        types = set(map(type, self.objects)) - {NoneType}
         if all(issubclass(t, _QUANTITIES) for t in types):
             return "number" if types else "blank"
         with suppress(ValueError):
-            if any(self._times()):
+            are_naive = {not getattr(time, "tzinfo", None) for time in self._times() if time}
+            if len(are_naive) == 1 or str not in types:
                 return "time"
         return "string"
 
+    def numbers(self) -> Array:
+        """Durations and times of day are in seconds."""
+        if not self.is_numeric:
+            return as_floats(_from_objects(self.objects, self.name), self.name)
+        return as_floats(self.as_array(), self.name)
+
+    def as_array(self) -> Array:
+        native = nw.to_native(self.column, pass_through=True)
+        return native if isinstance(native, np.ndarray) else native.to_numpy()
+
+    def lists(self) -> list:
+        """The cells of a column of sequences. A missing one has no events."""
+        return [_as_list(cell, self.name) for cell in self._to_list()]
+
     def events(self) -> tuple[Array, dict[str, "Cells"]]:
-        """The lengths of a column of sequences, and its fields end to end; "" is a plain list's."""
-        cells = self._to_list()
-        for cell in cells:
-            if not _is_sequence_type(type(cell)) and not is_missing(cell):
-                raise ValueError(
-                    f"{self.name} holds sequences, but one cell is {cell!r:.40}. Give a list in "
-                    "every cell, or None where there are no events."
-                )
-        rows = [() if is_missing(cell) else _as_list(cell) for cell in cells]
-        events = list(chain.from_iterable(rows))
-        first = next((event for event in events if event is not None), None)
+        """The lengths of a column of sequences, and its fields end to end. A plain list's is ""."""
+        rows = self.lists()
         try:
-            if isinstance(first, Mapping):
-                names = sorted({name for event in events if event for name in event}, key=str)
-                fields = {
-                    str(n): [event.get(n) if event else None for event in events] for n in names
-                }
-            elif _is_sequence_type(type(first)):
-                fields = {str(j): list(own) for j, own in enumerate(zip(*events, strict=True))}
-            else:
-                fields = {"": events}
+            fields = _by_field(list(chain.from_iterable(rows))).items()
         except (TypeError, ValueError, AttributeError) as error:
-            raise ValueError(
-                f"{self.name} has events of different forms. Give all the same fields."
-            ) from error
+            raise ValueError(f"{self.name} has unlike events. Give all the same fields.") from error
         return np.fromiter(map(len, rows), np.intp, len(rows)), {
             name: Cells.of_list(values, f"{self.name}, field {name!r}," if name else self.name)
-            for name, values in fields.items()
+            for name, values in fields
         }
 
     @property
@@ -179,24 +174,13 @@ class Cells:
                 zones.add(name if name != "UTC" else int(time.utcoffset().total_seconds()))
         return min(zones, key=str, default=None)
 
-    def numbers(self) -> Array:
-        """Durations and times of day are in seconds."""
-        if not self.is_numeric:
-            return as_floats(_from_objects(self.objects, self.name), self.name)
-        return as_floats(self._column if self._is_array else self._column.to_numpy(), self.name)
-
     def clock_seconds(self, zone: Zone) -> Array:
         """Seconds since 1970 on the wall clock of ``zone``."""
+        if zone is None and isinstance(dtype := self.column.dtype, np.dtype) and dtype.kind == "M":
+            return (np.asarray(self.column, "M8[us]") - np.datetime64(_EPOCH)) / _SECOND  # quicker
         clock = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(0, zone or 0))
-        dtype = self._column.dtype
-        if zone is None and isinstance(dtype, np.dtype) and dtype.kind == "M":  # far quicker
-            return (self.as_array().astype("M8[us]") - np.datetime64(_EPOCH)) / np.timedelta64(
-                1, "s"
-            )
 
         def seconds(time: Any) -> float:
-            if time is None:
-                return np.nan
             if not isinstance(time, dt.datetime):
                 time = dt.datetime.combine(time, dt.time())
             if (time.tzinfo is None) != (zone is None):
@@ -209,84 +193,81 @@ class Cells:
             return (wall - _EPOCH).total_seconds()
 
         try:
-            return np.fromiter(map(seconds, self._times()), float, len(self.objects))
+            return np.array([seconds(time) if time else np.nan for time in self._times()], float)
         except OverflowError as error:
-            raise _too_late(self.name, error) from error
+            raise _out_of_range(self.name, error) from error
 
     def _times(self) -> list:
         """Dates, datetimes and None. Strings are read if they follow ISO 8601."""
+        return [c if isinstance(c, dt.date | None) else self._parsed(c) for c in self.objects]
 
-        def parsed(cell: Any) -> Any:
-            if cell is None or isinstance(cell, dt.date):
-                return cell
-            with suppress(ValueError):
-                if isinstance(cell, str) and (_ISO_DATE.match(cell) or not cell.strip()):
-                    return dt.datetime.fromisoformat(cell.strip()) if cell.strip() else None
-            raise ValueError(
-                f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it, as with "
-                "pandas.to_datetime."
-            )
-
-        return list(map(parsed, self.objects))
-
-    @property
-    def _is_category(self) -> bool:
-        dtype = self._column.dtype
-        if isinstance(self._column, nw.Series):
-            return dtype in (nw.Categorical, nw.Enum)
-        return dtype.name.startswith(("category", "dictionary<"))
-
-    @property
-    def is_typed_as_words_or_dates(self) -> bool:
-        """Not so a column of Python objects, which may hold anything."""
-        if self._is_array or str(self._column.dtype) == "object":
-            return False
-        series = nw.from_native(self._column, series_only=True)
-        return series.dtype in (nw.String, nw.Datetime, nw.Date)
-
-    @property
-    def is_numeric(self) -> bool:
-        if isinstance(self._column, nw.Series):
-            return is_plain_number(self._column.dtype)
-        if self._is_array:
-            return is_plain(self._column)
-        dtype = self._column.dtype
-        return dtype.kind in "fiu" and (isinstance(dtype, np.dtype) or not self._column.hasnans)
+    def _parsed(self, cell: Any) -> dt.datetime | None:
+        with suppress(ValueError):
+            if isinstance(cell, str) and (_ISO_DATE.match(cell) or not cell.strip()):
+                return dt.datetime.fromisoformat(cell.strip()) if cell.strip() else None
+        raise ValueError(
+            f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it, as with "
+            "pandas.to_datetime(column, format='mixed', errors='coerce')."
+        )
 
 
 def _is_sequence_type(kind: type) -> bool:
-    return issubclass(kind, list | tuple | np.ndarray) or hasattr(kind, "to_frame")
+    return issubclass(kind, list | tuple | np.ndarray) or hasattr(kind, "to_frame")  # a Series
 
 
-def _as_list(cell: Any) -> Any:
-    if isinstance(cell, np.ndarray):
+def _as_list(cell: Any, name: str) -> Any:
+    if isinstance(cell, np.ndarray) and cell.ndim:
         return list(cell) if cell.dtype.kind in "mM" else cell.tolist()
-    return cell.to_list() if hasattr(cell, "to_list") else cell
+    if isinstance(cell, list | tuple) or is_missing(cell):
+        return () if is_missing(cell) else cell
+    if hasattr(cell, "to_list"):
+        return cell.to_list()
+    raise ValueError(
+        f"{name} holds sequences, but one cell is {cell!r:.40}. Give a list in every cell, or None "
+        "where there are no events."
+    )
 
 
-def _too_late(name: str, error: BaseException) -> ValueError:
+def _by_field(events: list) -> dict[str, list]:
+    """Events may be records, rows of values, or single values."""
+    first = next((event for event in events if not is_missing(event)), None)
+    if isinstance(first, Mapping):
+        records: list = [{} if is_missing(event) else event for event in events]
+        # In the records' own order, whichever row comes first.
+        names = dict.fromkeys(chain(*sorted({tuple(record.keys()) for record in records}, key=str)))
+        return {str(name): [record.get(name) for record in records] for name in names}
+    if _is_sequence_type(type(first)):
+        return {str(j): list(field) for j, field in enumerate(zip(*events, strict=True))}
+    return {"": events}
+
+
+def _out_of_range(name: str, error: BaseException) -> ValueError:
     return ValueError(
         f"{name} has a value that Python cannot hold ({error}), such as a date beyond the year "
         "9999. Replace it with a missing value."
     )
 
 
-def _as_object(cell: Any) -> Any:
+def _as_object(cell: Any, name: str) -> Any:
     if is_missing(cell):
         return None
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        return cell.astype(f"{cell.dtype.kind}8[us]").item()
-    if hasattr(cell, "to_pydatetime"):  # pandas' Timestamp
-        return cell.to_pydatetime(warn=False)
-    if hasattr(cell, "to_pytimedelta"):
-        return cell.to_pytimedelta()
-    if hasattr(cell, "start_time"):  # pandas' Period
-        return cell.start_time.to_pydatetime(warn=False)
+    try:
+        if isinstance(cell, np.datetime64 | np.timedelta64):
+            return cell.astype(f"{cell.dtype.kind}8[us]").item()
+        cell = getattr(cell, "start_time", cell)  # pandas' Period
+        if hasattr(cell, "to_pydatetime"):  # its Timestamp
+            return cell.to_pydatetime(warn=False)
+        if hasattr(cell, "to_pytimedelta"):
+            return cell.to_pytimedelta()
+    except (OverflowError, ValueError) as error:
+        raise _out_of_range(name, error) from error
     return cell if cell.__hash__ else str(cell)
 
 
 def _from_objects(cells: Iterable, name: str) -> Array:
     def number(cell: Any) -> float:
+        if type(cell) in (float, int):  # by far the commonest
+            return cell
         if isinstance(cell, str | bytes):
             raise strings_error(name, cell)
         if isinstance(cell, dt.timedelta):

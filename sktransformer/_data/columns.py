@@ -1,15 +1,15 @@
 """A table's columns as ``fit`` found them, and the values that each becomes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import warn
-from .cells import Cells, Zone, as_floats
-from .frames import duration_columns, is_plain, take_rows
+from .cells import Cells, Zone, as_floats, cells_by_column
+from .frames import is_plain
 from .levels import FALLBACK, Coder, factorise, format_1_name
 
 DAY = 86_400
@@ -17,7 +17,14 @@ YEAR = 365.2425 * DAY
 # What a date becomes. The cycles of the day, week and year each give a sine and a cosine.
 TIME_PARTS = ("time", "hour", "hour", "weekday", "weekday", "season", "season", "day of month")
 PERIODS = (np.inf, DAY, DAY, 7 * DAY, 7 * DAY, YEAR, YEAR, YEAR / 12)  # in seconds
-CHECKED_ROWS = 1000  # for levels that are mostly unseen
+
+
+class Summary(NamedTuple):
+    """A value that sums up a column's words or events, and is appended to the table."""
+
+    owner: int  # the number of that column
+    name: str
+    n_codes: int = 0  # 0 for a quantity
 
 
 @dataclass(frozen=True)
@@ -46,10 +53,16 @@ class Column:
         """0 unless the column's value is a code."""
         return len(self.levels) + 1 if self.kind == "categorical" and not self.one_hot else 0
 
+    @property
+    def coder(self) -> Coder:
+        if "_coder" not in self.__dict__:  # cached_property would take a lock, which forks inherit
+            self.__dict__["_coder"] = Coder(self.levels, self.format_1)
+        return self.__dict__["_coder"]
+
     def values(self, cells: Cells) -> Array:
         """(n, width). Of a text, only its length: its words go through an embedder."""
         if self.kind == "categorical":
-            names, places = self.factorise(cells)
+            names, places = self._factorise(cells)
             codes = np.array([self.is_constant or self.coder.code(name) for name in names], int)
             codes = codes[places, None]
             return codes == np.arange(1, self.width + 1) if self.one_hot else codes
@@ -59,16 +72,38 @@ class Column:
             return np.log1p([[len(text)] for text in as_texts(cells)])
         return cells.numbers()[:, None]
 
-    def factorise(self, cells: Cells) -> tuple[list[str], Array]:
+    def _factorise(self, cells: Cells) -> tuple[list[str], Array]:
         if self.format_1:
             return factorise(cells.as_array().tolist(), format_1_name)
         return factorise(cells.objects)
 
-    @property
-    def coder(self) -> Coder:
-        if "_coder" not in self.__dict__:  # cached_property would take a lock, which forks inherit
-            self.__dict__["_coder"] = Coder(self.levels, self.format_1)
-        return self.__dict__["_coder"]
+    def check(self, cells: Cells) -> None:
+        """Unseen levels are usual, but a column full of them was passed wrongly."""
+        if self.kind == "text" and len(cells.column) >= 5 and cells.sort in ("number", "time"):
+            warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
+        if not (known := next(filter(None, self.levels), "")):
+            return
+        names, places = self._factorise(cells)
+        unseen = [j for j, name in enumerate(names) if name and self.coder.code(name) == FALLBACK]
+        if not unseen:
+            return
+        example, counts = names[unseen[0]][1:], np.bincount(places)
+        n_given = counts.sum() - (0 if names[0] else counts[0])  # the missing cells come first
+        share, sorts = counts[unseen].sum() / n_given, (known[0], self.levels[-1][0])
+        if share == 1 and not any(name.startswith(sorts) for name in names):
+            message = (
+                f"{cells.name} has values such as {example!r}, but in fit its levels were of "
+                f"another type, such as {known[1:]!r}. Pass it as in fit."
+            )
+            if n_given >= 5 or not self.rare_share:
+                raise ValueError(message)
+            warn(message)  # they may be among the rare ones
+        elif n_given >= 5 and share > 0.5 + self.rare_share:
+            warn(
+                f"{cells.name} is {share:.0%} unseen levels, such as {example!r}; in fit it had "
+                f"levels such as {known[1:]!r}. All unseen levels are read alike. Spell them as "
+                "in fit, or fit again."
+            )
 
 
 def time_parts(seconds: Array) -> Array:
@@ -85,63 +120,34 @@ def as_texts(cells: Cells) -> list[str]:
     return ["" if cell is None else str(cell) for cell in cells.objects]
 
 
-def table_as_floats(table: Any, columns: Sequence[Column], name: str) -> Array:
-    """(n, the columns' widths). No ``columns`` means that all are numbers."""
-    if not columns and is_plain(table):
+def numbers_as_floats(table: Any, name: str) -> Array:
+    """A frame or 2-D array of numbers alone."""
+    if is_plain(table):
         if isinstance(table, np.ndarray):
             return as_floats(table, name)
         if not np.isinf(values := table.to_numpy()).any():  # else name the column, below
             return as_floats(values, name)
-    parts = [
-        column.values(Cells(table, number, name))
-        for number, column in enumerate(columns or [Column()] * table.shape[1])
-        if column.width
-    ]
+    parts = [cells.numbers()[:, None] for cells in cells_by_column(table, name)]
     return np.hstack([np.empty((len(table), 0)), *parts], dtype=np.float64)
 
 
-def check_durations(table: Any, fitted: Sequence[int], name: str) -> None:
-    """A duration is read in seconds, and a plain number in its place may have any unit."""
-    for number in sorted(set(fitted) ^ set(duration_columns(table))):
-        cells = Cells(take_rows(table, slice(0, CHECKED_ROWS)), number, name)
-        if cells.sort == "number" and (number not in fitted or cells.is_numeric):
-            then, now = ("durations", "plain numbers")[:: 1 if number in fitted else -1]
-            warn(
-                f"{cells.name} held {then} in fit, but now holds {now}, so the numbers are taken "
-                "for seconds. Pass it as in fit."
+def event_values(pairs: Iterable[tuple[Column, Cells]]) -> tuple[Array, Array]:
+    """The (events, fields) numbers, codes and seconds of one sequence, and each row's length."""
+    parts, first = [], None
+    for column, cells in pairs:
+        lengths, found = cells.events()
+        first = first or (cells.name, lengths)
+        for row in np.flatnonzero(lengths != first[1])[:1]:
+            raise ValueError(
+                f"{first[0]} has {first[1][row]} values in a row, and {cells.name} has "
+                f"{lengths[row]}, but in fit they were fields of the same events. Give each event "
+                "a value in both, if only None."
             )
-
-
-def check_levels(table: Any, columns: Sequence[Column], name: str) -> None:
-    """Unseen levels are usual, but a column full of them was passed wrongly."""
-    table = take_rows(table, slice(0, CHECKED_ROWS)) if columns else table
-    for number, column in enumerate(columns):
-        if column.kind == "text" and len(table) >= 5:
-            cells = Cells(table, number, name)
-            if cells.sort in ("number", "time"):
-                warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
-        if column.kind != "categorical" or not (fitted := list(filter(None, column.levels[:2]))):
-            continue
-        cells = Cells(table, number, name)
-        names, places = column.factorise(cells)
-        if not names[0]:  # the missing cells
-            names, places = names[1:], places[places > 0] - 1
-        is_unseen = np.array([column.coder.code(level) == FALLBACK for level in names], bool)
-        if not is_unseen.any():
-            continue
-        example, share = names[is_unseen.argmax()], is_unseen[places].mean()
-        sorts = fitted[0][0], column.levels[-1][0]
-        if is_unseen.all() and not any(level[0] in sorts for level in names):
-            message = (
-                f"{cells.name} has values such as {example[1:]!r}, but in fit its levels "
-                f"were of another type, such as {fitted[0][1:]!r}. Pass it as in fit."
-            )
-            if len(places) >= 5 or not column.rare_share:
-                raise ValueError(message)
-            warn(message)  # they may be among the rare ones
-        elif len(places) >= 5 and share > 0.5 + column.rare_share:
-            warn(
-                f"{cells.name} is {share:.0%} unseen levels, such as {example[1:]!r}; in fit it "
-                f"had levels such as {fitted[0][1:]!r}. All unseen levels are read alike. Spell "
-                "them as in fit, or fit again."
-            )
+        names = [field.name for field in column.fields]
+        if found.keys().isdisjoint(names) and any(own.sort != "blank" for own in found.values()):
+            raise ValueError(f"{cells.name} has other fields than in fit. Pass it as in fit.")
+        for field in column.fields:
+            own = found.get(field.name) or Cells(np.full(lengths.sum(), np.nan), cells.name)
+            is_time = field.kind == "datetime"
+            parts.append(own.clock_seconds(field.zone) if is_time else field.values(own))
+    return np.column_stack(parts).astype(np.float64), lengths

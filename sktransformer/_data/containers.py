@@ -8,9 +8,9 @@ from numpy import ndarray as Array
 from scipy import sparse
 
 from .._checks import warn
-from .cells import Cells, strings_error
-from .columns import table_as_floats
-from .frames import as_frame, is_plain
+from .cells import cells_by_column, strings_error
+from .columns import numbers_as_floats
+from .frames import as_frame, is_plain, labels_of
 
 AXES = (
     "The axes must be (n_samples, n_tokens, token_dim), that is (n, l, d). For aeon's and sktime's "
@@ -38,7 +38,7 @@ def as_container(
         raise TypeError(
             f"{name} is sparse, and dense data is required. Use {name}.toarray(), or put "
             "TruncatedSVD in front. In a pipeline, give the ColumnTransformer sparse_threshold=0, "
-            "or the OneHotEncoder sparse_output=False. For text, pass the sentences as a column of a data frame."
+            "or the OneHotEncoder sparse_output=False. Pass sentences as a column of a data frame."
         )
     if (frame := as_frame(X)) is not None:
         return Container(_checked(frame, name))
@@ -52,15 +52,12 @@ def as_container(
     if not isinstance(X, list | tuple):
         X = X if np.ma.isMaskedArray(X) else np.asarray(X)
         if X.ndim != 1 or X.dtype != object:
-            return Container(
-                _checked(X.swapaxes(1, 2) if channels_first and X.ndim == 3 else X, name)
-            )
+            X = X.swapaxes(1, 2) if channels_first and X.ndim == 3 else X
+            return Container(_checked(X, name))
     if len(X) and isinstance(X[0], Mapping):
         raise TypeError(f"{name} is a list of records. Pass pandas.DataFrame({name}).")
     if len(X) and as_frame(X[0]) is not None:
-        if has_events or (has_events is None and any(map(_has_levels_or_times, X))):
-            return _from_event_frames(X, name, channels)
-        return _from_frames(X, name, channels)
+        return _from_frames(list(map(as_frame, X)), name, channels, has_events)
     try:
         rows = [_as_row(row) for row in X]
     except ValueError as error:
@@ -97,23 +94,32 @@ def _checked(X: Any, name: str) -> Any:
     return X
 
 
-def _from_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
-    """One frame for each row, with a column for each channel. Columns are matched by name."""
-    channels, rows, strangers = list(channels or _channel_names(X[0])), [], []
-    for number, row in enumerate(X):
-        if (frame := as_frame(row)) is None:
-            raise ValueError(f"Row {number} of {name} is not a frame, as row 0 is. Make all alike.")
-        names, values = _channel_names(row), table_as_floats(frame, (), f"row {number} of {name}")
-        if not set(names) & set(channels):
-            strangers += [(number, names)] * (names != channels)
+def _from_frames(
+    frames: list, name: str, channels: Sequence[str], has_events: bool | None
+) -> Container:
+    """One frame for each row, with columns matched by name. Events become a table of lists."""
+    for number in (number for number, frame in enumerate(frames) if frame is None):
+        raise ValueError(f"Row {number} of {name} is not a frame, as row 0 is. Make all alike.")
+    has_events = any(map(_has_levels_or_times, frames)) if has_events is None else has_events
+    channels, strangers = list(channels or _channel_names(frames[0], has_events)), []
+    rows: Any = np.empty((len(frames), len(channels)), object) if has_events else []
+    for number, frame in enumerate(frames):
+        names, row_name = _channel_names(frame, has_events), f"row {number} of {name}"
+        order: Any = slice(None)
+        if names != channels and not has_events and set(names).isdisjoint(channels):
+            strangers.append((number, names))
         elif names != channels:
             if sorted(names) != sorted(set(channels)):
                 raise ValueError(
                     f"Row {number} of {name} has the channels {names}, but {channels} are "
                     "expected. Pass every row as a frame with those columns, in that order."
                 )
-            values = values[:, [names.index(channel) for channel in channels]]
-        rows.append(np.ascontiguousarray(values))  # the order in memory changes the last bits
+            order = [names.index(channel) for channel in channels]
+        if has_events:
+            fields = (cells.objects for cells in cells_by_column(frame, row_name))
+            rows[number] = np.fromiter(fields, object)[order]
+        else:  # the order in memory changes the last bits
+            rows.append(np.ascontiguousarray(numbers_as_floats(frame, row_name)[:, order]))
     for number, names in strangers[:1]:
         warn(
             f"Row {number} of {name} has the channels {names}, none of which is among {channels}, "
@@ -122,33 +128,15 @@ def _from_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
     return Container(rows, channels)
 
 
-def _has_levels_or_times(row: Any) -> bool:
-    if (frame := as_frame(row)) is None or is_plain(frame):
-        return False
-    sorts = (Cells(frame, j, "X").sort for j in range(frame.shape[1]))
-    return any(sort in ("string", "category", "time") for sort in sorts)
+def _has_levels_or_times(frame: Any) -> bool:
+    sorts = (cells.sort for cells in cells_by_column(frame, "X"))
+    return not is_plain(frame) and any(sort in ("string", "category", "time") for sort in sorts)
 
 
-def _from_event_frames(X: Any, name: str, channels: Sequence[str]) -> Container:
-    """One frame of events for each row, as a table with a column of lists for each field."""
-    channels = list(channels or map(str, as_frame(X[0]).columns))
-    table = np.empty((len(X), len(channels)), object)
-    for number, row in enumerate(X):
-        names = [] if (frame := as_frame(row)) is None else list(map(str, frame.columns))
-        if sorted(names) != sorted(channels):
-            raise ValueError(
-                f"Row {number} of {name} has the columns {names}, but {channels} are expected. "
-                "Pass every row as a frame with those columns."
-            )
-        for j, channel in enumerate(channels):
-            table[number, j] = Cells(frame, names.index(channel), f"row {number} of {name}").objects
-    return Container(table, channels)
-
-
-def _channel_names(row: Any) -> list[str]:
-    """None if the columns are only numbered."""
-    columns = list(as_frame(row).columns)
-    return [] if columns == list(range(len(columns))) else list(map(str, columns))
+def _channel_names(frame: Any, has_events: bool) -> list[str]:
+    """Channels that are only numbered have none."""
+    labels = labels_of(frame)
+    return [] if labels == list(range(len(labels))) and not has_events else list(map(str, labels))
 
 
 def _as_row(row: Any) -> Array:

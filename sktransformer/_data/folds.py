@@ -8,7 +8,7 @@ from numpy import ndarray as Array
 from .._model.views import Sequences
 from .._segments import changes
 from .examples import NEVER_HELD_OUT, Timeline
-from .merging import Merged
+from .weights import Merged
 
 MIN_FOLDS = 8
 MAX_FOLD_ROWS = 2500  # more would only slow the checks of early stopping

@@ -65,8 +65,7 @@ def check_names(X: Any, fitted: list[str] | None, estimator: str) -> None:
         return
     if names is None or fitted is None:
         has, was = ("has", "without") if names else ("does not have valid", "with")
-        message = f"X {has} feature names, but {estimator} was fitted {was} feature names"
-        return warn(message)
+        return warn(f"X {has} feature names, but {estimator} was fitted {was} feature names")
     message = "The feature names should match those that were passed during fit.\n"
     for heading, odd in (
         ("unseen at fit time", sorted(set(names) - set(fitted))),

@@ -11,17 +11,16 @@ from .._model.views import TABLE, Sequences, Views
 from .._settings import Settings
 from .column_types import Needs, chosen_columns
 from .containers import as_container
-from .events import group_by_length
 from .examples import Data, Examples
 from .folds import Cuts, Dealt, deal_by_time, deal_folds, spread_discrete_rows
 from .hashing import digest
-from .histories import WideSeries, fit_history
+from .histories import fit_histories
 from .names import column_names, other_labels
-from .reading import Reader, read_training_input
+from .reading import Reader, WideSeries, read_training_input
 from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
 from .targets import Classes, Labels, Quantities, Task
 from .text import TextColumns, fit_text
-from .transform import InputTransform
+from .transform import Expansion, InputTransform
 from .weights import class_factors, count_copies, read_groups, read_weights
 
 PROBED_ROWS = 400
@@ -96,55 +95,44 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         # Class weights make no level any commoner.
         seen = count_copies(given_weights * (weights > 0), given_weights)
         reader = read_training_input(container, settings, request.needs, seen)
+        reader = replace(reader, layout=replace(reader.layout, series=list(request.series)))
 
     scan = scan_rows(reader, targets, weights, copies, groups)
     transform = known.transform if known else _first_transform(request, reader, scan)
     rows, keys = copy_rows(reader, scan, transform.scaling)
     merged = scan.merged.subset(np.lexsort((scan.merged.labels, keys[scan.merged.sources])))
     rows, time_column = rows.select(merged.sources), _time_column(settings, reader)
+    layout, own_groups = reader.layout, None if groups is None else groups[merged.sources]
 
     if time_column is not None and request.needs.is_whole:
-        times = rows.values[rows.starts + reader.layout.token_of(time_column), 0]
-        dealt = deal_by_time(merged, times, None if groups is None else groups[merged.sources])
+        times = rows.values[rows.starts + layout.token_of(time_column), 0]
+        dealt = deal_by_time(merged, times, own_groups)
         _check_timeline(dealt, settings)
     else:
-        strata = (np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)).astype(
-            np.intp
-        )
-        units = (keys if groups is None else groups)[merged.sources]
-        dealt = deal_folds(merged, units, strata, groups is not None, known.cuts if known else None)
+        strata = np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)
+        units, cuts = (keys if groups is None else groups)[merged.sources], known and known.cuts
+        dealt = deal_folds(merged, units, strata.astype(np.intp), groups is not None, cuts)
         if groups is None and not scan.contents.any():
-            dealt = spread_discrete_rows(
-                dealt, rows, reader.layout.is_table and reader.layout.code_counts > 0
-            )
-    sources, views = (
-        merged.sources[dealt.which],
-        Views({reader.layout.view: rows.select(dealt.which)}),
-    )
-    examples = Examples(
-        views, targets[sources], dealt.weights, dealt.folds, dealt.units, dealt.copies, sources
-    )
+            dealt = spread_discrete_rows(dealt, rows, layout.is_table and layout.code_counts > 0)
+    sources, views = merged.sources[dealt.which], Views({layout.view: rows.select(dealt.which)})
+    plan = dealt.weights, dealt.folds, dealt.units, dealt.copies
+    examples = Examples(views, targets[sources], *plan, sources)
     data = Data(examples, None, groups is not None or dealt.timeline is not None, dealt.timeline)
-    transform, views = _expand(request, transform, reader, data, task, is_known=bool(known))
-    if (
-        settings.warns_of_later_rows
-        and request.needs.is_whole
-        and reader.layout.columns_of("datetime")
-    ):
-        transform = replace(
-            transform, latest=np.fmax.reduce(transform.dates(views.take(slice(None))))
-        )
-    else:
-        transform = replace(transform, latest=None)
+
+    latest = None
+    if settings.warns_of_later_rows and request.needs.is_whole and layout.columns_of("datetime"):
+        latest = np.fmax.reduce(transform.dates(views.take(slice(None))))
+    expansions, views = _fit_expansions(request, known, reader, data, task)
+    transform = replace(transform, expansions=expansions, latest=latest)
+    views = transform.expand(transform.parse(reader, sources, views))
+    sample = {name: sample_of(v.take, v.lengths, v.values.shape[1]) for name, v in views.items()}
     held_out = _validation(request, transform, task, factors) if has_X else None
     return Prepared(
         data=data._replace(train=examples._replace(rows=views), validation=held_out),
         task=task,
         transform=transform,
         cuts=dealt.cuts,
-        sample=Views(
-            {name: sample_of(v.take, v.lengths, v.values.shape[1]) for name, v in views.items()}
-        ),
+        sample=Views(sample),
         raw=None if known else reader.take(sources[:PROBED_ROWS]),
         time_column=time_column,
         digest=digest([keys[sources], examples.targets, examples.weights, examples.folds]),
@@ -188,13 +176,9 @@ def _weigh(given: Array, factors: Array | None, targets: Array, name: str) -> tu
 def _first_transform(request: Request, reader: Reader, scan: Scan) -> InputTransform:
     if not scan.lengths[scan.merged.sources].any() and not reader.layout.columns:
         raise ValueError("X is all padding: every token is NaN, or every row is empty.")
-    scaling = choose_scaling(
-        reader, scan, request.settings.standardize, request.needs, request.series
-    )
-    X = request.train.X
-    return InputTransform(
-        reader.layout, column_names(X), scaling, list(request.series), other_labels(X)
-    )
+    scaling = choose_scaling(reader, scan, request.settings.standardize, request.needs)
+    names, labels = column_names(request.train.X), other_labels(request.train.X)
+    return InputTransform(reader.layout, names, scaling, labels=labels)
 
 
 def _time_column(settings: Settings, reader: Reader) -> int | None:
@@ -206,8 +190,7 @@ def _time_column(settings: Settings, reader: Reader) -> int | None:
             "in a column of a data frame, beside the time, or leave time_feature at 'auto'."
         )
     (number,) = chosen_columns("time_feature", [chosen], reader.source)
-    kind = reader.layout.columns[number].kind if reader.layout.columns else "numeric"
-    if kind not in ("numeric", "datetime"):
+    if (kind := reader.layout.kinds[number]) not in ("numeric", "datetime"):
         raise ValueError(
             f"time_feature={chosen!r} must be a column of dates or numbers, but it is read as "
             f"{kind!r}. Convert it, as with pandas.to_datetime."
@@ -219,62 +202,33 @@ def _check_timeline(dealt: Dealt, settings: Settings) -> None:
     assert dealt.timeline is not None
     if not (dealt.timeline.earlier.any() and dealt.timeline.later.any()):
         raise ValueError(
-            f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and later "
-            "ones to judge: the rows have one time, or all earlier rows share a group with the "
-            "later ones. Name another column, or set time_feature=None."
+            f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and "
+            "later ones to judge: the rows have one time, or all earlier rows share a group with "
+            "the later ones. Name another column, or set time_feature=None."
         )
 
 
-def _expand(
-    request: Request,
-    transform: InputTransform,
-    reader: Reader,
-    data: Data,
-    task: Task,
-    is_known: bool,
-) -> tuple[InputTransform, Views]:
-    """Fit what a table's sequences and texts become, and give the training rows all their views."""
-    layout, sources = reader.layout, data.train.sources
-    if not (transform.expansions or layout.columns_of("sequence") or layout.columns_of("text")):
-        return transform, data.train.rows
-    parsed, expansions = data.train.rows.take(slice(None)), list(transform.expansions)
-    if not is_known:
-        for numbers in group_by_length(reader.source, layout.columns_of("sequence")):
-            expansions.append(
-                fit_history(reader, numbers, sources, parsed[TABLE], not request.needs.one_hot)
-            )
-    old_text = next((own for own in expansions if isinstance(own, TextColumns)), None)
+def _fit_expansions(
+    request: Request, known: Known | None, reader: Reader, data: Data, task: Task
+) -> tuple[list[Expansion], Views]:
+    """What a table's sequences and texts become; and the training rows, beside their words."""
+    expansions, rows = list(known.transform.expansions if known else ()), data.train.rows
+    if reader.layout.columns_of("sequence") and not known:
+        table = rows[TABLE].take(slice(None)).as_table()
+        expansions += fit_histories(reader, data.train.sources, table, not request.needs.one_hot)
+    old = next((own for own in expansions if isinstance(own, TextColumns)), None)
     # In a later batch of a stream, the embedders have not seen the labels.
-    if layout.columns_of("text") and (request.needs.is_whole or not old_text):
-        text, words = _fit_text(request, transform, reader, data, task)
-        if old_text and old_text.digest != text.digest:
-            raise ValueError(
-                "warm_start=True needs the same texts as the first fit, since their embedding has "
-                "seen their labels. Use partial_fit for new rows, or set warm_start=False."
-            )
-        parsed |= (old_text or text).standardised(words)
-        expansions += [] if old_text else [text]
-    for expansion in expansions:
-        if not expansion.parts.keys() <= parsed.keys():
-            parsed |= expansion.parse(reader, sources)
-    transform = replace(transform, expansions=expansions)
-    return transform, transform.expand(parsed)
-
-
-def _fit_text(
-    request: Request, transform: InputTransform, reader: Reader, data: Data, task: Task
-) -> tuple[TextColumns, list[Sequences]]:
-    numbers, texts = reader.layout.columns_of("text"), reader.texts(data.train.sources)
-    for number, column in zip(numbers, texts, strict=True):
-        if not any(text.strip() for text in column):
-            name = transform.names[number] if transform.names else number
-            raise ValueError(f"Column {name!r} of X holds no words. Remove it from text_features.")
-    targets = np.nan_to_num(data.train.targets)
-    labels = targets[:, 0].astype(np.intp)
-    if not isinstance(task, Classes):  # embedders learn from classes: take quarters
-        level = targets @ np.linspace(1, 2, targets.shape[1])
-        labels = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
-    return fit_text(numbers, texts, labels, list(data.splits()), request.embedder)
+    if not reader.layout.columns_of("text") or (old and not request.needs.is_whole):
+        return expansions, rows
+    text, words = fit_text(reader, data, isinstance(task, Classes), request.embedder)
+    if old and old.digest != text.digest:
+        raise ValueError(
+            "warm_start=True needs the same texts as the first fit, since their embedding has seen "
+            "their labels. Use partial_fit for new rows, or set warm_start=False."
+        )
+    return expansions if old else [*expansions, text], Views(
+        rows | (old or text).standardised(words)
+    )
 
 
 def _validation(
@@ -287,15 +241,7 @@ def _validation(
     scan = scan_rows(reader, targets, *_weigh(weights, factors, targets, "X_val"))
     rows, keys = copy_rows(reader, scan, transform.scaling)
     sources, _, weights, copies = scan.merged
-    views = Views({reader.layout.view: rows.select(sources)})
-    if transform.expansions:
-        views = views.take(slice(None))
-        for expansion in transform.expansions:
-            views |= expansion.parse(reader, sources)
-    folds, units = (
-        np.zeros(len(sources), np.int32),
-        np.unique(keys[sources], return_inverse=True)[1],
-    )
-    return Examples(
-        transform.expand(views), targets[sources], weights, folds, units, copies, sources
-    )
+    views = transform.parse(reader, sources, Views({reader.layout.view: rows.select(sources)}))
+    units = np.unique(keys[sources], return_inverse=True)[1]
+    plan = weights, np.zeros(len(sources), np.int32), units, copies
+    return Examples(transform.expand(views), targets[sources], *plan, sources)

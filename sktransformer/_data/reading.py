@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -12,15 +12,23 @@ from .._model.views import SEQUENCE, TABLE, Sequences
 from .._segments import bounds, chunks
 from .._settings import Settings
 from .._splitmix import mix
-from .cells import Cells, as_floats
+from .cells import Cells, as_floats, cells_by_column
 from .column_types import Needs, find_columns
-from .columns import Column, as_texts, check_durations, check_levels, table_as_floats
+from .columns import Column, as_texts, event_values, numbers_as_floats
 from .containers import AXES, Container, as_container
-from .events import read_events
-from .frames import duration_columns, take_rows
-from .hashing import hash_rows, hash_strings
+from .frames import duration_columns, labels_of, take_rows
+from .hashing import hash_numbers, hash_segments, hash_strings
 
 CHUNK_VALUES = 1 << 17
+CHECKED_ROWS = 1000  # for columns that are not as in fit
+
+
+class WideSeries(NamedTuple):
+    """A run of a table's columns that are the steps of one series."""
+
+    first_column: int
+    start: int  # the run's tokens
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -35,10 +43,15 @@ class Layout:
     channels_first: bool = False
     channels: Sequence[str] = ()  # the names in a list of frames
     durations: Sequence[int] = ()  # the columns of that type
+    series: Sequence[WideSeries] = ()
 
     @property
     def is_table(self) -> bool:
         return self.view == TABLE
+
+    @property
+    def kinds(self) -> list[str]:
+        return [column.kind for column in self.columns] or ["numeric"] * self.n_tokens
 
     @property
     def widths(self) -> Array:
@@ -52,9 +65,8 @@ class Layout:
     @property
     def code_counts(self) -> Array:
         """For each token of a table, how many codes it can hold; 0 for a quantity."""
-        return np.repeat(
-            [column.n_codes for column in self.columns] or [0] * self.n_tokens, self.widths
-        )
+        counts = [column.n_codes for column in self.columns] or [0] * self.n_tokens
+        return np.repeat(counts, self.widths)
 
     def columns_of(self, kind: str) -> list[int]:
         return [number for number, column in enumerate(self.columns) if column.kind == kind]
@@ -71,15 +83,13 @@ class Reader:
     source: Any
     layout: Layout
     name: str
+    whole: Sequence[Cells] = ()  # a small table's columns, if they have been read already
 
     def __len__(self) -> int:
         return len(self.source)
 
     def subset(self, which: slice) -> "Reader":
-        rows = (
-            self.source[which] if isinstance(self.source, list) else take_rows(self.source, which)
-        )
-        return Reader(rows, self.layout, self.name)
+        return Reader(take_rows(self.source, which), self.layout, self.name)
 
     @property
     def sizes(self) -> Array:
@@ -115,10 +125,13 @@ class Reader:
         else:
             part = take_rows(source, which)
             if len(part.shape) == 3:
-                values = as_floats(part, self.name).reshape(-1, d)
+                values = as_floats(part, self.name)
+            elif self.layout.columns:
+                parts = [column.values(own) for column, own in self._cells(part) if column.width]
+                values = np.hstack([np.empty((len(part), 0)), *parts], dtype=np.float64)
             else:
-                values = table_as_floats(part, self.layout.columns, self.name).reshape(-1, d)
-            sizes = np.full(len(part), self._n_tokens, np.intp)
+                values = numbers_as_floats(part, self.name)
+            values, sizes = values.reshape(-1, d), np.full(len(part), self._n_tokens, np.intp)
         starts = bounds(sizes)[:-1]
         if self.layout.is_table or not (missing := np.isnan(values)).any():
             return Sequences(values, starts, sizes)
@@ -126,24 +139,32 @@ class Reader:
         last_real = real[np.searchsorted(real, starts + sizes) - 1]
         return Sequences(values, starts, np.maximum(last_real + 1 - starts, 0)).take(slice(None))
 
+    def _cells(self, part: Any) -> list[tuple[Column, Cells]]:
+        """Each column of some rows of the table, beside its cells."""
+        cells = (
+            self.whole if self.whole and part is self.source else cells_by_column(part, self.name)
+        )
+        return list(zip(self.layout.columns, cells, strict=True))
+
     def texts(self, which: slice | Array) -> list[list[str]]:
         """These rows of each text column."""
-        return [
-            as_texts(Cells(take_rows(self.source, which), number, self.name))
-            for number in self.layout.columns_of("text")
-        ]
+        pairs = self._cells(take_rows(self.source, which))
+        return [as_texts(cells) for column, cells in pairs if column.kind == "text"]
 
     def events(self, numbers: Sequence[int], which: slice | Array) -> Sequences:
-        """These rows of the columns that are the fields of one sequence."""
-        return read_events(take_rows(self.source, which), self.layout.columns, numbers, self.name)
+        """These rows of the columns that are the fields of one sequence, packed."""
+        pairs = self._cells(take_rows(self.source, which))
+        return Sequences.packed(*event_values(pairs[number] for number in numbers))
 
     def hashes(self, which: slice) -> Array:
         """A hash of each of these rows' texts and events; 0 if there are none."""
         hashes = np.zeros(which.stop - which.start, np.uint64)
-        for column in self.texts(which):
+        for column in self.texts(which) if self.layout.columns_of("text") else ():
             hashes = mix(hashes + hash_strings(column))
         for number in self.layout.columns_of("sequence"):
-            hashes = mix(hashes + hash_rows(self.events([number], which)))
+            events = self.events([number], which)
+            for field in events.values.T:
+                hashes = mix(hashes + hash_segments(hash_numbers(field), events.lengths))
         return hashes
 
 
@@ -164,7 +185,7 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
             number, column = next((j, c) for j, c in enumerate(columns) if c.kind != "numeric")
             setting = f"token_dim={d}" if d > 1 else "structure='sequence'"
             raise ValueError(
-                f"{setting} needs numbers, but column {Cells(source, number, 'X').label!r} is "
+                f"{setting} needs numbers, but column {labels_of(source)[number]!r} is "
                 f"{column.kind}. Drop the column, or leave that parameter at 'auto'."
             )
     else:
@@ -210,10 +231,27 @@ def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader
             f"{name} has {width} features, but {estimator} is expecting {expected} features as "
             f"input. {remedy}"
         )
-    if not isinstance(source, list) and len(source.shape) == 2:
-        check_levels(source, layout.columns, name)
-        check_durations(source, layout.durations, name)
-    return Reader(source, layout, name)
+    if isinstance(source, list) or len(source.shape) == 3:
+        return Reader(source, layout, name)
+    changed = sorted(set(layout.durations) ^ set(duration_columns(source)))
+    if not layout.columns and not changed:
+        return Reader(source, layout, name)
+    head = list(cells_by_column(take_rows(source, slice(CHECKED_ROWS)), name))
+    for column, cells in zip(layout.columns, head, strict=False):
+        column.check(cells)
+    for number in changed:
+        _check_duration(head[number], number in layout.durations)
+    return Reader(source, layout, name, head if len(source) <= CHECKED_ROWS else ())
+
+
+def _check_duration(cells: Cells, was_duration: bool) -> None:
+    """A duration is read in seconds, and a plain number in its place may have any unit."""
+    if cells.sort == "number" and (cells.is_numeric or not was_duration):
+        then, now = ("durations", "plain numbers")[:: 1 if was_duration else -1]
+        warn(
+            f"{cells.name} held {then} in fit, but now holds {now}, so the numbers are taken for "
+            "seconds. Pass it as in fit."
+        )
 
 
 def _check_sequence_settings(settings: Settings) -> None:

@@ -13,9 +13,8 @@ from .._statistics import ROUNDING, robust_moments
 # rely on both numbers.
 TAIL, LIMIT = 5.0, 20.0
 # What instruments and databases write for "missing": 999, 9999 and so on, and integers' limits.
-SENTINELS = [10.0**k - 1 for k in range(3, 16)] + [
-    2.0**k - j for k in (15, 16, 31, 32, 63) for j in (0, 1)
-]
+_NINES = [10.0**k - 1 for k in range(3, 16)]
+SENTINELS = _NINES + [2.0**k - j for k in (15, 16, 31, 32, 63) for j in (0, 1)]
 
 
 @dataclass(frozen=True)
@@ -28,9 +27,10 @@ class Scaling:
     is_code: Array | None = None  # left as it is
 
 
-def fit_scaling(sample: Sequences, weights: Array, per_position: bool = False) -> Scaling:
+def fit_scaling(sample: Sequences, weights: Array | int = 1, per_position: bool = False) -> Scaling:
     """One scale for each channel, or for each of its positions. A row counts by its weight."""
     values, d = sample.values.astype(np.float64), sample.values.shape[1]
+    weights = np.ones(len(sample.lengths)) * weights
     if per_position:
         values = values.reshape(len(weights), -1)
     else:
@@ -50,10 +50,9 @@ def without_constants(scaling: Scaling, low: Array, high: Array) -> Scaling:
     """Silence whatever never varied, given the extremes of all the training rows."""
     centre = np.where(np.isnan(low), np.nan, scaling.centre)
     with np.errstate(over="ignore"):
-        is_single = (
-            (low == low.astype(np.float32)) & (high == high.astype(np.float32)) & (low % 1 != 0)
-        )
-        is_constant = high - low <= np.where(is_single, 5e-7, ROUNDING) * np.abs(high)
+        is_single = (low == low.astype(np.float32)) & (high == high.astype(np.float32))
+        rounding = np.where(is_single & (low % 1 != 0), 5e-7, ROUNDING)
+        is_constant = high - low <= rounding * np.abs(high)
     return replace(scaling, centre=centre, scale=np.where(is_constant, np.inf, scaling.scale))
 
 
@@ -80,7 +79,7 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
 
 def fit_whole_scaling(rows: Sequences, per_position: bool = False) -> Scaling:
     """For packed rows of equal weight, which are all the training rows or a large sample."""
-    scaling = fit_scaling(rows, np.ones(len(rows.lengths)), per_position)
+    scaling = fit_scaling(rows, per_position=per_position)
     values = rows.values.reshape(-1, *scaling.centre.shape)
     low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
     return without_constants(scaling, low, high)

@@ -1,6 +1,6 @@
 """The two passes over the input: one to merge and scale the rows, and one to copy them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +14,9 @@ from .._segments import bounds
 from .._splitmix import mix
 from .column_types import Needs
 from .hashing import hash_rows
-from .histories import WideSeries
-from .merging import Merged, merge
-from .order import changes_units, looks_swapped
-from .reading import Reader
+from .reading import Layout, Reader
 from .scaling import Scaling, fit_scaling, standardise, without_constants
+from .weights import Merged, merge
 
 # Scales, bins and whitening come from a sample of about this many values, and 256 rows at least.
 SAMPLE_VALUES = 1 << 19
@@ -37,18 +35,13 @@ def scan_rows(
 ) -> Scan:
     layout = reader.layout
     by_column = layout.is_table and not isinstance(reader.source, list)
-    (hashes, contents), lengths = (
-        np.empty((2, len(reader)), np.uint64),
-        np.empty(len(reader), np.intp),
-    )
+    hashes, contents = np.empty((2, len(reader)), np.uint64)
+    lengths = np.empty(len(reader), np.intp)
     low = high = np.full((layout.length if by_column else 1, layout.token_dim), np.nan)
     for part in reader.parts():
         rows = reader.take(part)
-        hashes[part], contents[part], lengths[part] = (
-            hash_rows(rows),
-            reader.hashes(part),
-            rows.lengths,
-        )
+        hashes[part], lengths[part] = hash_rows(rows), rows.lengths
+        contents[part] = reader.hashes(part)
         if rows.values.size:
             values = rows.values[np.repeat(weights[part] > 0, rows.lengths)].reshape(-1, *low.shape)
             low = np.fmin(low, np.fmin.reduce(values, initial=np.nan))
@@ -60,43 +53,38 @@ def scan_rows(
 
 
 def sample_of(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Sequences:
-    """The first rows, which in the order of their hashes are a fair sample. Long ones are thinned."""
+    """The first rows, which in the order of hashes are a fair sample. Long ones are thinned."""
     longest = 4 * max(int(np.median(lengths)), 8)
     n_rows = SAMPLE_VALUES / max(np.minimum(lengths, longest).mean() * d, 1)
     return take(slice(max(int(n_rows), 256))).thinned(longest)
 
 
-def choose_scaling(
-    reader: Reader, scan: Scan, standardize: bool, needs: Needs, series: Sequence[WideSeries]
-) -> Scaling | None:
+def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) -> Scaling | None:
     layout, (sources, _, weights, _) = reader.layout, scan.merged
     if not layout.length:  # every column holds sequences
         return None
-    sample = sample_of(
-        lambda part: reader.take(sources[part]), scan.lengths[sources], layout.token_dim
-    )
+    lengths = scan.lengths[sources]
+    sample = sample_of(lambda part: reader.take(sources[part]), lengths, layout.token_dim)
     weights, block = weights[: len(sample.lengths)], sample.as_block()
-    if block is not None and looks_swapped(block):
-        _warn_of_swapped_axes(reader)
+    if block is not None and not layout.channels and getattr(reader.source, "ndim", 3) == 3:
+        _check_axes(block, layout)
     if not standardize:
         _check_unscaled(sample, scan)
         return None
     scaling = fit_scaling(sample, weights, per_position=layout.is_table)
     if block is not None and not layout.is_table:
         own = fit_scaling(sample, weights, per_position=True)
-        scaling = own if changes_units(own.scale) else scaling
+        jumps = np.abs(np.diff(np.log(own.scale), axis=0))  # only a table changes its units so
+        scaling = own if jumps.size and np.median(jumps) > np.log(2) else scaling
     if needs.is_whole:
         scaling = without_constants(scaling, scan.low, scan.high)
     else:  # the first batch may show only a part of each cycle
         for number in layout.columns_of("datetime"):
             cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
             scaling.centre[cycles], scaling.scale[cycles] = 0, 0.7
-    for run in series:  # its steps share one scale, so that it keeps its shape
-        own = fit_scaling(Sequences.of_table(sample.as_table()[:, run.start : run.stop]), weights)
-        scaling.centre[run.start : run.stop], scaling.scale[run.start : run.stop] = (
-            own.centre,
-            own.scale,
-        )
+    for _, start, stop in layout.series:  # its steps share one scale, so that it keeps its shape
+        own = fit_scaling(Sequences.of_table(sample.as_table()[:, start:stop]), weights)
+        scaling.centre[start:stop], scaling.scale[start:stop] = own.centre, own.scale
     # A table's networks can learn what any one value means; filters along a series cannot.
     if layout.is_table or not needs.flags_gaps:
         scaling = replace(scaling, fill=None)
@@ -114,18 +102,31 @@ def copy_rows(reader: Reader, scan: Scan, scaling: Scaling | None) -> tuple[Sequ
         with np.errstate(over="ignore"):  # only in rows of no weight, or shows in the loss
             values[starts[part.start] : starts[part.stop]] = rows.values
         # Coarse, so that rounding errors change no key. The offset keeps whole numbers off an edge.
-        keys[part] += hash_rows(
-            rows._replace(values=np.floor(rows.values * 1024 + 0.318)) if scaling else rows
-        )
-    return Sequences(values, starts[:-1], scan.lengths), keys
+        coarse = np.floor(rows.values * 1024 + 0.318) if scaling else rows.values
+        keys[part] += hash_rows(rows._replace(values=coarse))
+    return Sequences.packed(values, scan.lengths), keys
 
 
-def _warn_of_swapped_axes(reader: Reader) -> None:
-    if not reader.layout.channels and getattr(reader.source, "ndim", 3) == 3:
+def neighbour_correlation(block: Array, lag: int = 1) -> float:
+    """How alike an (n, l, d) block is at positions ``lag`` apart. No position's units matter."""
+    if block.shape[1] <= lag:
+        return 0.0
+    order = np.sort(block, axis=0)  # NaN comes last
+    middle = np.take_along_axis(order, (~np.isnan(block)).sum(axis=0, keepdims=True) // 2 - 1, 0)
+    signs = (block > middle).astype(float) - (block < middle)
+    signs -= signs.mean(axis=0)
+    return float(np.mean(signs[:, lag:] * signs[:, :-lag]) / max(np.mean(signs**2), 1e-9))
+
+
+def _check_axes(block: Array, layout: Layout) -> None:
+    """Few, wide tokens whose values run on like a series are a sign of swapped axes."""
+    if block.shape[2] < max(2 * block.shape[1], 8):
+        return
+    if neighbour_correlation(block.swapaxes(1, 2)) > max(neighbour_correlation(block) + 0.2, 0.35):
         warn(
-            f"X is read as {reader.layout.n_tokens} token(s) of {reader.layout.token_dim} values, "
-            "but the values within a token run on like a series, so the axes look swapped. If so, "
-            f"set channels_first={not reader.layout.channels_first}. aeon's and sktime's (n, d, l) need True."
+            f"X is read as {layout.n_tokens} token(s) of {layout.token_dim} values, but the values "
+            "within a token run on like a series, so the axes look swapped. If so, set "
+            f"channels_first={not layout.channels_first}. aeon's and sktime's (n, d, l) need True."
         )
 
 

@@ -1,17 +1,20 @@
 """Text columns: a token for each word, and the words' sum as further columns of the table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.linalg import block_diag
 from sklearn.base import clone
 
 from .._model.views import WORDS, Sequences, Views
-from .._segments import bounds, segment_sums
+from .._segments import segment_sums
 from .._splitmix import uniform
-from .expansion import Summary
+from .columns import Summary
+from .examples import Data
+from .frames import labels_of
 from .hashing import hash_strings
 from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise
@@ -22,7 +25,7 @@ MARKER_WIDTH = 6  # channels that say from which of several columns a word is
 
 @dataclass(frozen=True)
 class TextColumns:
-    """An `Expansion`."""
+    """An `Expansion` of the `InputTransform`."""
 
     columns: list[int]
     embedders: list[Any]  # a fitted TextEmbedder for each
@@ -48,68 +51,61 @@ class TextColumns:
     def standardised(self, columns: list[Sequences]) -> dict[str, Sequences]:
         return dict(zip(self.parts, map(standardise, columns, self.word_scalings), strict=True))
 
-    def expand(self, parsed: Views) -> tuple[Array, dict[str, Sequences]]:
+    def expand(self, parsed: Views, table: Array) -> tuple[Array, dict[str, Sequences]]:
         columns = [parsed[name] for name in self.parts]
         words = standardise(self._joined(columns), self.joint_scaling)
         sums = _sums([words] if self.joint_scaling else columns)
         return standardise(sums, self.sum_scaling).values, {WORDS: words}
 
-    def code_counts(self, view: str) -> None:
-        return None
-
     def _joined(self, columns: list[Sequences]) -> Sequences:
         """Each row's texts end to end."""
         if len(columns) == 1:
             return columns[0]
-        sizes, width = np.transpose([c.lengths for c in columns]), columns[0].values.shape[1]
+        sizes, blocks = np.transpose([c.lengths for c in columns]), [c.values for c in columns]
         owners = np.repeat(np.tile(np.arange(len(columns)), len(sizes)), sizes.ravel())
-        total = width * len(columns) if self.joint_scaling else width + MARKER_WIDTH
-        values = np.zeros((len(owners), total), np.float32)
-        for j, column in enumerate(columns):
-            start = j * width * bool(self.joint_scaling)
-            values[owners == j, start : start + width] = column.values
-        if not self.joint_scaling:
-            values[:, width:] = (
-                2 * uniform(0, len(columns) * MARKER_WIDTH).reshape(-1, MARKER_WIDTH)[owners]
-            )
-        return Sequences(values, bounds(lengths := sizes.sum(axis=1))[:-1], lengths)
+        if self.joint_scaling:
+            by_column = block_diag(*blocks)
+        else:
+            markers = 2 * uniform(0, len(columns) * MARKER_WIDTH).reshape(-1, MARKER_WIDTH)
+            by_column = np.hstack([np.vstack(blocks), markers[np.sort(owners)]], dtype=np.float32)
+        return Sequences.packed(by_column[owners.argsort(kind="stable").argsort()], sizes.sum(1))
 
 
 def fit_text(
-    numbers: list[int], texts: list[list[str]], labels: Array, splits: Sequence, embedder: Any
+    X: Reader, data: Data, has_classes: bool, embedder: Any
 ) -> tuple[TextColumns, list[Sequences]]:
-    """Also returns each column's words. The labels reach a text only as the plan's ``splits`` allow."""
+    """Also returns each column's words. A label reaches a text only as ``data.splits`` allows."""
+    numbers, texts = X.layout.columns_of("text"), X.texts(data.train.sources)
+    for number, column in zip(numbers, texts, strict=True):
+        if not any(text.strip() for text in column):
+            label = labels_of(X.source)[number]
+            raise ValueError(f"Column {label!r} of X holds no words. Remove it from text_features.")
+    targets, splits = np.nan_to_num(data.train.targets), list(data.splits())
+    labels = targets[:, 0].astype(np.intp)
+    if not has_classes:  # embedders learn from classes: take quarters
+        level = targets @ np.linspace(1, 2, targets.shape[1])
+        labels = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
     embedders = [clone(embedder) for _ in texts]
-    columns = [
-        _packed(_embed(e, own, labels, splits)) for e, own in zip(embedders, texts, strict=True)
-    ]
-    samples = [column.take(slice(SAMPLE_ROWS)) for column in columns]
-    scalings: list[Scaling | None] = [
-        fit_scaling(sample, np.ones(len(sample.lengths))) for sample in samples
-    ]
+    columns = [_embed(e, own, labels, splits) for e, own in zip(embedders, texts, strict=True)]
+    scalings = [fit_scaling(column.take(slice(SAMPLE_ROWS))) for column in columns]
     digest = sum(int(hash_strings(column).sum()) >> 16 for column in texts)
-    text = TextColumns(numbers, embedders, scalings, None, digest)
-    sum_scaling = fit_scaling(
-        _sums(list(text.standardised(columns).values())), np.ones(len(labels))
-    )
-    return replace(text, sum_scaling=sum_scaling), columns
+    sums = _sums(list(map(standardise, columns, scalings)))
+    return TextColumns(numbers, embedders, list(scalings), fit_scaling(sums), digest), columns
 
 
-def _embed(embedder: Any, texts: list[str], labels: Array, splits: Sequence) -> list[Array]:
+def _embed(embedder: Any, texts: list[str], labels: Array, splits: Sequence) -> Sequences:
     if "_cross_fit" in vars(type(embedder)):
-        return embedder._cross_fit(texts, labels, splits)
-    return embedder.fit_transform(texts, labels)  # a subclass may have its own
+        return _packed(embedder._cross_fit(texts, labels, splits))
+    return _packed(embedder.fit_transform(texts, labels))  # a subclass may have its own
 
 
 def _packed(texts: list[Array]) -> Sequences:
-    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
-    return Sequences(np.concatenate(texts), bounds(lengths)[:-1], lengths)
+    return Sequences.packed(np.concatenate(texts), np.fromiter(map(len, texts), np.intp))
 
 
 def _sums(columns: list[Sequences]) -> Sequences:
     """One token for each row."""
     sums = [
-        segment_sums(c.values, c.lengths) / np.sqrt(np.maximum(c.lengths, 1))[:, None]
-        for c in columns
+        segment_sums(c.values, c.lengths) / np.sqrt(c.lengths.clip(1))[:, None] for c in columns
     ]
     return Sequences.of_block(np.hstack(sums)[:, None])

@@ -8,11 +8,18 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import warn
-from .._model.views import TABLE, Sequences, Views
-from .expansion import Expansion, Summary
+from .._model.views import SERIES, TABLE, Sequences, Views
+from .columns import Summary
+from .histories import History
 from .names import check_names, check_order
 from .reading import Layout, Reader, read_like
 from .scaling import Scaling, standardise
+from .text import TextColumns
+
+# Columns that become summaries and further views. That takes two steps, so that an explanation can
+# swap or shorten the parts in between. `parse` gives the packed words or events, and `parts` the
+# user's column that each of those, or each of its channels, is from. `expand` does the rest.
+Expansion = History | TextColumns
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,7 @@ class InputTransform:
     scaling: Scaling | None
     expansions: Sequence[Expansion] = ()
     labels: Sequence[str] = ()  # of a frame whose columns are not named by strings
-    # For each column of dates, its latest standardised value in training, if later ones should warn.
-    latest: Array | None = None
+    latest: Array | None = None  # of `dates` in training, if later ones should warn
 
     def read(self, X: Any, estimator: str, name: str = "X") -> Reader:
         """Check that X is like the training input."""
@@ -35,26 +41,27 @@ class InputTransform:
         """These rows as the networks see them, packed."""
         return self.expand(self.parse(X, which))
 
-    def parse(self, X: Reader, which: slice | Array) -> Views:
-        """The standardised rows, beside the words and events that a table's cells hold."""
-        parsed = Views({self.layout.view: standardise(X.take(which), self.scaling)})
+    def parse(self, X: Reader, which: slice | Array, known: Views | None = None) -> Views:
+        """The standardised rows, beside the words and events in their cells, unless ``known``."""
+        parsed = Views(known or {self.layout.view: standardise(X.take(which), self.scaling)})
         for expansion in self.expansions:
-            parsed |= expansion.parse(X, which)
+            if not expansion.parts.keys() <= parsed.keys():
+                parsed |= expansion.parse(X, which)
         return parsed
 
     def expand(self, parsed: Views) -> Views:
-        """The table gets the summaries of those words and events, and they become further views."""
-        if not self.expansions:
+        """Words and events join the table as summaries. They, and wide series, become views too."""
+        if not (self.expansions or self.layout.series):
             return parsed
-        columns, views, dtype = [parsed[TABLE].as_table()], {}, parsed[TABLE].values.dtype
+        columns, views = [table := parsed[TABLE].take(slice(None)).as_table()], {}
+        for first_column, start, stop in self.layout.series:
+            views[f"{SERIES} {first_column}"] = Sequences.of_table(table[:, start:stop].copy())
         for expansion in self.expansions:
-            summaries, own = expansion.expand(parsed)
+            summaries, own = expansion.expand(parsed, table)
             columns.append(summaries)
-            views |= {
-                name: v._replace(values=v.values.astype(dtype, copy=False))
-                for name, v in own.items()
-            }
-        return Views({TABLE: Sequences.of_table(np.hstack(columns, dtype=dtype))} | views)
+            for name, view in own.items():
+                views[name] = view._replace(values=view.values.astype(table.dtype, copy=False))
+        return Views({TABLE: Sequences.of_table(np.hstack(columns, dtype=table.dtype))} | views)
 
     @property
     def summaries(self) -> list[Summary]:
@@ -69,17 +76,16 @@ class InputTransform:
     def code_counts(self, view: str) -> Array:
         """The number of codes at each token of a table, or in each channel of events; else none."""
         if view == TABLE:
-            return np.append(self.layout.code_counts, [s.n_codes for s in self.summaries]).astype(
-                np.intp
-            )
-        found = (expansion.code_counts(view) for expansion in self.expansions)
-        return next((counts for counts in found if counts is not None), np.zeros(0, np.intp))
+            return np.array([*self.layout.code_counts, *(s.n_codes for s in self.summaries)], int)
+        found = (
+            e.code_counts for e in self.expansions if isinstance(e, History) and e.view == view
+        )
+        return next((counts for counts in found if counts is not None), np.zeros(0, int))
 
     def dates(self, rows: Views) -> Array:
         """The (n, columns of dates) standardised times of packed rows."""
-        return rows.main.as_table()[
-            :, list(map(self.layout.token_of, self.layout.columns_of("datetime")))
-        ]
+        tokens = list(map(self.layout.token_of, self.layout.columns_of("datetime")))
+        return rows.main.as_table()[:, tokens]
 
     def warn_if_later(self, earliest: Array) -> None:
         """``earliest`` has the least of `dates` in a batch."""
@@ -103,8 +109,7 @@ class InputTransform:
             "n_features_in_": layout.n_tokens * layout.token_dim,
         }
         if layout.is_table:
-            kinds = [column.kind for column in layout.columns] or ["numeric"] * layout.n_tokens
-            shown["feature_types_"] = np.array(kinds, object)
+            shown["feature_types_"] = np.array(layout.kinds, object)
         if self.scaling:
             shown["input_centre_"], shown["input_scale_"] = self.scaling.centre, self.scaling.scale
         if self.names:
@@ -118,7 +123,7 @@ def describe_reading(transform: InputTransform) -> str:
     if not layout.is_table:
         return f"X is read as sequences, with l <= {layout.n_tokens} and d = {layout.token_dim}."
     names: dict[str, list[str]] = {}
-    for j, kind in enumerate(transform.public_attributes()["feature_types_"]):
+    for j, kind in enumerate(layout.kinds):
         names.setdefault(kind, []).append(transform.names[j] if transform.names else str(j))
     lines = [
         f"  {kind} ({len(own)}): {', '.join(own[:30] + ['...'] * (len(own) > 30))}"

@@ -1,15 +1,21 @@
-"""Sample weights, class weights and groups."""
+"""Sample weights, class weights and groups; and the merging of identical rows into weights.
 
-from typing import Any
+Rows are put in an order that depends on their content alone, and their copies are merged. So
+weighting a row equals repeating it, and the order of the input does not matter.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._segments import changes
 from .cells import Cells
 from .hashing import hash_strings
 from .levels import factorise, level_name
 
 MAX_WEIGHT = 1e100  # so that sums and products of weights cannot overflow
+NEGLIGIBLE = 1e-30  # of the largest weight
 
 
 def read_weights(weights: Any, n_rows: int, name: str) -> Array:
@@ -64,7 +70,7 @@ def read_groups(groups: Any, weights: Array) -> Array:
         raise ValueError(f"groups has shape {array.shape}; give one group a row, {weights.shape}.")
     if isinstance(array.flat[0], tuple):  # several keys, as in a MultiIndex
         array = np.array([repr(list(map(level_name, keys))) for keys in array.flat], object)
-    names, places = factorise(Cells(array.reshape(-1, 1), 0, "groups").objects)
+    names, places = factorise(Cells(array.ravel(), "groups").objects)
     if "" in names:
         raise ValueError("groups has missing values. Give each such row a group of its own.")
     if len(used := np.unique(places[weights > 0])) < 2:
@@ -73,3 +79,26 @@ def read_groups(groups: Any, weights: Array) -> Array:
             "least two, or groups=None."
         )
     return hash_strings(names)[places]
+
+
+class Merged(NamedTuple):
+    """Distinct (row, target) pairs."""
+
+    sources: Array  # a row of the input with this content
+    labels: Array  # numbers the distinct targets
+    weights: Array  # the largest is 1
+    copies: Array  # how many observations the weight stands for
+
+    def subset(self, which: Array | slice) -> "Merged":
+        return Merged(*(field[which] for field in self))
+
+
+def merge(hashes: Array, labels: Array, weights: Array, copies: Array) -> Merged:
+    """Drop rows of no weight, and merge the copies among the rest. Sorts them by hash."""
+    order = np.lexsort((weights, labels, hashes))
+    order = order[weights[order] > NEGLIGIBLE * weights.max()]
+    firsts = np.flatnonzero(changes(hashes[order]) | changes(labels[order]))
+    sources, summed = order[firsts], np.add.reduceat(weights[order], firsts)
+    rounded = (summed / summed.max()).astype(np.float32)  # a sum and its product may differ in bits
+    copies = np.add.reduceat(copies[order], firsts)
+    return Merged(sources, labels[sources], rounded.astype(float), copies)

@@ -11,7 +11,7 @@ from .._segments import bounds, common_size, ranks
 TABLE = "table"  # a token of one value for each column; every row has all of them
 SEQUENCE = "sequence"  # X itself, if it is not a table
 WORDS = "words"  # a token for each word of a table's text columns
-# Each of a table's sequences has a view of one of these names, followed by its first column's number.
+# A table's sequence has a view of one of these names, followed by its first column's number.
 SERIES, EVENTS = "series", "events"
 
 CHUNK_FLOATS = 1 << 20  # the working memory of one chunk of rows
@@ -23,6 +23,11 @@ class Sequences(NamedTuple):
     values: Array  # (any, d)
     starts: Array  # (n,)
     lengths: Array  # (n,)
+
+    @classmethod
+    def packed(cls, values: Array, lengths: Array) -> "Sequences":
+        """From rows that lie end to end."""
+        return cls(values, bounds(lengths)[:-1], lengths)
 
     @classmethod
     def of_block(cls, block: Array) -> "Sequences":
@@ -56,7 +61,7 @@ class Sequences(NamedTuple):
             values = self.values.reshape(-1, length * d).take(starts // length, axis=0)  # quicker
         else:
             values = self.values.take(np.repeat(starts, lengths) + ranks(lengths), axis=0)
-        return Sequences(values.reshape(-1, d), bounds(lengths)[:-1], lengths)
+        return Sequences.packed(values.reshape(-1, d), lengths)
 
     def thinned(self, longest: int) -> "Sequences":
         """Packed rows, of which any that is too long keeps evenly spaced tokens."""
@@ -64,8 +69,7 @@ class Sequences(NamedTuple):
             return self
         kept = np.minimum(self.lengths, longest)
         places = ranks(kept) * np.repeat(self.lengths, kept) // np.repeat(kept, kept)
-        values = self.values.take(np.repeat(self.starts, kept) + places, axis=0)
-        return Sequences(values, bounds(kept)[:-1], kept)
+        return Sequences.packed(self.values[np.repeat(self.starts, kept) + places], kept)
 
     def stretched(self, length: int) -> Array:
         """Packed rows as (n, length, d), by linear interpolation. An empty row is all missing."""
@@ -74,9 +78,7 @@ class Sequences(NamedTuple):
         times = np.maximum(self.lengths - 1, 0)[:, None] * np.linspace(0, 1, length)
         values = np.vstack([self.values, np.full((1, self.values.shape[1]), np.nan, np.float32)])
         starts = np.where(self.lengths > 0, self.starts, len(self.values))[:, None]
-        before, after = (
-            values[starts + step(times).astype(np.intp)] for step in (np.floor, np.ceil)
-        )
+        before, after = (values[starts + f(times).astype(np.intp)] for f in (np.floor, np.ceil))
         return before + (after - before) * (times % 1).astype(values.dtype)[:, :, None]
 
     def chunks(self, floats_per_row: int) -> Iterator[tuple[slice, "Sequences"]]:

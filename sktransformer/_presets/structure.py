@@ -7,9 +7,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.columns import PERIODS, YEAR
-from .._data.histories import WideSeries
-from .._data.order import neighbour_correlation
 from .._data.preparation import Prepared
+from .._data.reading import WideSeries
+from .._data.scanning import neighbour_correlation
 from .._model.features import filters, points
 from .._model.views import TABLE
 from .._solvers import ridge
@@ -27,7 +27,7 @@ def find_series(prepared: Prepared) -> list[WideSeries]:
     """Among other columns, runs of numbers that are named alike but for digits, and are series."""
     layout, names = prepared.transform.layout, prepared.transform.names
     stems = [re.sub(r"[-+.]?\d+", "", name) for name in names or [""] * layout.n_tokens]
-    kinds = [column.kind for column in layout.columns] or ["numeric"] * layout.n_tokens
+    kinds = layout.kinds
     keys = [(s, kinds[j] == "numeric" and j != prepared.time_column) for j, s in enumerate(stems)]
     found = []
     for (_, is_numeric), run in groupby(range(len(keys)), keys.__getitem__):
@@ -73,20 +73,16 @@ def _filters_win(block: Array, prepared: Prepared, run: slice, by: float) -> boo
     block = block[: max(400_000 // block.shape[1], 50)]
     examples, rng = prepared.data.train.subset(slice(len(block))), np.random.default_rng(0)
     sample = ridge_sample(prepared.task.loss, examples, prepared.data.grouped)
-    table = examples.rows.main.take(slice(None)).as_table()[
-        :, : prepared.transform.layout.length, None
-    ][:, run]
+    table = examples.rows.main.take(slice(None)).as_table()[:, run, None]
     tables = points.draw(table, points.n_ramps(table.shape[1]), rng)
     with np.errstate(all="ignore"):
         offsets = block - np.median(np.nan_to_num(block))
         series = (offsets / np.abs(np.nan_to_num(offsets)).mean()).clip(-100, 100)
-    features = filters.proportions(
-        filters.draw_thresholds(series, 512, rng), series, filters.pool
-    ).astype(float)
+    thresholds = filters.draw_thresholds(series, 512, rng)
+    features = filters.proportions(thresholds, series, filters.pool).astype(float)
     features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
-    as_table = fit_prototypes(
-        points.coordinates(tables, table), points.owners(tables, None), sample, rng
-    )[1]
+    coordinates, owners = points.coordinates(tables, table), points.owners(tables, None)
+    as_table = fit_prototypes(coordinates, owners, sample, rng)[1]
     as_series = ridge.search(features @ features.T / features.shape[1], sample, 0.1)
     errors = (np.square(fit.held_out - sample.targets).sum(axis=1) for fit in (as_table, as_series))
     return clearly_worse(next(errors), next(errors), examples, by)

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseMixture, fitted_model
-from .._data.cells import Cells
+from .._data.cells import cells_by_column
 from .._data.columns import TIME_PARTS
 from .._data.containers import as_container
 from .._data.frames import as_frame, take_rows
@@ -180,8 +180,8 @@ def cells_of(table: Any, rows: slice = slice(None)) -> Array:
     """As objects. A sequence is shown by its length."""
     table = take_rows(table, rows)
     out = np.empty(table.shape, object)
-    for j in range(table.shape[1]):
-        is_nested = (cells := Cells(table, j, "X")).sort == "sequence"
+    for j, cells in enumerate(cells_by_column(table, "X")):
+        is_nested = cells.sort == "sequence"
         own = [f"{length} events" for length in cells.events()[0]] if is_nested else cells.objects
         out[:, j] = np.fromiter(own, object, len(out))
     return out

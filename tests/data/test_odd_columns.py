@@ -1,6 +1,5 @@
 """Columns that could be misread are read rightly, or named in a warning or an error."""
 
-import datetime as dt
 import io
 import pickle
 
@@ -54,7 +53,7 @@ def test_a_declared_category_is_no_id_even_if_it_decides_the_other_columns():
     assert model.feature_types_[0] == "categorical"
 
 
-@pytest.mark.parametrize("cell", [pd.Series([1.0, 2.0]), (1, 2), {"a": 1}])
+@pytest.mark.parametrize("cell", [{1, 2}, {"a": 1}])
 def test_nested_cells_are_refused(cell):
     with pytest.raises(ValueError, match="'odd' of X has several values in each cell"):
         read_as(pd.Series(dict.fromkeys(N, 0)).map(lambda _: [cell]).str[0])
@@ -94,7 +93,7 @@ def test_channels_with_numbers_for_names_are_matched_and_strangers_warn():
     [
         ({"a": N}, "is a dict"),
         (pl.LazyFrame({"a": N}), r"X\.collect"),
-        ([pd.DataFrame({"t": [dt.date(2020, 1, 1)]})] * 60, "'t' of row 0 of X holds dates"),
+        ([pd.DataFrame({"t": [1.0]}), None] * 30, "Row 1 of X is not a frame"),
     ],
 )
 def test_other_containers_get_their_own_remedy(X, message):
