@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy import ndarray as Array
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -23,23 +24,64 @@ from ._runtime.blas import single_threaded_blas
 from ._settings import Settings
 from .preprocessing import TextEmbedder
 
+Auto = Literal["auto"]
+
 # Attributes that only some fits have.
-_OPTIONAL = [
-    "input_centre_",
-    "input_scale_",
-    "feature_names_in_",
-    "feature_types_",
-    "oob_decision_function_",
-    "oob_prediction_",
-    "oob_score_",
-    "outer_weights_path_",
-    "validation_loss_curve_",
-]
+_OPTIONAL = ["input_centre_", "input_scale_", "feature_names_in_", "feature_types_"]
+_OPTIONAL += ["oob_decision_function_", "oob_prediction_", "oob_score_"]
+_OPTIONAL += ["outer_weights_path_", "validation_loss_curve_"]
 
 
 class BaseMixture(BaseEstimator):
-    engine: str
-    n_jobs: int | None
+    __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of ``__init__`` as it came, under its own name."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the mixture.
+
+        Parameters
+        ----------
+        X : data frame, array of shape (n, l * d) or (n, l, d), or list of n of shape (l_i, d)
+            The rows. A frame's cells may be lists, which hold a history. In a sequence, trailing
+            tokens that are all NaN are padding. Any other NaN is a missing value.
+        y : array-like of shape (n,) or (n, n_outputs)
+            Each row's class or number. Several columns are several numbers, or an indicator matrix
+            of labels; there, NaN marks a cell that was not measured.
+        sample_weight : array-like of shape (n,), default=None
+            An integer weight has the same effect as that many copies of the row.
+        groups : array-like of shape (n,), default=None
+            Rows of one group, such as one person's, are held out together. Then the outer weights
+            and the confidence are honest about new groups.
+        X_val : same form as X, default=None
+            Rows for early stopping and, under "adam", the outer weights. With them, no training
+            row is held out.
+        y_val : same form as y, default=None
+            The targets of ``X_val``.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            The weights of ``X_val``.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        validation = Given(X_val, y_val, sample_weight_val)
+        return self._learn(Given(X, y, sample_weight, groups), validation, is_whole=True)
 
     def network_outputs(self, X: Any) -> Array:
         """Compute each network's truncated output, which ``outer_weights_`` combine into f.
@@ -88,13 +130,11 @@ class BaseMixture(BaseEstimator):
         settings, name = Settings.of(self), type(self).__name__
         previous = fitted_model(self) if self._goes_on(is_whole) else None
         embedder = settings.text_embedder or TextEmbedder()
-        request = Request(
-            settings, train, validation, name, find_task, embedder, needs_of(settings, is_whole)
-        )
+        needs = needs_of(settings, is_whole)
+        request = Request(settings, train, validation, name, find_task, embedder, needs)
+        fit = fit_mixture if is_whole else continue_fit
         with single_threaded_blas():
-            model, solution, out_of_bag = (fit_mixture if is_whole else continue_fit)(
-                request, previous
-            )
+            model, solution, out_of_bag = fit(request, previous)
         shown = model.transform.public_attributes()
         if settings.verbose and not previous:
             print(describe_reading(model.transform), file=sys.stderr)
@@ -106,13 +146,12 @@ class BaseMixture(BaseEstimator):
                 self.validation_loss_curve_ = solution.held_out_curve
             if solution.outer_weights_path is not None:
                 self.outer_weights_path_ = solution.outer_weights_path
-        self.__dict__.update(
-            shown | (model.task.out_of_bag_attributes(*out_of_bag) if out_of_bag else {})
-        )
+        if out_of_bag:
+            shown |= model.task.out_of_bag_attributes(*out_of_bag)
+        self.__dict__.update(shown | model.network_attributes())
         self._fitted, networks = model, model.mixture.networks
         self.outer_weights_, self.beta_ = model.mixture.weights, model.mixture.beta
         self.held_out_loss_ = float(solution.held_out_loss)
-        self.__dict__.update(model.network_attributes())
         self.engine_ = _engines.choose(None) if model.engine == "numba" else model.engine
         self.n_iter_ = max(network.n_steps for network in networks)
         return model.task

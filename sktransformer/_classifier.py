@@ -1,7 +1,8 @@
 """The classifier: scikit-learn's interface to the mixture."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -9,25 +10,25 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from ._base import BaseMixture
+from ._base import Auto, BaseMixture
 from ._data.preparation import Given
 from ._data.targets import Quantities, classification_task, is_indicator_matrix
 from ._docstrings import ATTRIBUTES, PARAMETERS
 from .preprocessing import TextEmbedder
 
-Auto = Literal["auto"]
-
 
 class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
-    __doc__ = f"""A convex mixture of truncated Transformer encoders.
+    __doc__ = f"""A convex mixture of truncated networks, with attention among tokens and over rows.
 
-    The decision function is ``sum(w[k] * clip(f_k(x), -beta, beta))``, where the ``f_k`` are
-    small Transformer encoders, ``w >= 0`` and ``sum(w) <= 1``. A row is a sequence of l tokens
-    with d values each; a table or a plain series has d = 1.
+    The decision function is ``sum(w[k] * clip(f_k(x), -beta, beta))``, where ``w >= 0`` and
+    ``sum(w) <= 1``. A row is a sequence of l tokens with d values each; a table or a plain series
+    has d = 1. Under ``preset="paper"`` or ``kinds="transformers"``, every ``f_k`` is a small
+    Transformer encoder. Otherwise simpler networks compete with those for weight.
 
-    A value that you set holds for every network, though those fitted in closed form take no steps.
-    What "auto" chooses depends on ``preset`` and the
-    data, is recorded in ``architectures_``, and may improve between releases.
+    What "auto" chooses depends on ``preset`` and the data, is recorded in ``architectures_``, and
+    may improve between releases. Setting a size, ``encoding``, ``readout``, ``layer_norm``,
+    ``init_scale`` or ``radius`` leaves out every kind that is not a Transformer encoder, unless
+    ``kinds`` names it.
 
     Parameters
     ----------
@@ -40,6 +41,11 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, or for an indicator matrix the numbers of its columns.
+    oob_decision_function_ : ndarray of shape (n, n_classes)
+        With ``oob_score=True``, each training row's held-out probabilities, in the order of X.
+        NaN for a row that was never held out.
+    oob_score_ : float
+        Their accuracy.
 {ATTRIBUTES}
 
     References
@@ -56,8 +62,6 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     >>> clf.predict(X[[0, 50, 100]])
     array([0, 1, 2])
     """
-
-    __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
 
     def __init__(
         self,
@@ -102,86 +106,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         verbose: int = 0,
         class_weight: Mapping | str | None = None,
     ) -> None:
-        self.n_networks = n_networks
-        self.beta = beta
-        self.n_steps = n_steps
-        self.preset = preset
-        self.kinds = kinds
-        self.store_rows = store_rows
-        self.token_dim = token_dim
-        self.structure = structure
-        self.channels_first = channels_first
-        self.categorical_features = categorical_features
-        self.text_features = text_features
-        self.time_feature = time_feature
-        self.text_embedder = text_embedder
-        self.attention = attention
-        self.n_layers = n_layers
-        self.n_heads = n_heads
-        self.d_model = d_model
-        self.d_key = d_key
-        self.d_ff = d_ff
-        self.d_readout = d_readout
-        self.init = init
-        self.init_scale = init_scale
-        self.encoding = encoding
-        self.readout = readout
-        self.layer_norm = layer_norm
-        self.standardize = standardize
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.radius = radius
-        self.early_stopping = early_stopping
-        self.oob_score = oob_score
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.engine = engine
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.class_weight = class_weight
-
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        X_val: Any = None,
-        y_val: ArrayLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the mixture.
-
-        Parameters
-        ----------
-        X : data frame, array of shape (n, l * d) or (n, l, d), or list of n of shape (l_i, d)
-            The rows. In a sequence, trailing tokens that are all NaN are padding. Any other NaN,
-            and every NaN in a table, is a missing value.
-        y : array-like of shape (n,) or (n, n_labels)
-            Each row's class, or an indicator matrix of its labels.
-        sample_weight : array-like of shape (n,), default=None
-            An integer weight has the same effect as that many copies of the row.
-        groups : array-like of shape (n,), default=None
-            Rows of one group, such as one person's, are held out together. Then the outer weights
-            and the confidence are honest about new groups.
-        X_val : same form as X, default=None
-            Rows for early stopping and, under "adam", the outer weights. With them, no training
-            row is held out.
-        y_val : same form as y, default=None
-            The labels of ``X_val``.
-        sample_weight_val : array-like of shape (n_val,), default=None
-            The weights of ``X_val``.
-
-        Returns
-        -------
-        self : OverparamTransformerClassifier
-            The fitted classifier.
-        """
-        validation = Given(X_val, y_val, sample_weight_val)
-        return self._fit_labels(Given(X, y, sample_weight, groups), validation, None, True)
+        self._store_parameters(locals())
 
     def partial_fit(
         self,
@@ -221,12 +146,10 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
                 "classes must be passed on the first call to partial_fit, with every class that "
                 "will ever come."
             )
-        return self._fit_labels(Given(X, y, sample_weight), Given(), classes, False)
+        return self._learn(Given(X, y, sample_weight), Given(), is_whole=False, classes=classes)
 
-    def _fit_labels(self, train: Given, validation: Given, classes: Any, is_whole: bool) -> Self:
-        task = self._fit(
-            train, validation, lambda y, rows: classification_task(y, len(rows), classes), is_whole
-        )
+    def _learn(self, train: Given, validation: Given, is_whole: bool, classes: Any = None) -> Self:
+        task = self._fit(train, validation, partial(classification_task, classes=classes), is_whole)
         assert not isinstance(task, Quantities)
         self.classes_ = task.classes
         return self

@@ -2,7 +2,8 @@
 
 PARAMETERS = """\
     n_networks : int, default=16
-        The number of networks, K.
+        The number of networks, K. Where networks are costly, some stay untrained and without
+        weight, unless ``n_steps`` is set.
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total weight, class weights included, the distinct rows, and 3. "auto" is
@@ -13,13 +14,18 @@ PARAMETERS = """\
     preset : {"practical", "paper"}, default="practical"
         Decides every other "auto". "paper" is the estimator of Kohler and Krzyżak (2023).
         "practical" mixes several kinds of network, some trained by Adam and some in closed form.
+    kinds : "auto", "transformers" or list of str, default="auto"
+        The kinds of network to try. "transformers" is those with attention among a row's tokens.
+        The manual's page on the practical preset lists the names.
+    store_rows : bool, default=True
+        False leaves out every kind that keeps training rows, or statistics of their levels.
     token_dim : "auto" or int, default="auto"
         d, the number of values in a token. "auto" takes it from 3-D arrays and lists of arrays,
         and is 1 for 2-D input.
     structure : {"auto", "table", "sequence"}, default="auto"
         What a 2-D block of numbers is: columns that are separate quantities, or positions in order.
-        "auto" decides from the data. A frame with other columns is a table, and 3-D input is
-        always a sequence.
+        "auto" decides from the data. It can find a series among a frame's other columns. 3-D
+        input is always a sequence.
     channels_first : bool, default=False
         Whether 3-D arrays are (n, d, l), and arrays in a list (d, l_i), as in aeon and sktime.
     categorical_features : "from_dtype" or list, default="from_dtype"
@@ -28,6 +34,10 @@ PARAMETERS = """\
     text_features : "auto", list or None, default="auto"
         Names, indices or a mask of the columns that hold free text. "auto" takes those with many
         different strings of several words.
+    time_feature : "auto", str, int or None, default="auto"
+        The name or index of the column of dates or numbers that says when a row happened. The fit
+        is then judged on later rows alone. "auto" uses no column, and warns if a whole batch to
+        predict lies after every training date; None does not warn.
     text_embedder : TextEmbedder or None, default=None
         Cloned for each text column. None is ``TextEmbedder()``, which downloads nothing.
     attention : {"hardmax", "softmax"}, default="hardmax"
@@ -45,6 +55,9 @@ PARAMETERS = """\
         Hidden units in each pointwise layer.
     d_readout : "auto" or int, default="auto"
         Hidden units in the read-out, J.
+    init : {"auto", "random", "calibrated"}, default="auto"
+        "calibrated" scales the start of the paper's network on the training rows. "random"
+        depends on no data, as the theory asks. "auto" is "calibrated".
     init_scale : float, default=1.0
         Multiplies the random starting weights.
     encoding : {"auto", "fixed", "linear", "window", "bins"}, default="auto"
@@ -71,6 +84,8 @@ PARAMETERS = """\
         Whether to watch the loss on ``X_val``, or else on held-out training rows, and go back to
         earlier weights if it rises. "auto" does so with ``X_val`` and, unless ``n_steps`` is set,
         for the practical preset's networks on tables.
+    oob_score : bool, default=False
+        Whether to keep each training row's held-out answer, as scikit-learn's forests do.
     max_time : float or None, default=None
         Seconds that ``fit`` may take, apart from compiling. Networks then take fewer steps, and
         some may stay untrained, without weight. Such a fit is not reproducible bit for bit.
@@ -96,8 +111,8 @@ ATTRIBUTES = """\
     structure_ : {"table", "sequence"}
         How X was read.
     feature_types_ : ndarray of shape (n_features_in_,)
-        For a table, how each column was read: "numeric", "categorical", "datetime", "text" or
-        "ignored".
+        For a table, how each column was read: "numeric", "categorical", "datetime", "text",
+        "sequence" or "ignored".
     token_dim_ : int
         d.
     n_tokens_ : int
@@ -105,19 +120,19 @@ ATTRIBUTES = """\
         table, the number of columns.
     input_centre_, input_scale_ : ndarray of shape (l, d) or (1, d)
         With ``standardize=True``, the networks read ``(x - input_centre_) / input_scale_``. The
-        manual's page on the model says what happens beyond 5. Here a date is seven columns, an
+        manual's page on the model says what happens beyond 5. Here a date is eight columns, an
         ignored column is none, and a category's code is not scaled.
     beta_ : float
         The truncation level.
     radius_ : ndarray of shape (n_networks,)
-        The radius of each network's ball.
+        The radius of each network's ball; infinite for one that is fitted in closed form.
     outer_weights_ : ndarray of shape (n_networks,)
         w.
     outer_weights_path_ : ndarray of shape (n_iter_ + 1, n_networks)
         w at the start and after each step of the latest call. Only under "pgd".
     architectures_ : list of dict
-        Each network's "kind", its values of the parameters that shape it, and how it groups the
-        input: each of its "n_tokens" tokens stands for "group" input tokens.
+        Each network's "kind", "family" and "view", its values of the parameters that shape it,
+        and how it groups the input: each of its "n_tokens" tokens stands for "group" input tokens.
     engine_ : str
         The engine that fitted the model.
     n_iter_ : int

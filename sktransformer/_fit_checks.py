@@ -27,9 +27,8 @@ def check_warm_start(previous: FittedModel, request: Request) -> None:
             f"warm_start=True can only add networks, but n_networks={settings.n_networks} is fewer "
             f"than the {n_fitted} already fitted. Raise n_networks, {remedy}."
         )
-    _check_unchanged(
-        settings.fixed(), origin.settings, "warm_start=True only adds networks", remedy
-    )
+    reason = "warm_start=True only adds networks"
+    _check_unchanged(settings.fixed(), origin.settings, reason, remedy)
     used = request.validation.X is not None, request.train.groups is not None
     if origin.cuts and used != (origin.has_validation, origin.cuts.grouped):
         raise ValueError(

@@ -29,10 +29,11 @@ from ._solvers import forward, stream
 from ._solvers.adam import TransformerRecipe
 from ._solvers.extrapolation import fit_domain
 from ._solvers.intervals import fit_errors, update_errors
-from ._solvers.problem import HeldOut, Objective, Problem, Solution
+from ._solvers.problem import Objective, Problem, Solution
 from ._solvers.solvers import SOLVERS, cross_validate
 
-# Where a member takes its weight after the others, they are made this much too large, to leave some.
+# If one member is weighed after the others, their outputs are made this much too large, so that
+# some of the total weight is left for it.
 LEAST_TEMPERATURE = 1.25
 
 
@@ -54,39 +55,33 @@ def fit_mixture(request: Request, previous: FittedModel | None) -> Outcome:
         check_warm_start(previous, request)
     prepared = _prepare(request, previous)
     recipes = make_recipes(settings, prepared)
+    data, solver = prepared.data, SOLVERS[settings.solver]
     origin = previous.origin if previous else _origin(request, prepared)
     if not previous and not all(recipe.is_weighed for recipe in recipes):
         origin = replace(origin, temperature=max(origin.temperature, LEAST_TEMPERATURE))
     problem = replace(_problem(settings, prepared, origin, previous), recipes=recipes)
     if settings.max_time:
-        compiling = _compile(problem, prepared.data, settings)
+        compiling = _compile(problem, data, settings)
         problem = replace(problem, deadline=started + compiling + settings.max_time)
 
-    if not previous or (SOLVERS[settings.solver].is_joint and not prepared.data.timeline):
+    if not previous or (solver.is_joint and not data.timeline):
         solution = _solve(problem, prepared, settings)
     elif origin.cuts is None:
         solution = _add_beside(previous.mixture, problem, prepared, settings)
     else:
         solution, origin = _add_to(previous, problem, prepared, settings)
-    check_outcome(problem.objective, solution, prepared.data.train, settings)
+    check_outcome(problem.objective, solution, data.train, settings)
 
     task, errors, held_out = prepared.task, previous and previous.errors, solution.held_out
     if isinstance(task, Quantities) and held_out and len(held_out.scores):
         examples, scores = held_out
-        if not (SOLVERS[settings.solver].is_joint or prepared.data.timeline):
-            task = replace(
-                task, offset=task.loss.offset(scores, examples.targets, examples.row_weights)
-            )
-        codes, held_out = (
-            prepared.transform.code_counts(TABLE),
-            HeldOut(examples, scores + task.offset),
+        if not (solver.is_joint or data.timeline):
+            offset = task.loss.offset(scores, examples.targets, examples.row_weights)
+            task = replace(task, offset=offset)
+        codes = (
+            prepared.transform.code_counts(TABLE) if TABLE in examples.rows else np.empty(0, int)
         )
-        errors = fit_errors(
-            task.loss,
-            held_out,
-            codes[: len(codes) * (TABLE in examples.rows)],
-            prepared.data.grouped,
-        )
+        errors = fit_errors(task.loss, examples, scores + task.offset, codes, data.grouped)
     engine, origin = problem.objective.engine_name, replace(origin, digest=prepared.digest)
     model = FittedModel(prepared.transform, solution.mixture, task, engine, origin, errors=errors)
     return Outcome(model, solution, _by_row(solution, prepared) if settings.oob_score else None)
@@ -113,9 +108,8 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     if previous:  # the truncation grows with the rows, as in the paper
         beta, w = max(problem.objective.beta, previous.mixture.beta), previous.mixture.weights
         existing = list(forward.attach(previous.mixture, None).networks)
-        problem = replace(
-            problem, objective=replace(problem.objective, beta=beta), existing=existing
-        )
+        objective = replace(problem.objective, beta=beta)
+        problem = replace(problem, objective=objective, existing=existing)
     problem, update = replace(problem, recipes=recipes), SOLVERS[settings.solver].update
     solution, state = stream.advance(problem, prepared, w, state, settings, update)
 
@@ -124,9 +118,8 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
         task = replace(task, offset=0.0)
         errors = update_errors(errors, task.loss, solution.held_out) if solution.held_out else None
     mixture, engine = forward.attach(solution.mixture, domain), problem.objective.engine_name
-    return Outcome(
-        FittedModel(prepared.transform, mixture, task, engine, origin, state, errors), solution
-    )
+    model = FittedModel(prepared.transform, mixture, task, engine, origin, state, errors)
+    return Outcome(model, solution)
 
 
 def _prepare(request: Request, previous: FittedModel | None) -> Prepared:
@@ -134,10 +127,8 @@ def _prepare(request: Request, previous: FittedModel | None) -> Prepared:
     if previous:
         return prepare(request, Known(previous.transform, previous.task, previous.origin.cuts))
     prepared, settings = prepare(request), request.settings
-    layout, request = (
-        prepared.transform.layout,
-        request._replace(find_task=lambda *_: prepared.task),
-    )
+    layout = prepared.transform.layout
+    request = request._replace(find_task=lambda *_: prepared.task)
     if not layout.is_table or settings.structure:
         return prepared
     if settings.preset != "paper" and (series := find_series(prepared)):
@@ -159,11 +150,10 @@ def _problem(
     """Without its recipes."""
     loss, n = replace(prepared.task.loss, temperature=origin.temperature), prepared.n_effective
     beta = settings.beta_for(n, loss.truncation(n, prepared.data.train.targets))
+    beta = previous.mixture.beta if previous else beta
     seeds = np.random.SeedSequence(origin.seed).generate_state(settings.n_networks, np.uint64)
     return Problem(
-        Objective(
-            loss, previous.mixture.beta if previous else beta, _engines.choose(settings.engine)
-        ),
+        Objective(loss, beta, _engines.choose(settings.engine)),
         recipes=[],
         existing=list(previous.mixture.networks) if previous else [],
         seeds=seeds.tolist(),
@@ -210,16 +200,13 @@ def _add_to(
     """On the same rows the fit goes on. On others it starts anew, beside the earlier networks."""
     old, origin = previous.mixture, previous.origin
     names, count = [recipe.name for recipe in problem.recipes], origin.n_earlier
-    if origin.digest != prepared.digest or any(
-        (n.kind, n.view) not in names for n in old.networks[count:]
-    ):
+    has_other_kinds = any((n.kind, n.view) not in names for n in old.networks[count:])
+    if origin.digest != prepared.digest or has_other_kinds:
         count = len(old.networks)
-    existing = list(old.networks[count:])
+    earlier, existing = old.networks[:count], list(old.networks[count:])
     while existing and existing[-1].is_spare:
         existing.pop()
-    problem = replace(
-        problem, earlier=old.networks[:count], existing=existing, seeds=problem.seeds[count:]
-    )
+    problem = replace(problem, earlier=earlier, existing=existing, seeds=problem.seeds[count:])
     solution = _solve(problem, prepared, settings)
     if not solution.mixture.weights.any():  # nothing is new, and nothing can be judged
         solution = Solution(old, np.empty(0))

@@ -1,7 +1,7 @@
 """The regressor: the same mixture under a loss for quantities."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -10,15 +10,15 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from ._base import BaseMixture, fitted_model
+from ._base import Auto, BaseMixture, fitted_model
 from ._checks import NONE, Rule, check, is_number, words
 from ._data.preparation import Given
 from ._data.targets import Quantities
 from ._docstrings import ATTRIBUTES, PARAMETERS
 from ._model.losses import REGRESSION_LOSSES
+from ._statistics import measured_r2
 from .preprocessing import TextEmbedder
 
-Auto = Literal["auto"]
 _SHARE = Rule("a number strictly between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
 _SHARES = Rule(
     "a list of quantiles",
@@ -27,29 +27,37 @@ _SHARES = Rule(
 
 
 class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
-    __doc__ = f"""A convex mixture of truncated Transformer encoders, for one target or several.
+    __doc__ = f"""A convex mixture of truncated networks, for one target or several.
 
-    The model and its inputs are those of :class:`OverparamTransformerClassifier`. Each target is
-    centred and scaled, and the prediction is ``target_centre_ + target_scale_ * f``. ``beta``, the
-    networks' outputs and the losses are in those standardised units. For a median or quantile, the
-    units are logarithmic beyond 8, so that a few huge targets are reached but do not dominate.
+    The model and its inputs are those of :class:`OverparamTransformerClassifier`. The prediction
+    is ``target_centre_ + target_scale_ * f``, or ``target_scale_ * exp(f)`` under a log link.
+    ``beta``, the networks' outputs and every loss, ``held_out_loss_`` too, are in those
+    standardised units. For a median or quantile, the units are logarithmic beyond 8, so that a few
+    huge targets are reached but do not dominate.
 
     Parameters
     ----------
 {PARAMETERS}
-    loss : {{"squared_error", "absolute_error", "quantile"}}, default="squared_error"
-        The first fits the mean of y, the second its median, and the third a quantile.
-    quantile : float or None, default=None
-        Which quantile, between 0 and 1. Only ``loss="quantile"`` uses it.
+    loss : {{"squared_error", "absolute_error", "quantile", "poisson", "gamma"}}
+        The default, "squared_error", fits the mean of y, and "absolute_error" its median.
+        "poisson" fits the mean of counts, and "gamma" of positive amounts, through a log link.
+    quantile : float, list of float or None, default=None
+        Which quantiles, between 0 and 1, for ``loss="quantile"``. Several share the networks, and
+        never cross.
 
     Attributes
     ----------
     target_centre_ : ndarray of shape (n_outputs,)
-        Each target's mean in training. For a median or quantile, ``solver="adam"`` moves it if
-        clearly too many or too few held-out rows lie below the prediction.
+        Each target's mean in training, or 0 under a log link. For a quantile, ``solver="adam"``
+        moves it if clearly too many or too few held-out rows lie below the prediction.
     target_scale_ : ndarray of shape (n_outputs,)
-        Each target's standard deviation in training, or 0 if it was constant. Unless the loss is
-        the squared error, wild values count in neither this nor the mean.
+        Each target's standard deviation in training, or 0 if it was constant. For a quantile,
+        wild values count in neither this nor the mean. Under a log link, about the mean.
+    oob_prediction_ : ndarray
+        With ``oob_score=True``, each training row's held-out prediction, in the units and the
+        order of y. NaN for a row that was never held out.
+    oob_score_ : float
+        Their R².
 {ATTRIBUTES}
 
     Examples
@@ -61,8 +69,6 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
     >>> bool(reg.score(X[300:], y[300:]) > 0.4)
     True
     """
-
-    __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
 
     def __init__(
         self,
@@ -108,84 +114,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         loss: str = "squared_error",
         quantile: float | Sequence[float] | None = None,
     ) -> None:
-        self.n_networks = n_networks
-        self.beta = beta
-        self.n_steps = n_steps
-        self.preset = preset
-        self.kinds = kinds
-        self.store_rows = store_rows
-        self.token_dim = token_dim
-        self.structure = structure
-        self.channels_first = channels_first
-        self.categorical_features = categorical_features
-        self.text_features = text_features
-        self.time_feature = time_feature
-        self.text_embedder = text_embedder
-        self.attention = attention
-        self.n_layers = n_layers
-        self.n_heads = n_heads
-        self.d_model = d_model
-        self.d_key = d_key
-        self.d_ff = d_ff
-        self.d_readout = d_readout
-        self.init = init
-        self.init_scale = init_scale
-        self.encoding = encoding
-        self.readout = readout
-        self.layer_norm = layer_norm
-        self.standardize = standardize
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.radius = radius
-        self.early_stopping = early_stopping
-        self.oob_score = oob_score
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.engine = engine
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.loss = loss
-        self.quantile = quantile
-
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        X_val: Any = None,
-        y_val: ArrayLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-    ) -> Self:
-        """Fit the mixture.
-
-        Parameters
-        ----------
-        X : data frame, array of shape (n, l * d) or (n, l, d), or list of n of shape (l_i, d)
-            The rows, as for the classifier.
-        y : array-like of shape (n,) or (n, n_outputs)
-            The targets.
-        sample_weight : array-like of shape (n,), default=None
-            An integer weight has the same effect as that many copies of the row.
-        groups : array-like of shape (n,), default=None
-            Rows of one group, such as one person's, are held out together.
-        X_val : same form as X, default=None
-            Rows for early stopping and the outer weights, in place of held-out training rows.
-        y_val : same form as y, default=None
-            The targets of ``X_val``.
-        sample_weight_val : array-like of shape (n_val,), default=None
-            The weights of ``X_val``.
-
-        Returns
-        -------
-        self : OverparamTransformerRegressor
-            The fitted regressor.
-        """
-        validation = Given(X_val, y_val, sample_weight_val)
-        return self._fit_targets(Given(X, y, sample_weight, groups), validation, True)
+        self._store_parameters(locals())
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from one more batch of rows, also after :meth:`fit`.
@@ -206,7 +135,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         self : OverparamTransformerRegressor
             The regressor.
         """
-        return self._fit_targets(Given(X, y, sample_weight), Given(), False)
+        return self._learn(Given(X, y, sample_weight), Given(), is_whole=False)
 
     def predict(self, X: Any) -> Array:
         """Predict the targets.
@@ -219,7 +148,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         Returns
         -------
         ndarray of shape (n,) or (n, n_outputs)
-            With as many axes as y had.
+            With as many axes as y had. A list of quantiles adds a last axis, in its order.
         """
         return self._from_scores(X, lambda task, f: task.decode(f))
 
@@ -279,13 +208,9 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
             predicted = predicted[..., np.abs(np.subtract(quantiles, 0.5)).argmin()]
         if truth.ndim == 1 or not np.isnan(truth).any():
             return r2_score(truth, predicted, sample_weight=sample_weight)
-        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
-        columns = zip(truth.T, predicted.T, ~np.isnan(truth.T), strict=True)
-        return float(
-            np.mean([r2_score(t[k], p[k], sample_weight=weights[k]) for t, p, k in columns])
-        )
+        return measured_r2(truth, predicted, sample_weight)
 
-    def _fit_targets(self, train: Given, validation: Given, is_whole: bool) -> Self:
+    def _learn(self, train: Given, validation: Given, is_whole: bool) -> Self:
         check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))
         check("quantile", self.quantile, _SHARES, _SHARE, *[NONE] * (self.loss != "quantile"))
         given = np.asarray(self.quantile, float).tolist() if self.loss == "quantile" else None

@@ -20,25 +20,13 @@ _KINDS = Rule(
     "a list of the names of kinds",
     lambda v: np.ndim(v) == 1 and len(v) > 0 and all(isinstance(name, str) for name in v),
 )
-_COLUMN = Rule(
-    "'auto', a column's name or index", lambda v: isinstance(v, str) or is_number(v, Integral)
-)
+_COLUMN = Rule("a column's name or index", lambda v: isinstance(v, str) or is_number(v, Integral))
 _EMBEDDER = Rule("a TextEmbedder", lambda value: hasattr(value, "tokenize"))
 
 # For a subclass that was written before these existed, and so never sets them.
-ABSENT: dict[str, Any] = {
-    "kinds": "auto",
-    "store_rows": True,
-    "structure": "auto",
-    "channels_first": False,
-    "categorical_features": "from_dtype",
-    "text_features": "auto",
-    "text_embedder": None,
-    "time_feature": "auto",
-    "init": "auto",
-    "oob_score": False,
-    "max_time": None,
-}
+ABSENT: dict[str, Any] = dict.fromkeys(["kinds", "structure", "init"], "auto")
+ABSENT |= {"text_features": "auto", "time_feature": "auto", "categorical_features": "from_dtype"}
+ABSENT |= {"store_rows": True, "channels_first": False, "oob_score": False}
 
 
 def _accepts(*rules: Rule, fixed: bool = True) -> Any:
@@ -61,7 +49,7 @@ class Settings:
     channels_first: bool = _accepts(FLAG)
     categorical_features: list | None = _accepts(words("from_dtype"), NONE, _COLUMNS)
     text_features: list | None = _accepts(AUTO, NONE, _COLUMNS)
-    time_feature: str | int | None = _accepts(_COLUMN, NONE)
+    time_feature: str | int | None = _accepts(AUTO, _COLUMN, NONE)
     text_embedder: Any = _accepts(NONE, _EMBEDDER, fixed=False)
     attention: str = _accepts(words("hardmax", "softmax"))
     n_layers: int | None = _accepts(AUTO, COUNT)
@@ -106,9 +94,8 @@ class Settings:
                 value = sorted(set(map(str, value)))
             values[setting.name] = None if AUTO.accepts(value) else value
         values["solver"] = values["solver"] or ("pgd" if values["preset"] == "paper" else "adam")
-        return cls(
-            **values, warns_of_later_rows=AUTO.accepts(getattr(estimator, "time_feature", "auto"))
-        )
+        is_time_unset = AUTO.accepts(getattr(estimator, "time_feature", "auto"))
+        return cls(**values, warns_of_later_rows=is_time_unset)
 
     def __post_init__(self) -> None:
         if self.solver == "pgd" and self.batch_size:
@@ -122,7 +109,6 @@ class Settings:
                 f"d_model={self.d_model} must be a multiple of n_heads={self.n_heads}, since the "
                 "heads share the width equally. Change one, or leave it at 'auto'."
             )
-
         if self.structure == "table" and (self.token_dim or 1) > 1:
             raise ValueError(
                 f"token_dim={self.token_dim} cuts a row into a sequence, which conflicts with "

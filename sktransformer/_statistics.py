@@ -1,7 +1,10 @@
 """Statistics of each column of weighted rows, ignoring NaN."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray as Array
+from sklearn.metrics import r2_score
 
 # In typical offsets from the median: values are pulled in to FAR, and left out beyond WILD.
 FAR, WILD = 16.0, 1000.0
@@ -20,6 +23,14 @@ def weighted_quantile(columns: Array, weights: Array, level: Array | float) -> A
     below = np.cumsum(weights[order] * ~np.isnan(columns[order, numbers]), axis=0)
     # The margin keeps rounding from deciding where the weights split exactly.
     return columns[order[(below >= (level - 1e-9) * below[-1]).argmax(axis=-2), numbers], numbers]
+
+
+def measured_r2(truth: Array, predicted: Array, weights: Any = None) -> float:
+    """The mean over the columns of R², each where both values are known; NaN if none are."""
+    weights = np.ones(len(truth)) if weights is None else np.asarray(weights)
+    columns = zip(truth.T, predicted.T, ~np.isnan(truth + predicted).T, strict=True)
+    scores = [r2_score(t[k], p[k], sample_weight=weights[k]) for t, p, k in columns if k.any()]
+    return float(np.mean(scores or np.nan))
 
 
 def robust_moments(columns: Array, weights: Array) -> tuple[Array, Array, Array]:

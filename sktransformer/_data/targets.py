@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._checks import is_missing, is_number, warn
 from .._model.losses import REGRESSION_LOSSES, Logistic, RegressionLoss, Softmax
-from .._statistics import weighted_mean
+from .._statistics import measured_r2, weighted_mean
 from .cells import as_floats
 from .names import target_names, target_order
 
@@ -67,11 +67,8 @@ class Classes:
         return self.classes[per_class(scores).argmax(axis=1)]
 
     def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
-        is_right = np.where(
-            np.isnan(scores[:, :1]), np.nan, per_class(scores).argmax(axis=1)[:, None] == targets
-        )
-        proba = np.exp(self.loss.log_probabilities(scores))
-        return {"oob_decision_function_": proba, "oob_score_": _mean(is_right)}
+        is_right = per_class(scores).argmax(axis=1) == targets[:, 0]
+        return _out_of_bag(np.exp(self.loss.log_probabilities(scores)), is_right)
 
 
 @dataclass(frozen=True)
@@ -101,8 +98,7 @@ class Labels:
     def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
         """A row is right if all its measured labels are, as in ``score``."""
         is_right = (((scores > 0) == targets) | np.isnan(targets)).all(axis=1)
-        is_right = np.where(np.isnan(scores[:, 0]), np.nan, is_right)
-        return {"oob_decision_function_": self.loss.mean_of(scores), "oob_score_": _mean(is_right)}
+        return _out_of_bag(self.loss.mean_of(scores), is_right)
 
 
 @dataclass(frozen=True)
@@ -164,21 +160,9 @@ class Quantities:
 
     def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
         """R² is the mean over the targets, of the quantile that is nearest the median."""
-        loss, step = self.loss, self.loss.n_outputs // len(self.centre)
-        truth, predicted = map(
-            loss.from_targets, (targets[:, ::step], loss.central(scores + self.offset))
-        )
-        truth, ones = truth + 0 * predicted, np.ones(len(truth))
-        left, total = (
-            weighted_mean((truth - own) ** 2, ones)
-            for own in (predicted, weighted_mean(truth, ones))
-        )
-        score = (
-            np.nan
-            if np.isnan(truth).all()
-            else float(np.mean(1 - left / np.maximum(total, 1e-300)))
-        )
-        return {"oob_prediction_": self.decode(scores), "oob_score_": score}
+        truth = self.loss.from_targets(targets[:, :: self.loss.n_outputs // len(self.centre)])
+        predicted = self.loss.from_targets(self.loss.central(scores + self.offset))
+        return {"oob_prediction_": self.decode(scores), "oob_score_": measured_r2(truth, predicted)}
 
     def public_attributes(self) -> dict[str, Array]:
         """The centre and the scale, with the offset in whichever of them it changes."""
@@ -191,15 +175,15 @@ class Quantities:
 Task = Classes | Labels | Quantities
 
 
-def classification_task(y: Any, n_rows: int, classes: Any = None) -> Classes | Labels:
+def classification_task(y: Any, weights: Array, classes: Any = None) -> Classes | Labels:
     """``classes`` are those declared to ``partial_fit``."""
     if is_indicator_matrix(y):
         _check_count(count := _as_array(y).shape[1], "labels", "Fit a model for each part of them.")
-        _check_measured(read_numbers(y, n_rows, "y"), y)
+        _check_measured(read_numbers(y, len(weights), "y"), y)
         return Labels(np.arange(count), target_names(y))
     if classes is not None:
         return Classes.of(read_labels(classes, len(classes), "classes"), "classes")
-    return Classes.of(read_labels(y, n_rows))
+    return Classes.of(read_labels(y, len(weights)))
 
 
 def is_indicator_matrix(y: Any) -> bool:
@@ -292,9 +276,9 @@ def _check_count(count: int, what: str, remedy: str) -> None:
         raise ValueError(f"y has {count} {what}, and the limit is {MAX_OUTPUTS}. {remedy}")
 
 
-def _mean(values: Array) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if known.size else np.nan
+def _out_of_bag(proba: Array, is_right: Array) -> dict[str, Any]:
+    judged = is_right[~np.isnan(proba[:, 0])]
+    return {"oob_decision_function_": proba, "oob_score_": judged.mean() if judged.size else np.nan}
 
 
 def _check_measured(values: Array, y: Any) -> None:

@@ -178,6 +178,10 @@ class RegressionLoss(PerOutputLoss):
         """(n, targets): the typical value of each target, before `from_targets`."""
         return self.mean_of(scores)
 
+    def errors(self, central: Array, targets: Array) -> Array:
+        """(n, targets), although each target is repeated for its quantiles."""
+        return targets[:, :: self.n_outputs // central.shape[1]] - central
+
     def from_targets(self, targets: Array) -> Array:
         """The z that `to_targets` would turn into these."""
         return targets

@@ -5,16 +5,19 @@ A kind's name, once released, stays valid in the ``kinds`` parameter.
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from .._model.views import SEQUENCE, TABLE
 from .._settings import Settings
 from .._solvers.adam import TransformerRecipe
+from .._solvers.fallbacks import ConstantRecipe, RepeatsRecipe
 from .._solvers.problem import Recipe
 from . import frozen, rows, transformers
 from .profile import Profile
 
 Rule = Callable[[Profile], bool]
+_is_table, _is_signal = attrgetter("is_table"), attrgetter("is_signal")
 
 
 class Kind(NamedTuple):
@@ -24,21 +27,44 @@ class Kind(NamedTuple):
     is_default: Rule = lambda p: True
     stands_in: bool = False  # it is a default only where the settings rule out attention over rows
 
-
-def _is_table(p: Profile) -> bool:
-    return p.is_table
-
-
-def _is_signal(p: Profile) -> bool:
-    return p.is_signal
+    def made_for(self, p: Profile) -> Recipe:
+        return replace(self.recipe(p), kind=self.name, view=p.view)
 
 
 def _is_symbols(p: Profile) -> bool:
-    return p.is_symbolic and p.length >= 6
+    return p.is_symbolic and p.length >= 6  # enough for a motif to move about in
 
 
 def _has_narrow_tokens(p: Profile) -> bool:
     return not (p.is_table or p.is_embedded or p.is_events)
+
+
+def _can_be_binned(p: Profile) -> bool:
+    return _has_narrow_tokens(p) and not p.is_symbolic and p.n_channels <= 4
+
+
+def _has_rows_for_each_step(p: Profile) -> bool:
+    """Weights for each step of a series need many more rows than steps."""
+    return not p.is_signal or p.n_rows > 4 * p.length
+
+
+def _has_distances(p: Profile) -> bool:
+    return p.is_plain and not p.is_symbolic
+
+
+def _suits_prototypes(p: Profile) -> bool:
+    """They are at most 4,000 rows, which is too small a part of a large table."""
+    return p.n_rows <= 8000 or not p.is_table
+
+
+def _suits_linear(p: Profile) -> bool:
+    """With more rows, a trained network learns the same and more."""
+    return p.n_rows <= 2000 or p.is_embedded
+
+
+def _can_repeat(p: Profile) -> bool:
+    """A new group or a later row is never a copy, and copies give only a mean."""
+    return p.is_table and not p.is_grouped and p.fits_mean
 
 
 # In the order in which they are tried, should there be fewer networks than kinds.
@@ -52,41 +78,19 @@ KINDS = [
     Kind("shares", frozen.proportions, _is_signal),
     Kind("winners", frozen.winners, _is_signal),
     Kind("intervals", frozen.intervals, _is_signal),
+    # Beyond 32 columns, "columns" begins to pack several into one token.
     Kind("selected", rows.selected, lambda p: p.is_table and p.length > 4, lambda p: p.length > 32),
     Kind("neighbours", rows.neighbours, lambda p: not p.is_events, _is_table),
     Kind("levels", rows.levels, _is_table, lambda p: p.n_levelled > 0 and p.n_rows >= 1000),
-    Kind(
-        "repeats",
-        rows.repeats,
-        lambda p: p.is_table and not p.is_grouped and p.fits_mean,
-        lambda p: p.repeated >= 0.02,
-    ),
+    Kind("repeats", lambda p: RepeatsRecipe(), _can_repeat, lambda p: p.repeated >= 0.02),
     Kind("bins", transformers.bins, _is_table, stands_in=True),
-    # It has weights for each step of a series, which only many more rows than steps can fit.
-    Kind(
-        "flat",
-        transformers.flat,
-        _has_narrow_tokens,
-        lambda p: not p.is_signal or p.n_rows > 4 * p.length,
-    ),
+    Kind("flat", transformers.flat, _has_narrow_tokens, _has_rows_for_each_step),
+    # These two give every step a token, and attention costs the square of their number.
     Kind("set", transformers.token_set, _has_narrow_tokens, lambda p: 1 < p.mean_length <= 32),
-    Kind(
-        "set bins",
-        transformers.binned_set,
-        lambda p: _has_narrow_tokens(p) and not p.is_symbolic and p.n_channels <= 4,
-        lambda p: 1 < p.length <= 16,
-    ),
-    # It reads at most 4,000 rows, which is too small a part of a large table.
-    Kind(
-        "prototypes",
-        frozen.prototypes,
-        lambda p: p.is_plain and not p.is_symbolic,
-        lambda p: p.n_rows <= 8000 or not p.is_table,
-    ),
-    Kind(
-        "linear", frozen.linear, lambda p: p.is_plain, lambda p: p.n_rows <= 2000 or p.is_embedded
-    ),
-    Kind("constant", rows.constant, lambda p: p.view in (TABLE, SEQUENCE)),
+    Kind("set bins", transformers.binned_set, _can_be_binned, lambda p: 1 < p.length <= 16),
+    Kind("prototypes", frozen.prototypes, _has_distances, _suits_prototypes),
+    Kind("linear", frozen.linear, lambda p: p.is_plain, _suits_linear),
+    Kind("constant", lambda p: ConstantRecipe(), lambda p: p.view in (TABLE, SEQUENCE)),
 ]
 
 
@@ -95,19 +99,16 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
     if settings.preset == "paper":
         encoded = [] if settings.encoding in (None, "fixed") else _encoded(settings, profiles[:1])
         defaults: list[Recipe] = [transformers.paper(profiles[0], encoded)]
-        suitable = defaults
+        suitable = list(defaults)
     else:
         has_rows = settings.store_rows and is_whole and not settings.shapes_networks
         pairs = [(kind, p) for kind in KINDS for p in profiles if kind.can_read(p)]
-        made = [
-            (
-                replace(k.recipe(p), kind=k.name, view=p.view),
-                k.is_default(p) and not (k.stands_in and has_rows),
-            )
-            for k, p in pairs
-        ]
-        allowed = [pair for pair in made if not _obstacle(pair[0], settings, is_whole)]
-        suitable, defaults = [r for r, _ in allowed], [r for r, is_default in allowed if is_default]
+        suitable, defaults = [], []
+        for kind, p in pairs:
+            if not _obstacle(recipe := kind.made_for(p), settings, is_whole):
+                suitable.append(recipe)
+                if kind.is_default(p) and not (kind.stands_in and has_rows):
+                    defaults.append(recipe)
         if settings.encoding:
             suitable = defaults = _encoded(settings, profiles)
     if isinstance(settings.kinds, list):
@@ -130,17 +131,10 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
 
 def _encoded(settings: Settings, profiles: list[Profile]) -> list[Recipe]:
     """The default kinds with the user's encoding, or else a plain network with it."""
-    own = [
-        replace(recipe, kind=kind.name, view=p.view)
-        for kind in KINDS
-        for p in profiles
-        if kind.can_read(p) and kind.is_default(p)
-        if transformers.encoding_of(recipe := kind.recipe(p)) == settings.encoding
-    ]
+    usual = [k.made_for(p) for k in KINDS for p in profiles if k.can_read(p) and k.is_default(p)]
+    own = [recipe for recipe in usual if transformers.encoding_of(recipe) == settings.encoding]
     name = settings.encoding if settings.encoding in ("bins", "window") else "flat"
-    return own or [
-        replace(getattr(transformers, name)(profiles[0]), kind=name, view=profiles[0].view)
-    ]
+    return own or [kind.made_for(profiles[0]) for kind in KINDS if kind.name == name]
 
 
 def _obstacle(recipe: Recipe, settings: Settings, is_whole: bool) -> str:

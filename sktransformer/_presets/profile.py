@@ -1,7 +1,7 @@
 """The summary of the training data from which the defaults are chosen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray as Array
@@ -36,6 +36,11 @@ class Profile:
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
     smoothness: float  # the correlation of neighbouring tokens
+
+    def of_table(self, code_counts: Array) -> "Profile":
+        """That of a table which a network has derived from this one."""
+        size = len(code_counts)
+        return replace(self, code_counts=code_counts, longest=size, length=size, mean_length=size)
 
     @property
     def is_table(self) -> bool:

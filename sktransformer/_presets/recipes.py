@@ -49,14 +49,7 @@ def make_recipes(settings: Settings, prepared: Prepared, is_whole: bool = True) 
 
 def make_probe(prepared: Prepared) -> Recipe:
     profile = describe(prepared, TABLE)
-    a = (recipe := probe(profile)).architecture
-    recipe = replace(
-        recipe,
-        kind="probe",
-        view=TABLE,
-        architecture=replace(a, n_tokens=-(-profile.length // a.group)),
-    )
-    return recipe.with_sample(prepared.sample[TABLE], profile.code_counts)
+    return probe(profile).with_sample(prepared.sample[TABLE], profile.code_counts)
 
 
 def _customised(settings: Settings, recipe: Recipe, profile: Profile) -> Recipe:
@@ -69,17 +62,16 @@ def _customised(settings: Settings, recipe: Recipe, profile: Profile) -> Recipe:
     if isinstance(recipe, LevelRecipe | SelectionRecipe):
         # Workers get this, and need no function or estimator among the settings.
         plain = replace(settings, beta=None, text_embedder=None, random_state=None)
-        return replace(
-            recipe, design=partial(_designed, plain, recipe.kind, recipe.design, profile)
-        )
+        design = partial(_designed, plain, recipe.kind, recipe.design, profile)
+        return replace(recipe, design=design)
     return recipe.within(settings.max_time or math.inf)
 
 
 def _designed(
     settings: Settings, kind: str, design: Design, profile: Profile, code_counts: Array
 ) -> TransformerRecipe:
-    profile = replace(profile, length=len(code_counts), longest=len(code_counts))
-    return _apply(settings, replace(design(code_counts), kind=kind, view=TABLE), profile)
+    recipe = replace(design(code_counts), kind=kind, view=TABLE)
+    return _apply(settings, recipe, profile.of_table(code_counts))
 
 
 def needs_of(settings: Settings, is_whole: bool) -> Needs:

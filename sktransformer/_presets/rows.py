@@ -9,7 +9,6 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._solvers.adam import TransformerRecipe
-from .._solvers.fallbacks import ConstantRecipe, RepeatsRecipe
 from .._solvers.levels import LevelRecipe
 from .._solvers.row_attention import RowAttentionRecipe
 from .._solvers.selection import SelectionRecipe
@@ -31,11 +30,11 @@ def neighbours(p: Profile) -> RowAttentionRecipe:
         choices = transformers.phrases, transformers.window, transformers.flat
         base, size = choices[[p.is_embedded, p.is_signal, True].index(True)](p), CANDIDATES // 8
         a = replace(base.architecture, n_layers=0)
+    n_steps = int(np.clip(2 * math.sqrt(p.n_rows), MIN_STEPS, MAX_STEPS))
     encoder = replace(
         base,
         architecture=replace(a, n_outputs=EMBEDDING_WIDTH, d_readout=128),
-        n_steps=int(np.clip(2 * math.sqrt(p.n_rows), MIN_STEPS, MAX_STEPS))
-        * (1 if p.is_table else 3),
+        n_steps=n_steps if p.is_table else 3 * n_steps,
         learning_rate=0.015 if p.is_table else base.learning_rate,
         batch_size=size,
         weight_decay=0.3,
@@ -45,45 +44,30 @@ def neighbours(p: Profile) -> RowAttentionRecipe:
 
 
 def levels(p: Profile) -> LevelRecipe:
-    design = partial(_for_table, _level_readout, p)
+    design = partial(_design, _level_readout, p)
     return LevelRecipe(code_counts=p.code_counts, design=design, n_rows=p.n_rows)
 
 
 def selected(p: Profile) -> SelectionRecipe:
-    design = partial(_for_table, transformers.columns, p)
+    design = partial(_design, transformers.columns, p)
     return SelectionRecipe(code_counts=p.code_counts, design=design)
-
-
-def repeats(p: Profile) -> RepeatsRecipe:
-    return RepeatsRecipe()
-
-
-def constant(p: Profile) -> ConstantRecipe:
-    return ConstantRecipe()
 
 
 def probe(p: Profile) -> TransformerRecipe:
     """A quick network, on which the uses of time are tried."""
     recipe = _level_readout(p)
-    return replace(
-        recipe, architecture=replace(recipe.architecture, n_bins=2 * recipe.architecture.n_bins)
-    )
+    a = replace(recipe.architecture, n_bins=2 * recipe.architecture.n_bins)
+    a = replace(a, n_tokens=-(-p.length // a.group))
+    return replace(recipe, kind="probe", view=p.view, architecture=a)
 
 
 def _level_readout(p: Profile) -> TransformerRecipe:
     """The statistics have done most of the learning, so a third of the usual steps suffice."""
     recipe = transformers.bins(p)
     a = replace(recipe.architecture, n_bins=min(recipe.architecture.n_bins, FEW_BINS))
-    return replace(
-        recipe, architecture=a, n_steps=min(recipe.n_steps, max(recipe.n_steps // 3, 300))
-    )
+    n_steps = min(recipe.n_steps, max(recipe.n_steps // 3, 300))
+    return replace(recipe, architecture=a, n_steps=n_steps)
 
 
-def _for_table(
-    recipe: Callable[[Profile], TransformerRecipe], p: Profile, code_counts: Array
-) -> TransformerRecipe:
-    """For a table that a network has derived from the one of this profile."""
-    width = len(code_counts)
-    return recipe(
-        replace(p, code_counts=code_counts, longest=width, length=width, mean_length=width)
-    )
+def _design(recipe: Callable, p: Profile, code_counts: Array) -> TransformerRecipe:
+    return recipe(p.of_table(code_counts))

@@ -23,11 +23,9 @@ UNATTENDED_COLUMNS = 96  # ... or this many, where there is no attention to pay 
 TABLE_FEATURES = 4096  # the bins of all columns together
 # A table's networks come in four sizes, which begin at these numbers of rows.
 TABLE_SIZES = (700, 4000, 60_000)
-TABLE_BINS, TABLE_READOUTS, TABLE_BATCHES = (
-    (16, 32, 64, 64),
-    (48, 128, 128, 256),
-    (32, 64, 128, 256),
-)
+TABLE_BINS = (16, 32, 64, 64)
+TABLE_READOUTS = (48, 128, 128, 256)
+TABLE_BATCHES = (32, 64, 128, 256)
 
 
 def encoding_of(recipe: Recipe) -> str | None:
@@ -139,9 +137,7 @@ def motif(p: Profile) -> TransformerRecipe:
 def window(p: Profile) -> TransformerRecipe:
     """Shapes, wherever they occur. The stride never exceeds the window, so no step is skipped."""
     taps = 9 if p.is_long and p.n_channels <= 32 else 3
-    n_windows = (
-        160 if p.n_channels == 1 else 80
-    )  # in a row, if the stride allows: they set the cost
+    n_windows = 160 if p.n_channels == 1 else 80  # in a row, at most: they set the cost
     a = _filters(p, taps, min(math.ceil(p.length / n_windows), taps), POOLED_TOKENS)
     warp = Augmentation(shift=0.1, stretch=0.2, gain=0.1)
     recipe = replace(_base(p), architecture=a, batch_size=16, augmentation=warp)

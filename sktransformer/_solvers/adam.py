@@ -34,6 +34,7 @@ PATIENCE = 3  # checks in a row that are clearly worse than the best
 OVERTIME, LEAST_FRACTION = 2.2, 0.3
 CLEARLY = 2.0  # standard errors
 MEMORY = 0.15  # the average of the weights reaches back about this fraction of the steps so far
+_SHARED = "kind", "view", "radius", "architecture", "tables", "tables_digest"  # with its members
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +84,7 @@ class TransformerRecipe(TrainedRecipe):
 
     def like(self, member: TransformerMember) -> Self:
         """This recipe, changed to go on training that member."""
-        names = "kind", "view", "radius", "architecture", "tables", "tables_digest"
-        return replace(self, **{name: getattr(member, name) for name in names})
+        return replace(self, **{name: getattr(member, name) for name in _SHARED})
 
     def multiply_adds(self, n_rows: int) -> float:
         """Of the forward passes."""
@@ -94,8 +94,7 @@ class TransformerRecipe(TrainedRecipe):
         return self.multiply_adds(0) * member.n_steps / self.n_steps
 
     def untrained(self, seed: int) -> Seeded:
-        names = "kind", "view", "radius", "architecture", "tables", "tables_digest"
-        own: dict[str, Any] = {name: getattr(self, name) for name in names}
+        own: dict[str, Any] = {name: getattr(self, name) for name in _SHARED}
         return Seeded(**own, seed=seed, scale=self.init_scale, is_spare=True)
 
 
@@ -178,14 +177,11 @@ def train(
         weights = onto_ball(weights, learner.start, recipe.radius)
     network = replace(learner.member(weights, True), fold=fold, optimism=stopper.optimism())
     network = replace(network, n_steps=done, kept_step=kept_step)
-    steps = np.arange(1, done + 1)
-    return owner.judge(network, data, progress, job)._replace(
-        is_hurried=n_steps < recipe.n_steps / 4,
-        loss_curve=np.concatenate(curve),
-        held_out_curve=np.interp(steps, *zip(*checked.items(), strict=True))
-        if checked
-        else steps[:0],
-    )
+    result = owner.judge(network, data, progress, job)._replace(loss_curve=np.concatenate(curve))
+    if checked:
+        between = np.interp(np.arange(1, done + 1), list(checked), list(checked.values()))
+        result = result._replace(held_out_curve=between)
+    return result._replace(is_hurried=n_steps < recipe.n_steps / 4)
 
 
 class _Stopper:

@@ -42,12 +42,8 @@ class FrozenRecipe(Recipe):
         return solve_network(self, data, progress, job)
 
     def multiply_adds(self, n_rows: int) -> float:
-        return (
-            min(n_rows, self.max_rows)
-            * self.size
-            * (min(n_rows, self.max_rows) + 10 * (self.length or 1))
-            / 3
-        )
+        n_rows = min(n_rows, self.max_rows)
+        return n_rows * self.size * (n_rows + 10 * (self.length or 1)) / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +63,8 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
     progress.check()
     if recipe.encoding == "prototypes":
         tables["prototypes"] = block = block.astype(np.float32)
-        tables["metric"], fit = fit_prototypes(
-            points.coordinates(tables, block), points.owners(tables, recipe.owners), sample, rng
-        )
+        located, owners = points.coordinates(tables, block), points.owners(tables, recipe.owners)
+        tables["metric"], fit = fit_prototypes(located, owners, sample, rng)
         readout, bias = fit.dual, fit.intercept
     else:
         features = encoding.features(tables, block, objective.engine.pool_filters)
@@ -87,13 +82,10 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
     )
 
     judged = data.judged(loss.n_outputs)
-    own = np.full(len(data.train.targets), -1)
+    own = np.full(len(data.train.targets), -1)  # each row's place among the chosen, or -1
     own[chosen] = np.arange(len(chosen))
-    own = (
-        own[data.judged_rows(loss.n_outputs)]
-        if data.validation is None
-        else np.full(len(judged.folds), -1)
-    )
+    rows_judged = data.judged_rows(loss.n_outputs)
+    own = np.full(len(rows_judged), -1) if data.validation else own[rows_judged]
     outputs = apply_link(network.link, fit.held_out[own]).clip(-objective.beta, objective.beta)
     outputs[own < 0] = objective.outputs(network, judged.rows.select(own < 0))
     return Trained(network, np.ones(len(own), bool), outputs, recipe.multiply_adds(len(chosen)))
@@ -168,10 +160,8 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
         value, d_out = loss.total(out, examples.targets, row_weights)
         bends = np.diff(slopes, prepend=slopes[0], append=slopes[-1])
         value += per_row * (BEND_COST * (bends @ bends) / 2 + RISE_COST * widths @ slopes)
-        d_slopes = basis @ d_out.ravel() + per_row * (
-            RISE_COST * widths - BEND_COST * np.diff(bends)
-        )
-        return value, np.append(d_out.sum(), d_slopes)
+        d_penalty = per_row * (RISE_COST * widths - BEND_COST * np.diff(bends))
+        return value, np.append(d_out.sum(), basis @ d_out.ravel() + d_penalty)
 
     start = np.append(0, np.full(len(widths), span * (4 if loss.has_classes else 1)))
     limits = [(None, None)] + [(LEAST_SLOPE, None)] * len(widths)

@@ -95,7 +95,7 @@ class _Fit:
         # However little time is left, a model needs one network.
         clock = self.clock if number else Clock(allowance=max(self.clock.allowance, 1e-3))
         last_step = problem.rehearsal[kind][1] if problem.rehearsal else None
-        return Job(number, seed, turn, clock, problem.objective, problem.early_stopping, last_step)
+        return Job(problem.objective, number, seed, turn, clock, problem.early_stopping, last_step)
 
     def surviving_kinds(self) -> dict[int, float]:
         """After the trial: the kinds worth keeping, with their fractions of its weight."""
@@ -134,10 +134,8 @@ class _Fit:
         }
         n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
         if not any(claims.values()):  # further networks would repeat those that are there
-            claims, n_left = (
-                {0: 1.0},
-                n_left * (not self.problem.may_skip and self.recipes[0].priority > 0),
-            )
+            is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
+            claims, n_left = {0: 1.0}, n_left * is_wanted
         elif self.problem.may_skip:
             costs = [np.mean([r.multiply_adds for r in self._results(k)] or 0) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
@@ -170,12 +168,9 @@ class _Fit:
         w = np.array([share.get(id(result), 0.0) for result in results])
         mixture = Mixture(networks, w, objective.beta)
         held_out = evidence.held_out(weights) if evidence else None
-        for k, kind in enumerate(self.kinds):
-            if self.results[k]:
-                place = len(earlier) + k
-                mixture = self.recipes[kind].complete(
-                    place, mixture, held_out, self.data, objective
-                )
+        for k, kind in enumerate(self.kinds, len(earlier)):
+            if results[k]:
+                mixture = self.recipes[kind].complete(k, mixture, held_out, self.data, objective)
         made, trial = list(filter(None, self.results)), self.results[: len(self.recipes)]
         return Solution(
             mixture,
@@ -188,7 +183,7 @@ class _Fit:
         )
 
     def _out_of_bag(self, groups: list[list[Trained]], weights: Array) -> HeldOut:
-        """Networks that are not kept answer for the folds that the heaviest kind has not held out."""
+        """Extra networks, which are not kept, answer for the heaviest kind's remaining folds."""
         names, heaviest = [recipe.name for recipe in self.recipes], int(weights.argmax())
         own, first = groups[heaviest], groups[heaviest][0].network
         if first.fold is not None and (first.kind, first.view) in names:

@@ -54,7 +54,5 @@ def _outer_slopes(table: Array, targets: Array, examples: Examples) -> Array:
     errors = np.sqrt(influence**2 @ residuals**2) + 1e-6
     slopes, errors = (part.reshape(len(KNOTS) - 1, table.shape[1], -1) for part in (slopes, errors))
     outer, inner = slopes[[0, -1]], slopes[[1, -2]]
-    is_line = (np.abs(outer) > CLEARLY * errors[[0, -1]]) & (
-        np.abs(outer - inner) < BEND * np.abs(outer)
-    )
-    return outer * is_line
+    is_clear = np.abs(outer) > CLEARLY * errors[[0, -1]]
+    return outer * (is_clear & (np.abs(outer - inner) < BEND * np.abs(outer)))

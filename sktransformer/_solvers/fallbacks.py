@@ -58,29 +58,24 @@ class RepeatsRecipe(Recipe):
             keys=np.empty(0, np.int64),
             corrections=np.zeros((1, n_outputs), np.float32),
         )
-        return Trained(
-            empty, np.zeros(len(data.judged_rows(n_outputs)), bool), empty.corrections[:0]
-        )
+        unseen = np.zeros(len(data.judged_rows(n_outputs)), bool)
+        return Trained(empty, unseen, empty.corrections[:0])
 
     def complete(
         self, k: int, mixture: Mixture, held_out: HeldOut | None, data: Data, objective: Objective
     ) -> Mixture:
         loss, member, examples = objective.loss, mixture.networks[k], data.train
         assert isinstance(member, Repeats)
-        if (
-            not held_out
-            or (prior := _best_prior(loss, held_out, observations(examples, loss))) is None
-        ):
+        copies = observations(examples, loss)
+        if not held_out or (prior := _best_prior(loss, held_out, copies)) is None:
             return mixture
         w = mixture.weights * min(1, (1 - LEAST_WEIGHT) / max(mixture.weights.sum(), 1e-9))
-        counts, sums, firsts = _by_unit(
-            examples, loss, observations(examples, loss)[examples.sources]
-        )
+        counts, sums, firsts = _by_unit(examples, loss, copies[examples.sources])
         stored = np.argsort(-counts[:, 0], kind="stable")[:MAX_STORED]
         counts, sums, firsts = counts[stored], sums[stored], firsts[stored]
         rows = examples.rows.take(firsts)
         before = replace(mixture, weights=w).scores(rows, objective.engine.outputs)
-        # The networks have already learned from these copies, so held-out scores are the better prior.
+        # The networks have learned from these copies, so held-out scores are the better prior.
         scores, place = before.copy(), {unit: i for i, unit in enumerate(held_out.examples.units)}
         for i, unit in enumerate(examples.units[firsts]):
             scores[i] = held_out.scores[place[unit]] if unit in place else scores[i]
@@ -94,7 +89,7 @@ class RepeatsRecipe(Recipe):
 
 
 def observations(examples: Examples, loss: Loss) -> Array:
-    """The copies of each row, by its source. A factor that a whole class shares is only a weight."""
+    """Each source row's copies. A factor that a whole class shares is only a weight."""
     classes = np.unique(examples.targets[:, 0] * loss.has_classes, return_inverse=True)[1]
     factors = np.zeros(classes.max() + 1, np.int64)
     np.gcd.at(factors, classes, examples.copies)

@@ -23,7 +23,7 @@ from .comparison import clearly_worse
 from .extrapolation import make_domain, ranges
 from .fallbacks import ConstantRecipe
 from .outer import Evidence, weigh
-from .problem import Clock, HeldOut, Job, Objective, Problem, Recipe, Solution
+from .problem import Clock, Job, Objective, Problem, Recipe, Solution
 
 HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
 CLEARLY = 1.0  # standard errors by which a choice must beat the plainer one
@@ -78,10 +78,7 @@ def solve_in_time(
     weights, evidence = _weigh_kinds(mixture, problem, judges)
     if data.validation is None:
         present, domain = _applied(use, data.train, ages, columns, objective.loss)
-        plan = [
-            (weights.get(recipe.name, 0.0), _last_step(mixture, recipe))
-            for recipe in problem.recipes
-        ]
+        plan = [(weights.get(r.name, 0.0), _last_step(mixture, r)) for r in problem.recipes]
         no_judges = data.with_validation(present, present.subset(slice(0)))
         final = solve(replace(problem, rehearsal=plan), no_judges)
     else:
@@ -93,7 +90,7 @@ def solve_in_time(
         own = np.array([other == name for other in names])
         w[own] *= weights.get(name, 0.0) / max(w[own].sum(), 1e-12)
     values = np.array(list(weights.values()))
-    held_out: HeldOut = evidence.held_out(values)
+    held_out = evidence.held_out(values)
     return replace(
         final,
         mixture=replace(attach(final.mixture, domain), weights=w),
@@ -117,9 +114,8 @@ def attach(mixture: Mixture, domain: Domain | None, start: int = 0) -> Mixture:
 def within(domain: Domain, examples: Examples, loss: Loss) -> Examples:
     """The rows as a network sees them, with the targets that are left for it to learn."""
     rows, trend = domain.apply(examples.rows)
-    return examples._replace(
-        rows=rows, targets=loss.less(examples.targets, trend / loss.temperature)
-    )
+    targets = loss.less(examples.targets, trend / loss.temperature)
+    return examples._replace(rows=rows, targets=targets)
 
 
 def timeless(examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
@@ -140,15 +136,14 @@ def _applied(
     low[hidden] = high[hidden] = some.row_weights @ table[:, hidden]
     if use.has_trend:
         others = np.flatnonzero(~columns.is_code & (low < high))[:100]
-        slopes[:, columns.time] = loss.temperature * _slope(
-            table[:, [columns.time, *others]], some, loss
-        )
+        slope = _slope(table[:, [columns.time, *others]], some, loss)
+        slopes[:, columns.time] = loss.temperature * slope
     domain = make_domain(low, high, slopes, is_timed=True)
     return within(domain, examples, loss), domain
 
 
 def _slope(table: Array, examples: Examples, loss: Loss) -> Array:
-    """That of the first column in a linear model. The others are penalised, so it has first claim."""
+    """That of the first column in a linear model, in which the others are penalised."""
     row_weights = examples.row_weights
     centred = table - row_weights @ table
     scales = np.sqrt(row_weights @ centred**2) + 1e-6
@@ -158,9 +153,8 @@ def _slope(table: Array, examples: Examples, loss: Loss) -> Array:
     def cost(flat: Array) -> tuple[float, Array]:
         weights = flat.reshape(basis.shape[1], -1)
         value, slopes = loss.total((basis @ weights).clip(-30, 30), examples.targets, row_weights)
-        return value + np.sum(penalties * weights**2) / 2, (
-            basis.T @ slopes + penalties * weights
-        ).ravel()
+        gradient = basis.T @ slopes + penalties * weights
+        return value + np.sum(penalties * weights**2) / 2, gradient.ravel()
 
     start = np.zeros(basis.shape[1] * loss.n_outputs)
     found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
@@ -177,7 +171,7 @@ def _choose(
 ) -> TimeUse:
     """From the plainest use, take each change that the later rows clearly favour."""
     objective, loss = problem.objective, problem.objective.loss
-    job = Job(0, problem.seeds[0], 0, clock, objective, None)
+    job = Job(objective, seed=problem.seeds[0], clock=clock)
 
     def row_losses(use: TimeUse) -> Array:
         data, domain = rehearsal_of(use)
@@ -209,9 +203,8 @@ def _weigh_kinds(
         if mixture.weights[k] or not network.reads_rows:
             groups.setdefault((network.kind, network.view), []).append(k)
     evidence = _evidence(mixture, list(groups.values()), judges, problem.objective)
-    return dict(
-        zip(groups, weigh(problem.objective.loss, evidence).tolist(), strict=True)
-    ), evidence
+    weights = weigh(problem.objective.loss, evidence).tolist()
+    return dict(zip(groups, weights, strict=True)), evidence
 
 
 def _evidence(

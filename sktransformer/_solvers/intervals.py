@@ -1,7 +1,7 @@
 """Prediction intervals from held-out errors, scaled by how noisy each row is likely to be.
 
-This is conformal prediction with normalised errors (Papadopoulos et al., 2002). The scale is a small
-frozen network. Its own held-out outputs normalise the errors, so that it cannot flatter them.
+This is conformal prediction with normalised errors (Papadopoulos et al., 2002). The scale is a
+small frozen network. Its own held-out outputs normalise the errors, so that it cannot flatter them.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.examples import Data
+from .._data.examples import JUDGED_FOLDS, Data, Examples
 from .._model.losses import Gamma, RegressionLoss
 from .._model.member import Member
 from .._model.mixture import Mixture
@@ -18,7 +18,7 @@ from .._model.views import TABLE, Sequences, Views
 from .._runtime.progress import Progress
 from .._statistics import weighted_mean, weighted_quantile
 from .closed_form import FrozenRecipe
-from .problem import Clock, HeldOut, Job, Objective
+from .problem import HeldOut, Job, Objective
 
 N_QUANTILES = 401  # of the scaled errors, from the least to the greatest
 SCALE_ROWS, MIN_ROWS = 1500, 40  # that the scale is fitted on, at most and at least
@@ -54,45 +54,38 @@ class Errors:
 
 
 def fit_errors(
-    loss: RegressionLoss, held_out: HeldOut, code_counts: Array, grouped: bool
+    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array, grouped: bool
 ) -> Errors:
-    examples, centre = held_out.examples, loss.central(held_out.scores)
-    errors = examples.targets[:, :: loss.n_outputs // centre.shape[1]] - centre
-    scale, n_columns = None, min(len(code_counts), MAX_COLUMNS)
-    if len(errors) >= MIN_ROWS:
-        sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
-        folds = examples.units % 8 if grouped else 0 * examples.folds
-        rows = _inputs(examples.rows, centre, n_columns)
-        noise = examples._replace(rows=rows, targets=(sizes + FLOOR) / (1 + FLOOR), folds=folds)
-        recipe = FrozenRecipe(
-            view=TABLE,
-            encoding="values",
-            length=n_columns + centre.shape[1],
-            size=N_RAMPS,
-            max_rows=SCALE_ROWS,
-            tables=level_tables(np.pad(code_counts[:n_columns], (0, centre.shape[1]))),
-        )
-        data, objective = (
-            Data(noise, None, grouped),
-            Objective(Gamma(sizes.shape[1]), MAX_LOG_SCALE, "numpy"),
-        )
-        result, judged = (
-            recipe.fit(data, Progress(), Job(0, 0, 0, Clock(), objective, None)),
-            data.judged_rows(sizes.shape[1]),
-        )
-        scale, errors, examples = (
-            result.network,
-            errors[judged] / np.exp(result.outputs),
-            examples.subset(judged),
-        )
-    return Errors(scale, n_columns, _quantiles(errors, examples.weights), len(errors))
+    """From held-out scores. ``code_counts`` are those of the table, and empty without one."""
+    centre = loss.central(scores)
+    errors, n_targets = loss.errors(centre, examples.targets), centre.shape[1]
+    n_columns = min(len(code_counts), MAX_COLUMNS)
+    if len(errors) < MIN_ROWS:
+        return Errors(None, n_columns, _quantiles(errors, examples.weights), len(errors))
+    sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
+    folds = examples.units % JUDGED_FOLDS if grouped else 0 * examples.folds
+    rows = _inputs(examples.rows, centre, n_columns)
+    noise = examples._replace(rows=rows, targets=(sizes + FLOOR) / (1 + FLOOR), folds=folds)
+    recipe = FrozenRecipe(
+        view=TABLE,
+        encoding="values",
+        length=n_columns + n_targets,
+        size=N_RAMPS,
+        max_rows=SCALE_ROWS,
+        tables=level_tables(np.pad(code_counts[:n_columns], (0, n_targets))),
+    )
+    data = Data(noise, None, grouped)
+    objective = Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")
+    scale, judged = recipe.fit(data, Progress(), Job(objective)), data.judged_rows(n_targets)
+    quantiles = _quantiles(errors[judged] / np.exp(scale.outputs), examples.weights[judged])
+    return Errors(scale.network, n_columns, quantiles, len(judged))
 
 
 def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -> Errors:
     """After a batch of a stream, whose errors were taken before the networks learned from it."""
     examples, centre = held_out.examples, loss.central(held_out.scores)
     old = old or Errors(None, 0, np.empty((0, centre.shape[1])), 0)
-    errors = examples.targets[:, :: loss.n_outputs // centre.shape[1]] - centre
+    errors = loss.errors(centre, examples.targets)
     pooled = np.vstack([old.quantiles, errors / old.scales(examples.rows, centre)])
     remembered = min(old.n_rows, MEMORY)
     # The ends of the grid each stand for half as many rows as its other points.

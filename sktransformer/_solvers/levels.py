@@ -22,11 +22,8 @@ from .adam import TrainedRecipe, TransformerRecipe
 from .problem import Job, Trained
 
 MANY_VALUES = 16  # a column with more gets statistics of its own
-MAX_COLUMNS, MAX_SINGLES, MAX_SUBSETS = (
-    64,
-    12,
-    40,
-)  # that are tried; that get statistics; with pairs
+MAX_COLUMNS = 64  # that are tried
+MAX_SINGLES, MAX_SUBSETS = 12, 40  # that get statistics: single columns, and with their pairs
 MAX_KEYS = 1 << 19  # bounds a member's size
 MAX_TARGETS = 4  # more outputs are reduced to this many principal components
 SEARCH_ROWS = 20_000  # on which the subsets are chosen
@@ -61,11 +58,8 @@ class LevelRecipe(TrainedRecipe):
         places = np.ascontiguousarray(places.reshape(len(table), -1).T)  # (subsets, n)
         while len(keys) > MAX_KEYS and len(places) > len(plain) + 1:
             count = max(len(places) * MAX_KEYS // len(keys), len(plain) + 1)
-            factors, (used, places) = (
-                factors[:, :count],
-                np.unique(places[:count], return_inverse=True),
-            )
-            keys, places = keys[used], places.reshape(count, -1)
+            used, places = np.unique(places[:count], return_inverse=True)
+            factors, keys, places = factors[:, :count], keys[used], places.reshape(count, -1)
         entries = _entries(places, len(keys), targets, weights, priors)
         found, folds = entries[places.T], examples.folds % JUDGED_FOLDS
         for fold in np.unique(folds[weights > 0]):
@@ -138,9 +132,8 @@ def _choose(
     for subset in order:
         gain, _, predicted = _gain(levels[subset], units, residuals, weights)
         residuals -= predicted * (gain > 0)
-    pairs = sorted(
-        {tuple(sorted(a + b)) for a, b in product(singles, order[:MAX_SINGLES]) if a != b}
-    )
+    partners = order[:MAX_SINGLES]
+    pairs = sorted({tuple(sorted(a + b)) for a, b in product(singles, partners) if a != b})
     beyond = {}  # what each pair adds to the single columns
     for pair in pairs:
         found[pair] = _gain(own := numbered(pair), units, targets, weights)
@@ -181,24 +174,17 @@ def _entries(
         keys = np.flatnonzero(is_used)
         numbers = np.empty(n_keys, np.intp)
         numbers[keys] = np.arange(len(keys))
-        subsets.append(
-            (keys, levels := numbers[own], counts := np.bincount(levels, weights), prior)
-        )
-        entries[keys, -1] = np.log1p(counts) / 2
+        levels = numbers[own]
+        subsets.append((keys, levels, np.bincount(levels, weights), prior))
     subsets.sort(key=lambda subset: len(subset[0]))  # a coarse subset explains what it can first
     for c, column in enumerate(targets.T):
-        residuals, effects = weights * column, [np.zeros(len(keys)) for keys, *_ in subsets]
-        for _, ((keys, levels, counts, prior), effect) in product(
-            range(SWEEPS), zip(subsets, effects, strict=True)
-        ):
-            change = (np.bincount(levels, residuals) + counts * effect) / (
-                counts + 2 * prior
-            ) - effect
-            effect += change
-            residuals -= weights * change[levels]
-            entries[keys, n_targets + c] = effect
+        residuals, effects = weights * column, np.zeros(n_keys)
+        for keys, levels, counts, prior in subsets * SWEEPS:
+            old = effects[keys]
+            effects[keys] = (np.bincount(levels, residuals) + counts * old) / (counts + 2 * prior)
+            residuals -= weights * (effects[keys] - old)[levels]
+        entries[:, n_targets + c] = effects
         for keys, levels, counts, prior in subsets:
-            entries[keys, c] = (
-                2 * np.bincount(levels, weights * column) / (counts + min(prior, MEAN_PRIOR))
-            )
+            means = np.bincount(levels, weights * column) / (counts + min(prior, MEAN_PRIOR))
+            entries[keys, c], entries[keys, -1] = 2 * means, np.log1p(counts) / 2
     return entries

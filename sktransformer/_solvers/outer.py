@@ -77,10 +77,8 @@ def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Arr
     for _ in range(1 if evidence.unseen.all() else 3):
         outputs = evidence.completed(w)
         unit = loss.dispersion(np.tensordot(w, outputs, 1), examples.targets, examples.row_weights)
-        pulls = (
-            unit * split_rows * reads.sum() / max(n_shared, 1) * reads,
-            unit * TOTAL_ROWS / n_rows,
-        )
+        to_each = unit * split_rows * reads.sum() / max(n_shared, 1) * reads
+        pulls = to_each, unit * TOTAL_ROWS / n_rows
         costs, luck = loss.temperature * evidence.optimism, (LUCKY_ROWS / n_rows) ** 2
         w = descend(loss, outputs, examples, expected, pulls, costs, luck)
     return _shrunk(loss, evidence, w, expected)
@@ -130,10 +128,9 @@ def descend(
         offset, is_held = w - expected, np.broadcast_to(to_each, w.shape) > 0
         spread, excess = offset - is_held @ offset / max(is_held.sum(), 1), offset.sum()
         penalty = ((to_each * spread) @ spread + to_total * excess**2) / 2
-        gradient = (
-            columns @ np.sum(slopes, axis=0).ravel() + costs + to_each * spread + to_total * excess
-        )
-        return sum(values) + costs @ w + penalty, gradient
+        d_loss = columns @ np.sum(slopes, axis=0).ravel()
+        d_penalty = to_each * spread + to_total * excess
+        return sum(values) + costs @ w + penalty, d_loss + costs + d_penalty
 
     return _minimise(objective, expected)
 

@@ -62,12 +62,12 @@ class Clock(NamedTuple):
 class Job(NamedTuple):
     """One network to make."""
 
-    number: int  # in the progress bar
-    seed: int
-    turn: int  # how many networks of its kind came before
-    clock: Clock
     objective: Objective
-    early_stopping: bool | None  # None leaves it to the recipe
+    number: int = 0  # in the progress bar
+    seed: int = 0
+    turn: int = 0  # how many networks of its kind came before
+    clock: Clock = Clock()
+    early_stopping: bool | None = None  # None leaves it to the recipe
     last_step: int | None = None  # where to stop, if other rows have already shown that
 
 

@@ -24,9 +24,8 @@ def fit_prototypes(
     owners, variances = np.unique(owners, return_inverse=True)[1], some.var(axis=0)
     # A date or a text has many coordinates, which must not drown out a column that has one.
     spreads = np.bincount(owners, variances)
-    metric = _normalised(
-        np.sqrt(1 / np.maximum(spreads / np.median(spreads + 1e-9), 1))[owners], some
-    )
+    excess = np.maximum(spreads / np.median(spreads + 1e-9), 1)
+    metric = _normalised(np.sqrt(1 / excess)[owners], some)
     distance = distances(some * metric, some * metric)
     best = ridge.search(np.exp(-distance), head, 0.1)
     for groups in owners, np.arange(len(owners)):
@@ -34,9 +33,8 @@ def fit_prototypes(
         freedom = (groups.max() + 1) / (len(some) * sample.independence)
         for _ in range(METRIC_ROUNDS * (freedom < 0.4)):
             sizes = _sensitivity(some, metric, distance, best.dual, rng)
-            sizes = np.sqrt(
-                np.bincount(groups, sizes**2 * variances) / (np.bincount(groups, variances) + 1e-12)
-            )
+            totals = np.bincount(groups, sizes**2 * variances)
+            sizes = np.sqrt(totals / (np.bincount(groups, variances) + 1e-12))
             proposal = _normalised((sizes / max(sizes.max(), 1e-300))[groups] ** METRIC_POWER, some)
             moved = distances(some * proposal, some * proposal)
             fit = ridge.solve(np.exp(-moved), head, best.penalty)

@@ -18,9 +18,8 @@ class Sample(NamedTuple):
     independence: float = 1.0  # the fraction of an independent row that each is worth
 
     def head(self, count: int) -> "Sample":
-        return Sample(
-            self.targets[:count], self.weights[:count], self.blocks[:count], self.independence
-        )
+        targets, weights, blocks = (rows[:count] for rows in self[:3])
+        return Sample(targets, weights, blocks, self.independence)
 
 
 class Ridge(NamedTuple):

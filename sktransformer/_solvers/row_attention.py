@@ -103,10 +103,8 @@ class _Learner:
         self.n_steps += 1
         with np.errstate(all="ignore"):  # overflow shows in the loss
             value = self.add_gradient(batch, targets, which)
-            if (
-                kernels.adam_update(self.state, step_size, shrink, MAX_GRADIENT_NORM)
-                > encoder.radius
-            ):
+            distance = kernels.adam_update(self.state, step_size, shrink, MAX_GRADIENT_NORM)
+            if distance > encoder.radius:
                 self.weights[:] = onto_ball(self.weights, self.start, encoder.radius)
         return np.array([value])
 
@@ -114,9 +112,8 @@ class _Learner:
         a = self.recipe.encoder.architecture
         w, grad = view(a, self.weights), view(a, self.state[1])
         points, tape = layers.forward(layers.wire(a), w, batch)
-        value, d_points = batch_gradient(
-            self.objective.loss, points, targets, self.values(which), self.examples.units[which]
-        )
+        values, units = self.values(which), self.examples.units[which]
+        value, d_points = batch_gradient(self.objective.loss, points, targets, values, units)
         layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
         return value
 

@@ -37,11 +37,8 @@ class SelectionRecipe(TrainedRecipe):
         expected = job.objective.loss.expected(targets)
         columns = select_columns(table, self.code_counts > 0, expected, some.row_weights)
         sample, counts = Sequences.of_table(table[:4096, columns]), self.code_counts[columns]
-        return (
-            self.design(counts)
-            .with_sample(sample, counts, columns=columns)
-            .fit(data, progress, job)
-        )
+        recipe = self.design(counts).with_sample(sample, counts, columns=columns)
+        return recipe.fit(data, progress, job)
 
     def work_of(self, member: Member) -> float:
         assert isinstance(member, TransformerMember)

@@ -38,9 +38,8 @@ def cross_validate(
         rest = data._replace(train=data.train.subset(quarters != quarter))
         mixture = solve(replace(problem, existing=[], deadline=deadline), rest).mixture
         rows = np.flatnonzero(quarters == quarter)
-        parts.append(
-            (rows, mixture.scores(data.train.rows.select(rows), problem.objective.engine.outputs))
-        )
+        scores = mixture.scores(data.train.rows.select(rows), problem.objective.engine.outputs)
+        parts.append((rows, scores))
     solution = solve(problem, data)
     if not parts:
         return solution

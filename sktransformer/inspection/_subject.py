@@ -24,11 +24,11 @@ __all__ = [
     "CHUNK_VALUES",
     "Reader",
     "Sequences",
-    "Views",
-    "forward_to_predict",
     "Subject",
+    "Views",
     "as_container",
     "as_frame",
+    "forward_to_predict",
 ]
 
 

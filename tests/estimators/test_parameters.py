@@ -24,6 +24,9 @@ INVALID = {
     "preset": ["auto", "Paper"],
     "kinds": [[], [1], None],
     "store_rows": [None, 1],
+    "oob_score": [None, 1],
+    "init": [None, "zeros"],
+    "time_feature": [1.5, ["day"]],
     "attention": ["auto", "none"],
     "radius": [-1, np.nan, None],
     "class_weight": [[1, 2], 1.0],
@@ -35,7 +38,8 @@ INVALID = {
 
 @pytest.mark.parametrize("name", OverparamTransformerClassifier().get_params())
 def test_an_invalid_value_is_named(name):
-    for value in [*INVALID[name], "nonsense", np.array([[1, 2]])]:
+    words = [] if name == "time_feature" else ["nonsense"]  # any string may name a column
+    for value in [*INVALID[name], *words, np.array([[1, 2]])]:
         model = small().set_params(**{name: value})
         with pytest.raises(ValueError, match=f"'{name}' parameter must be") as error:
             model.fit(*make_table())

@@ -47,7 +47,7 @@ def test_unusable_groups_are_named(groups, message):
         small().fit(*make_table(), groups=groups)
 
 
-@pytest.mark.parametrize("blocks", [None, np.arange(12) % 3])
+@pytest.mark.parametrize("blocks", [np.arange(12), np.arange(12) % 3, np.arange(12) % 5])
 def test_held_out_outputs_equal_a_fit_without_those_rows(blocks, monkeypatch):
     monkeypatch.setattr(ridge, "BLOCK", 5)  # two whole blocks and a part
     rng = np.random.default_rng(0)
@@ -60,7 +60,7 @@ def test_held_out_outputs_equal_a_fit_without_those_rows(blocks, monkeypatch):
     found = ridge.solve(kernel, ridge.Sample(targets, weights, blocks), 0.3).held_out
     kernel += ridge.INTERCEPT
     for row in range(12):
-        kept = np.arange(12) != row if blocks is None else blocks != blocks[row]
+        kept = blocks != blocks[row]
         system = kernel[kept][:, kept] + np.diag(0.3 / weights[kept])
         assert_allclose(
             found[row], mean + kernel[row, kept] @ np.linalg.solve(system, targets[kept] - mean)
@@ -105,7 +105,7 @@ def test_max_time_compiles_on_rows_of_any_folds(preset):
 
 def test_every_fold_is_judged_when_outputs_are_too_many_for_all_rows():
     ones = np.ones(16_000)
-    data = Data(Examples(None, ones, ones, np.arange(16_000) // 2000), None)
+    data = Data(Examples(None, ones, ones, np.arange(16_000) // 2000, ones, ones, ones), None)
     assert np.bincount(data.train.folds[data.judged_rows(400)]).tolist() == [125] * 8
 
 

@@ -1,0 +1,88 @@
+"""``kinds`` and ``store_rows``, and what the API says of each family of member."""
+
+import pickle
+
+import numpy as np
+import pytest
+from helpers import make_sequences, make_table, small, small_regressor
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sktransformer._solvers import row_attention
+
+TABLE_KINDS = ["columns", "selected", "neighbours", "levels", "bins", "prototypes", "linear"]
+
+
+def kinds_of(model):
+    return {architecture["kind"] for architecture in model.architectures_}
+
+
+@pytest.mark.parametrize("kind", TABLE_KINDS)
+@pytest.mark.parametrize("task", ["classes", "labels", "numbers"])
+def test_each_kind_learns_alone_and_is_saved(kind, task):
+    X, y = make_table(150, n_columns=5, n_classes=3)
+    X = X.round()
+    y = {"classes": y, "labels": np.eye(3, dtype=int)[y], "numbers": 10.0 * y}[task]
+    model = (small_regressor if task == "numbers" else small)(kinds=[kind], n_steps=80).fit(X, y)
+    assert kinds_of(model) == {kind}
+    assert model.score(X, y) > 0.8
+    assert_array_equal(
+        pickle.loads(pickle.dumps(model)).network_outputs(X), model.network_outputs(X)
+    )
+
+
+@pytest.mark.parametrize("make", [make_table, make_sequences])
+def test_transformers_means_attention_layers_in_every_network(make):
+    model = small(n_networks=6, kinds="transformers").fit(*make())
+    assert all(a["n_layers"] > 0 and a["attention"] == "hardmax" for a in model.architectures_)
+
+
+def test_a_frozen_network_claims_no_attention():
+    model = small(n_networks=1, kinds=["linear"]).fit(*make_table())
+    (architecture,) = model.architectures_
+    assert (architecture["attention"], architecture["n_heads"]) == ("none", 0)
+    assert "link" in model.network_weights(0)
+
+
+def test_the_decision_is_the_weighted_sum_of_every_family():
+    X, y = make_table(200)
+    X, y = X.round().repeat(2, axis=0), y.repeat(2)
+    model = small(n_networks=8, kinds=[*TABLE_KINDS[2:], "repeats", "constant"]).fit(X, y)
+    assert model.outer_weights_.min() >= 0
+    assert model.outer_weights_.sum() <= 1
+    assert_allclose(model.network_outputs(X) @ model.outer_weights_, model.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"kinds": ["trees"]}, "'trees', which is not the name of a kind.*'columns'"),
+        ({"kinds": ["window"]}, "'window', which cannot read this data.*'neighbours'"),
+        ({"kinds": ["neighbours"], "store_rows": False}, "keeps training rows"),
+        ({"kinds": ["linear"], "preset": "paper"}, "needs preset='practical'"),
+        ({"kinds": ["repeats"]}, "corrects other kinds"),
+    ],
+)
+def test_an_unsuitable_kind_is_named_with_those_that_suit(params, message):
+    with pytest.raises(ValueError, match=message):
+        small(**params).fit(*make_table())
+
+
+def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
+    X, y = make_table(1200)
+    X = X.round(1).repeat(2, axis=0)[:2000]
+    stores = {"neighbours", "levels", "repeats", "prototypes"}
+    usual, private = (
+        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y.repeat(2)[:2000])
+        for flag in (True, False)
+    )
+    assert kinds_of(usual) >= stores
+    assert not kinds_of(private) & stores
+
+
+def test_attention_over_rows_keeps_a_bounded_number(monkeypatch):
+    monkeypatch.setattr(row_attention, "MAX_STORED", 100)
+    monkeypatch.setattr(row_attention, "CHECKED", 50)
+    X, y = make_table(1000)
+    model = small(n_networks=1, kinds=["neighbours"], n_steps=10).fit(X, y)
+    assert len(model._fitted.mixture.networks[0].sources) == 100
+    assert model.score(X, y) > 0.95

@@ -1,0 +1,109 @@
+"""``time_feature``: later rows judge, and decide how time is used."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from helpers import assert_same_model, both_presets, small, small_regressor
+from numpy.testing import assert_array_equal
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+
+pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def make_drifting(n=800, seed=0):
+    """x matters throughout. The base rate wanders, which flatters shuffled folds."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n), "x": rng.normal(size=n)})
+    wander = rng.normal(0, 3, n // 40).repeat(40)
+    return X, (2 * X["x"] + wander + rng.logistic(size=n) > 0).to_numpy()
+
+
+def test_the_estimate_is_honest_about_later_rows():
+    X, y = make_drifting(1600)
+    timed, fooled = (
+        small(n_networks=6, n_steps=200, time_feature=column).fit(X[:1200], y[:1200])
+        for column in ("day", None)
+    )
+    later, constant = (log_loss(y[1200:], p) for p in (timed.predict_proba(X[1200:]), [0.5] * 400))
+    assert later < constant
+    assert fooled.held_out_loss_ < timed.held_out_loss_ - 0.1
+    assert timed.held_out_loss_ == pytest.approx(later, abs=0.12)
+
+
+@pytest.mark.parametrize("as_date", [True, False])
+def test_a_trend_goes_on(as_date):
+    days = np.arange(500)
+    X = pd.DataFrame({"t": pd.date_range("2020-01-01", periods=500) if as_date else days})
+    y = 100 + days + np.random.default_rng(0).normal(0, 3, 500)
+    model = small_regressor(n_networks=4, time_feature="t").fit(X[:400], y[:400])
+    assert np.abs(model.predict(X[400:]) - y[400:]).mean() < 10
+
+
+def test_cycles_stay_and_the_latest_rows_are_learned():
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=700)})
+    X["shop"] = np.where((X.index > 520) & (X.index % 2 == 0), "new", "old")
+    y = 3.0 * (X["day"].dt.weekday > 4) + 5 * (X["shop"] == "new")
+    y += np.random.default_rng(0).normal(0, 0.2, 700)
+    model = small_regressor(n_networks=6, n_steps="auto", time_feature="day").fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > 0.6  # the weekend alone explains 0.23
+
+
+@both_presets
+def test_the_order_of_the_rows_does_not_matter(preset):
+    X, y = make_drifting(200)
+    X["day"] = X["day"].dt.floor("4D")  # ties
+    order = np.random.default_rng(0).permutation(200)
+    model = small(preset, time_feature="day").fit(X, y)
+    assert_same_model(model, small(preset, time_feature=0).fit(X.iloc[order], y[order]))
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
+
+
+def test_beside_groups_no_judge_shares_a_group_with_its_informants():
+    rng, people = np.random.default_rng(0), np.tile(np.arange(60), 8)
+    X = np.c_[np.arange(480), rng.normal(size=(60, 5))[people]]
+    y = rng.permutation(60)[people] % 2
+    alone, grouped = (
+        small(n_networks=4, time_feature=0).fit(X, y, groups=g) for g in (None, people)
+    )
+    assert alone.held_out_loss_ < 0.4 < 0.55 < grouped.held_out_loss_
+
+
+def test_in_a_search_with_an_outer_split_by_time():
+    X, y = make_drifting(400)
+    grid = {"overparamtransformerclassifier__beta": [3, 9]}
+    pipeline = make_pipeline(small(time_feature="day"))
+    search = GridSearchCV(pipeline, grid, cv=TimeSeriesSplit(2), scoring="roc_auc").fit(X, y)
+    assert search.best_score_ > 0.65
+
+
+def test_later_rows_as_validation_are_no_worse_than_a_constant():
+    X, y = make_drifting(1600, seed=1)
+    model = small(n_networks=6, time_feature="day")
+    model.fit(X[:900], y[:900], X_val=X[900:1200], y_val=y[900:1200])
+    assert log_loss(y[1200:], model.predict_proba(X[1200:])) < np.log(2)
+
+
+def test_auto_warns_once_of_a_batch_after_all_training_dates():
+    X, y = make_drifting(200)
+    model = small().fit(X[:150], y[:150])
+    model.predict(X[100:])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.predict(X[150:])
+    assert ["time_feature='day'" in str(warning.message) for warning in caught] == [True]
+    model.set_params(time_feature=None).predict(X[150:])
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [("when", "time_feature.*'when'"), ("shop", "dates or numbers"), ("same", "one time")],
+)
+def test_an_unusable_column_is_named(column, message):
+    X, y = make_drifting(80)
+    with pytest.raises(ValueError, match=message):
+        small(time_feature=column).fit(X.assign(shop=["a", "b"] * 40, same=1.0), y)
