@@ -1,0 +1,59 @@
+"""The recorded results, and the ratios by which models are compared."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from .result_log import RESULTS
+from .suites import CATALOGUE
+
+# Added to both log-losses of a ratio, so that a set which everyone solves cannot decide a mean.
+FLOOR = 0.01
+
+_is_field, _is_timed = CATALOGUE.suite == "field", CATALOGUE.split == "time"
+PARTS = {
+    "tables": CATALOGUE.suite == "tables",
+    "regression": CATALOGUE.suite == "regression",
+    "field, not split by time": _is_field & ~_is_timed,
+    "field, split by time": _is_field & _is_timed,
+    "several labels": CATALOGUE.suite == "multilabel",
+    "histories": CATALOGUE.suite == "histories",
+    "series": CATALOGUE.suite == "series",
+}
+
+
+class Results(dict):
+    """For each model, a frame of its figures by set. A model that has not run has no rows."""
+
+    def __missing__(self, model):
+        return self["ours"][:0]
+
+    def ratio(self, model, peer):
+        """Of the losses, on the sets where both have run."""
+        floor = FLOOR * (CATALOGUE.task != "regression")
+        return ((self[model].loss + floor) / (self[peer].loss + floor)).dropna()
+
+    def time_ratio(self, model, peer, column="seconds"):
+        return (self[model][column] / self[peer][column]).dropna()
+
+
+def load():
+    rows = pd.read_csv(RESULTS / "accuracy.csv", index_col="set")
+    details = pd.DataFrame(map(json.loads, rows.pop("details")), rows.index)
+    rows["model"] = rows["model"].replace("catboost on aggregates", "catboost")
+    return Results(list(pd.concat([rows, details], axis=1).groupby("model")))
+
+
+def published(name):
+    return pd.read_csv(RESULTS / f"published_{name}.csv", index_col="name")
+
+
+def within(values, *parts):
+    """Those of the sets in these parts, in the catalogue's order."""
+    names = [name for part in parts for name in CATALOGUE.index[PARTS[part]]]
+    return values.loc[[name for name in names if name in values.index]]
+
+
+def geometric_mean(values):
+    return np.exp(np.log(values).mean())

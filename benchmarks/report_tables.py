@@ -1,0 +1,179 @@
+"""The manual's tables. Each public function takes the `Results`, and returns a frame."""
+
+import pandas as pd
+
+from .report_results import PARTS, geometric_mean, published, within
+from .sequence_peers import SCIKIT_LEARN
+from .suites import CATALOGUE, LOG_LINK_LOSSES
+
+TABLES = ["tables", "regression", "field, not split by time", "field, split by time"]
+SERIES_PEERS = {"MR-Hydra": "MultiRocket-Hydra", "ROCKET": "ROCKET", "HC2": "HIVE-COTE 2"}
+
+
+def _summary(ratios):
+    return {
+        "lower on": f"{(ratios < 1).sum()} of {len(ratios)}",
+        "median": ratios.median(),
+        "geometric mean": geometric_mean(ratios),
+        "worst": f"{ratios.max():.3f} ({ratios.idxmax()})",
+    }
+
+
+def _frame(lines, name):
+    return pd.DataFrame.from_dict(lines, orient="index").rename_axis(name)
+
+
+def _columns(results, column, **models):
+    return pd.DataFrame({title: results[model][column] for title, model in models.items()})
+
+
+def _tenths(values):
+    return values.map("{:.1f}".format, na_action="ignore")
+
+
+def summary(results):
+    lines = {}
+    for part in list(PARTS)[:-1]:
+        for peer, title in ("catboost", "CatBoost"), ("autogluon", "AutoGluon"):
+            if len(ratios := within(results.ratio("ours", peer), part)):
+                times = within(results.time_ratio("ours", peer), part)
+                cost = {"time": f"{geometric_mean(times):.2f}", "worst time": f"{times.max():.1f}"}
+                lines[f"{part}, over {title}"] = _summary(ratios) | cost
+    large = results.ratio("ours", "catboost").pipe(lambda r: r[CATALOGUE.train[r.index] >= 5000])
+    lines["tables from 5,000 rows, over CatBoost"] = _summary(within(large, "tables"))
+    return _frame(lines, "our loss on")
+
+
+def _beside_catboost(results, *parts, **others):
+    table = _columns(results, "loss", loss="ours", CatBoost="catboost", **others)
+    table.insert(0, "training rows", CATALOGUE.train)
+    table["ratio to CatBoost"] = results.ratio("ours", "catboost")
+    table["seconds"] = _tenths(results["ours"].seconds)
+    table["CatBoost's seconds"] = _tenths(results["catboost"].seconds)
+    return within(table.dropna(subset="loss"), *parts).sort_values("ratio to CatBoost")
+
+
+def tables(results):
+    table = _beside_catboost(results, "tables", AutoGluon="autogluon")
+    accuracies = _columns(results, "accuracy", **{"accuracy": "ours", "CatBoost's": "catboost"})
+    return table.join(accuracies)
+
+
+def regression(results):
+    return _beside_catboost(results, "regression")
+
+
+def field(results):
+    return _beside_catboost(results, "field, not split by time")
+
+
+def labels_and_histories(results):
+    return _beside_catboost(results, "several labels", "histories")
+
+
+def by_time(results):
+    table = _beside_catboost(results, "field, split by time", **{"a constant": "constant"})
+    table.insert(2, "loss over our estimate", results["ours"].loss / results["ours"].estimate)
+    return table
+
+
+def deviance(results):
+    peers = {"CatBoost": "catboost log link", "histogram boosting": "boosting log link"}
+    table = _columns(results, "loss", deviance="log link", **peers).dropna()
+    table["ratio to the better"] = table.deviance / table[list(peers)].min(axis=1)
+    table.insert(0, "loss", pd.Series(LOG_LINK_LOSSES))
+    table.loc["geometric mean", "ratio to the better"] = geometric_mean(table.iloc[:, -1])
+    return table
+
+
+def uncertainty(results):
+    ours, mapie = results["ours"], results["mapie"]
+    table = {"coverage": ours.coverage, "MAPIE's": mapie.coverage}
+    table["interval score over MAPIE's"] = ours["interval score"] / mapie["interval score"]
+    table["pinball loss over CatBoost's"] = results.ratio("quantiles", "catboost quantiles")
+    table["time over one quantile's"] = results.time_ratio("quantiles", "median")
+    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLES)
+
+
+def prediction(results):
+    lines = {}
+    for part in *TABLES, "series":
+        peer = "hydra" if part == "series" else "catboost"
+        line = lines[part] = {}
+        for column, title in ("ms for one", "one row"), ("ms in batch", "a row of a batch"):
+            line[f"{title}, ms"] = within(results["ours"][column], part).median()
+            ratios = within(results.time_ratio("ours", peer, column), part)
+            line[f"{title}, over the peer's"] = f"{ratios.median():.1f}" if len(ratios) else ""
+    return _frame(lines, "median of")
+
+
+def series(results):
+    ours = within(results["ours"], "series")
+    table = ours.accuracy.to_frame("sktransformer").join(published("accuracy")[list(SERIES_PEERS)])
+    table = table.rename(columns=SERIES_PEERS)
+    is_univariate = CATALOGUE["shape"][table.index].str.endswith(" x 1")
+    means = {
+        "**mean, univariate**": table[is_univariate],
+        "**mean, others**": table[~is_univariate],
+    }
+    return pd.concat([table, _frame({name: own.mean() for name, own in means.items()}, "set")])
+
+
+def series_regression(results):
+    table = published("rmse").join(results["ours"].loss.rename("sktransformer"))
+    table = table[["sktransformer", "FreshPRINCE", "ROCKET", "DrCIF", "MultiROCKET", "InceptionT"]]
+    return table.map("{:.4f}".format).rename_axis("RMSE")
+
+
+def text(results):
+    peers = {"TF-IDF": "tfidf", "pooled tokens": "pooled tokens", "paper preset": "paper"}
+    peers |= {"with MiniLM": "MiniLM", "pooled MiniLM": "pooled MiniLM"}
+    table = _columns(results, "accuracy", sktransformer="ours", **peers)
+    return table.reindex(CATALOGUE.index[CATALOGUE.suite.isin(["symbols", "text"])]).rename_axis(
+        "set"
+    )
+
+
+def classic(results):
+    paper = {"paper preset": "paper", "as stated": "paper as stated"}
+    table = _columns(results, "accuracy", sktransformer="ours", **paper)
+    peers = _columns(results, "accuracy", **{name: name for name in SCIKIT_LEARN})
+    table["best of scikit-learn"] = peers.max(axis=1)
+    losses = {"our log-loss": "ours", "the paper preset's": "paper"}
+    table = table.join(_columns(results, "loss", **losses))
+    return table.reindex(CATALOGUE.index[CATALOGUE.suite == "classic"]).rename_axis("set")
+
+
+def changes(results):
+    """Refits with one change, beside the defaults."""
+    titles = {
+        "no attention": "no attention of either sort",
+        "no row attention": "no attention over rows",
+        "transformers": '`kinds="transformers"`',
+        "no stored rows": "`store_rows=False`",
+        "K=4": "`n_networks=4`",
+    }
+    lines = {}
+    for model, title in titles.items():
+        for part in PARTS:
+            if len(ratios := within(results.ratio(model, "ours"), part)):
+                gains = (results[model].accuracy - results["ours"].accuracy)[ratios.index]
+                times = results.time_ratio(model, "ours")[ratios.index]
+                lines[f"{title}: {part}"] = {
+                    "loss is higher on": f"{(ratios > 1).sum()} of {len(ratios)}",
+                    "median ratio": ratios.median(),
+                    "geometric mean": geometric_mean(ratios),
+                    "accuracy, in points": f"{gains.mean():+.1f}" if gains.notna().all() else "",
+                    "time ratio": f"{geometric_mean(times):.1f}",
+                }
+    return _frame(lines, "change")
+
+
+def weights(results):
+    """Each kind's mean fraction of the outer weight, over the sets on which it is tried."""
+    fractions = results["ours"].filter(regex="^w ").rename(columns=lambda name: name[2:])
+    suites = CATALOGUE.suite[fractions.index]
+    table = fractions.groupby(suites).mean().T
+    table = table.reindex(columns=["tables", "regression", "field", "histories", "series", "text"])
+    table = table.dropna(how="all").sort_values(list(table), ascending=False)
+    return table.map("{:.0%}".format, na_action="ignore").rename_axis("kind")
