@@ -23,7 +23,7 @@ def predict(case, engine):
     """The task returns the mixture's (rows, C) outputs."""
     networks, rows = case.networks(), case.examples.rows.take(slice(case.n_predicted))
     mixture = Mixture(networks, case.outer_weights, case.beta)
-    return Task(lambda _: mixture.scores(rows, _engines.load(engine).outputs))
+    return Task(lambda _: mixture.scores(rows, _engines.load(engine)))
 
 
 def _objective(case, engine):

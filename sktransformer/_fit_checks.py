@@ -66,7 +66,7 @@ def _check_not_constant(
     for count in 1, 48:  # two rows nearly always settle it
         some = train.subset(np.append(np.arange(min(len(train.targets), count)), others[:count]))
         rows = some.rows.take(slice(None))
-        scores = solution.mixture.scores(rows, objective.engine.outputs)
+        scores = solution.mixture.scores(rows, objective.engine)
         if not np.isfinite(scores).all():
             raise divergence(learning_rate)
         if np.ptp(scores, axis=0).max() > 1e-6 or not others.size:

@@ -1,5 +1,6 @@
 """A fitted model as a value. The estimators and `inspection` use it through these methods."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from ._data.folds import Cuts
 from ._data.reading import Reader
 from ._data.targets import Task
 from ._data.transform import InputTransform
-from ._engines import forward_to_predict
+from ._engines import forward_to_predict, load
 from ._model.mixture import Mixture
 from ._model.views import Views
 from ._runtime.blas import single_threaded_blas
@@ -20,6 +21,7 @@ from ._solvers.intervals import Errors
 from ._solvers.stream import Stream
 
 CHUNK_OUTPUTS = 1 << 20
+WORTH_COMPILING = 10.0  # seconds that the rest of a call would take in NumPy
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,7 @@ class FittedModel:
         parsed: bool = False,
         width: int = 0,
     ) -> Array:
-        """Apply ``function`` to the transformed, or only parsed, rows of X and their slice, a chunk at a time."""
-
+        """Apply ``function`` to each chunk of transformed, or only parsed, rows, and its slice."""
         dates = []
 
         def apply(part: slice) -> Array:
@@ -96,7 +97,9 @@ class FittedModel:
 
         first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
         with single_threaded_blas():
-            head = apply(first)
+            started, head = time.perf_counter(), apply(first)
+            if (time.perf_counter() - started) * len(rest) > WORTH_COMPILING:  # one row does it
+                self.mixture.scores(self.transform.rows(X, slice(0, 1)), load(self.engine))
             out = np.empty((len(X), *head.shape[1:]), head.dtype)
             out[first] = head
             run_in_threads(fill, rest, n_jobs)

@@ -1,30 +1,20 @@
 """Engines run the model's passes: `numpy` as they are written, and `numba` compiled."""
 
-import time
 from collections.abc import Callable
 from typing import Protocol, cast
 
-from numpy import ndarray as Array
-
 from .._model.member import Forward
-from .._model.transformer.batch import Batch
-from .._model.transformer.layers import Wiring
 from .._optional import import_extra
 from . import fallback, numpy
 
-PATIENCE = 2.0  # seconds that a process predicts with NumPy before it turns to the compiler
-_seconds_in_numpy = 0.0
 
-
-class Engine(Protocol):
+class Engine(Forward, Protocol):
     """A module of this package. `numpy` documents each member."""
 
     PASS_FLOATS: int
     RELEASES_GIL: bool
-    outputs: Forward
     mixture_gradient: Callable
     adam_steps: Callable
-    pool_filters: Callable
 
 
 def choose(requested: str | None) -> str:
@@ -41,15 +31,6 @@ def load(name: str) -> Engine:
 
 
 def forward_to_predict(name: str) -> Forward:
-    """Like ``load(name).outputs``, but a process with little to predict never compiles."""
-    return load(name).outputs if name == "numpy" or fallback.has_tried() else _numpy_for_a_while
-
-
-def _numpy_for_a_while(wiring: Wiring, weights: Array, batch: Batch) -> Array:
-    global _seconds_in_numpy
-    if _seconds_in_numpy > PATIENCE:
-        return load("numba").outputs(wiring, weights, batch)
-    started = time.perf_counter()
-    out = numpy.outputs(wiring, weights, batch)
-    _seconds_in_numpy += time.perf_counter() - started
-    return out
+    """Like `load`, but it never waits for the compiler: NumPy runs whatever is not yet compiled."""
+    compiled = fallback.numba_engine() if name == "numba" and fallback.has_tried() else None
+    return cast(Forward, compiled.without_compiling if compiled else numpy)

@@ -1,8 +1,8 @@
 """The compiled engine is an optimisation: whatever goes wrong with it, NumPy takes over."""
 
 import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -23,47 +23,35 @@ def numba_engine() -> ModuleType | None:
     """None if numba is absent, or has failed."""
     if not _found:
         with _compiling:
-            if not _found:
-                _found[:] = [
-                    attempt(lambda: import_module(".numba", __package__)) if _exists() else None
-                ]
+            _found[:] = _found or [attempt(_import_engine)]
     return _found[0]
 
 
 def attempt(compile_something: Callable[[], Any]) -> Any:
     """Its result, or None. After the first failure, which warns, nothing more is compiled."""
-    with _compiling, _collector_paused():
-        if _found == [None]:
-            return None
+    with _compiling:
+        was_collecting = gc.isenabled()
+        gc.disable()  # it would take a tenth of the time: the compiler makes millions of objects
         try:
-            return compile_something()
+            return None if _found == [None] else compile_something()
         except Exception as error:
             _found[:] = [None]
-            reason = f"{type(error).__name__}: {str(error).strip()[:300]}"
-    warn(
-        f"The numba engine cannot run here, so the slower NumPy engine takes over ({reason}). "
-        "Install another version of numba, or set engine='numpy'.",
-        RuntimeWarning,
-    )
+            cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
+            remedy = "Install another version of numba"
+        finally:
+            if was_collecting:
+                gc.collect(0)  # here, where a fork waits: freeing LLVM's objects takes its lock
+                gc.enable()
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        cause, remedy = "NUMBA_DISABLE_JIT is set", "Unset that variable"
+    message = f"The numba engine cannot run here, so the slower NumPy engine takes over ({cause})."
+    warn(f"{message} {remedy}, or set engine='numpy'.", RuntimeWarning)
     return None
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """It would take a tenth of the time, since the compiler makes millions of objects."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def _import_engine() -> ModuleType | None:
     try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _exists() -> bool:
-    try:
-        return bool(import_extra("numba.extending", "fast", "The numba engine"))
+        import_extra("numba.extending", "fast", "The numba engine")
     except ImportError:
-        return False
-    except Exception:  # it is there but broken, which `attempt` will report
-        return True
+        return None
+    return import_module(".numba", __package__)

@@ -3,7 +3,7 @@
 Weights and their gradients are flat arrays. Gradients are added to.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from numpy import ndarray as Array
 
@@ -55,7 +55,7 @@ class Goal(NamedTuple):
     row_weights: Row  # of each row in the loss
 
 
-def outputs(wiring: Wiring, weights: Array, batch: Batch) -> Array:
+def outputs(wiring: Wiring, weights: Row, batch: Batch) -> Matrix:
     """The untruncated outputs, (rows, C)."""
     return forward(wiring, unpack(wiring.shapes, weights), batch)[0]
 
@@ -67,25 +67,22 @@ def mixture_gradient(
 
     A few rows go through all these networks and back, so that no forward pass is repeated.
     """
-    members = range(len(team.weights))
+    shapes, members = wiring.shapes, range(len(team.weights))
     for start in range(0, len(goal.scores), rows_at_once):
         stop = min(start + rows_at_once, len(goal.scores))
         batch, scores, tapes = rows_of(block, start, stop), goal.scores[start:stop], []
         for k in members:
-            out, tape = forward(wiring, unpack(wiring.shapes, team.weights[k]), batch)
+            out, tape = forward(wiring, unpack(shapes, team.weights[k]), batch)
             ops.add_to(team.outputs[k, start:stop], out)
             ops.mix(scores, out, team.w[k], beta)
             tapes.append(tape)
-        slopes = ops.loss_slopes(
-            loss, scores, goal.targets[start:stop], goal.row_weights[start:stop]
-        )
+        targets, row_weights = goal.targets[start:stop], goal.row_weights[start:stop]
+        slopes = ops.loss_slopes(loss, scores, targets, row_weights)
         for k in members:
             if team.w[k]:
                 d_out = ops.mix_backward(slopes, team.outputs[k, start:stop], team.w[k], beta)
-                grad = unpack(wiring.shapes, team.gradients[k])
-                backward(
-                    wiring, unpack(wiring.shapes, team.weights[k]), grad, batch, tapes[k], d_out
-                )
+                w, grad = unpack(shapes, team.weights[k]), unpack(shapes, team.gradients[k])
+                backward(wiring, w, grad, batch, tapes[k], d_out)
 
 
 def adam_steps(
@@ -93,11 +90,11 @@ def adam_steps(
     wiring: Wiring,
     state: AdamState,
     rules: AdamRules,
-    schedule: Array,
+    schedule: Annotated[Array, 2, "float64"],
     first: int,
     block: Batch,
-    targets: Array,
-    losses: Array,
+    targets: Targets,
+    losses: Annotated[Array, 1, "float64"],
 ) -> tuple[int, bool]:
     """A step on each batch of ``block`` from number ``first``, until one leaves the ball.
 

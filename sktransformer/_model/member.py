@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -13,8 +13,6 @@ from .views import Sequences
 
 # What an encoding learns from the training inputs before any gradient step, by name.
 Tables = dict[str, Array]
-# An engine's forward pass of a Transformer: untruncated (rows, C) outputs, given flat weights.
-Forward = Callable[..., Array]
 
 # Every entry of ``architectures_`` has these keys. These are the values of a member without layers.
 _WITHOUT_LAYERS: dict[str, Any] = dict.fromkeys(["encoding", "attention", "readout"], "none")
@@ -22,6 +20,13 @@ _WITHOUT_LAYERS |= {"layer_norm": False, "n_tokens": 1, "group": 1}
 _WITHOUT_LAYERS |= dict.fromkeys(
     ["n_layers", "n_heads", "d_model", "d_key", "d_ff", "d_readout"], 0
 )
+
+
+class Forward(Protocol):
+    """An engine's forward passes."""
+
+    outputs: Callable[..., Array]  # a Transformer's untruncated (rows, C), given flat weights
+    pool_filters: Callable[..., None]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

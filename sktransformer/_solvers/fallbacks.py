@@ -74,7 +74,7 @@ class RepeatsRecipe(Recipe):
         stored = np.argsort(-counts[:, 0], kind="stable")[:MAX_STORED]
         counts, sums, firsts = counts[stored], sums[stored], firsts[stored]
         rows = examples.rows.take(firsts)
-        before = replace(mixture, weights=w).scores(rows, objective.engine.outputs)
+        before = replace(mixture, weights=w).scores(rows, objective.engine)
         # The networks have learned from these copies, so held-out scores are the better prior.
         scores, place = before.copy(), {unit: i for i, unit in enumerate(held_out.examples.units)}
         for i, unit in enumerate(examples.units[firsts]):

@@ -215,7 +215,7 @@ def _evidence(
     for own in groups:
         networks, w = [mixture.networks[k] for k in own], mixture.weights[own] + 1e-12
         part = Mixture(networks, w / w.sum(), mixture.beta)
-        outputs.append(np.nan_to_num(part.scores(judges.rows, objective.engine.outputs)))
+        outputs.append(np.nan_to_num(part.scores(judges.rows, objective.engine)))
         optimism.append(part.weights @ [network.optimism for network in networks])
     reads_rows = np.array([mixture.networks[own[0]].reads_rows for own in groups])
     unseen = np.ones((len(groups), len(judges.targets)), bool)

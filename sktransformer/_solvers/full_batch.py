@@ -164,7 +164,7 @@ def _outputs(
     parts, calibrated = [], {}
     for examples in filter(None, (data.train, data.validation)):
         parts.append(np.empty((len(networks), len(examples.targets), objective.loss.n_outputs)))
-        for k, rows, values in raw_outputs(networks, examples.rows, objective.engine.outputs):
+        for k, rows, values in raw_outputs(networks, examples.rows, objective.engine):
             progress.check()
             parts[-1][k, rows] = values
     outputs = np.concatenate(parts, axis=1)

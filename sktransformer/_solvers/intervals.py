@@ -10,6 +10,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import JUDGED_FOLDS, Data, Examples
+from .._engines import load
 from .._model.losses import Gamma, RegressionLoss
 from .._model.member import Member
 from .._model.mixture import Mixture
@@ -50,7 +51,7 @@ class Errors:
         if self.scale is None:
             return np.ones_like(centre)
         mixture = Mixture([self.scale], np.ones(1), MAX_LOG_SCALE)
-        return np.exp(mixture.scores(_inputs(rows, centre, self.n_columns), np.dot))
+        return np.exp(mixture.scores(_inputs(rows, centre, self.n_columns), load("numpy")))
 
 
 def fit_errors(

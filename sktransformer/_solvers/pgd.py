@@ -134,7 +134,7 @@ class Descent:
         watched = None if self.batch.data.validation is None else np.array(held_out_curve)
         solution = Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
         if validation := self.batch.data.validation:
-            scores = mixture.scores(validation.rows, problem.objective.engine.outputs)
+            scores = mixture.scores(validation.rows, problem.objective.engine)
             solution = replace(solution, held_out=HeldOut(validation, scores))
         return replace(solution, is_hurried=time.time() > deadline and step < self.last_step / 4)
 

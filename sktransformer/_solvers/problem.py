@@ -40,7 +40,7 @@ class Objective:
 
     def outputs(self, network: Member, rows: Views) -> Array:
         """One network's truncated (n, C) outputs."""
-        return Mixture([network], np.ones(1), self.beta).scores(rows, self.engine.outputs)
+        return Mixture([network], np.ones(1), self.beta).scores(rows, self.engine)
 
 
 class Clock(NamedTuple):

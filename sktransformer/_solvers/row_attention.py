@@ -121,7 +121,7 @@ class _Learner:
         loss, recipe = self.objective.loss, self.recipe
         stored = self.examples.subset(which := self.stored[: None if is_final else CHECKED])
         encoder = replace(self.encoder, weights=weights)
-        parts = encoder.outputs(stored.rows[recipe.view], self.objective.engine.outputs)
+        parts = encoder.outputs(stored.rows[recipe.view], self.objective.engine)
         points = np.vstack([out for _, out in parts]).astype(np.float32)
         values = self.values(which) * (stored.weights / stored.weights.mean()).clip(1e-9)[:, None]
         bias, some = np.zeros(loss.n_outputs), stored.subset(slice(QUERIES))

@@ -38,7 +38,7 @@ def cross_validate(
         rest = data._replace(train=data.train.subset(quarters != quarter))
         mixture = solve(replace(problem, existing=[], deadline=deadline), rest).mixture
         rows = np.flatnonzero(quarters == quarter)
-        scores = mixture.scores(data.train.rows.select(rows), problem.objective.engine.outputs)
+        scores = mixture.scores(data.train.rows.select(rows), problem.objective.engine)
         parts.append((rows, scores))
     solution = solve(problem, data)
     if not parts:

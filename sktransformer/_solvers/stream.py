@@ -110,7 +110,7 @@ def _advance(
     outputs, held_out, held_out_loss = None, None, math.nan
     if w is not None:
         mixture = Mixture(networks, w, objective.beta)
-        outputs = mixture.network_outputs(examples.rows, objective.engine.outputs).swapaxes(0, 1)
+        outputs = mixture.network_outputs(examples.rows, objective.engine).swapaxes(0, 1)
         if not np.isfinite(outputs[w > 0]).all():
             raise divergence(settings.learning_rate)
         outputs = np.nan_to_num(outputs)

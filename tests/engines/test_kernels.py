@@ -24,7 +24,7 @@ SIZES = [1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 50, 67, 100, 128]
 def compiled(name):
     """The code that the engine runs: in compiled code, a reference's name means its kernel."""
     for kernel in linking.LINKED:
-        linking.prepare(kernel, numba.float32)
+        linking.prepare(kernel, 32)
     function = getattr(reference, name)
     return numba.njit(lambda *arguments: function(*arguments))
 

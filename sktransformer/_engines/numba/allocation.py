@@ -1,38 +1,83 @@
-"""``np.empty`` and ``np.zeros`` for kernels: quicker to compile, and aligned to cache lines."""
+"""Making arrays in compiled code: new ones, and the views of a network's flat weights.
 
+These compile far more quickly than ``np.empty`` and ``reshape``, and align to cache lines.
+"""
+
+import math
+from functools import lru_cache, reduce
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.np.arrayobj import populate_array
 
+from ..._model.transformer.weights import Weights
+from .signatures import numba_type
 from .simd import intrinsic
+
+_TOO_FEW_WEIGHTS = "A network has fewer weights than its architecture needs. Fit the model again."
+
+
+def _emit_array(context: Any, builder: Any, kind: Any, data: Any, shape: Any, owner: Any) -> Any:
+    size = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+    strides = list(accumulate(reversed(shape[1:]), builder.mul, initial=size))[::-1]
+    array = context.make_array(kind)(context, builder)
+    data = builder.bitcast(data, array.data.type)
+    populate_array(array, data, shape, strides, size, owner)
+    return array._getvalue()
 
 
 def _allocator(clear: bool) -> Any:
     @intrinsic
     def allocate(_: Any, shape: Any, dtype: Any) -> Any:
-        lengths = types.UniTuple(types.intp, len(shape))
         kind = types.Array(dtype.dtype, len(shape), "C")
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             sizes = cgutils.unpack_tuple(builder, args[0])
-            itemsize = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
-            *steps, n_bytes = accumulate(reversed(sizes), builder.mul, initial=itemsize)
+            n_bytes = reduce(builder.mul, sizes, sizes[0].type(kind.dtype.bitwidth // 8))
             owner = context.nrt.meminfo_alloc_aligned(builder, n_bytes, 64)
             data = context.nrt.meminfo_data(builder, owner)
-            array = context.make_array(kind)(context, builder)
             if clear:
                 cgutils.memset(builder, data, n_bytes, 0)
-            data = builder.bitcast(data, array.data.type)
-            context.populate_array(
-                array, data=data, shape=sizes, strides=steps[::-1], itemsize=itemsize, meminfo=owner
-            )
-            return array._getvalue()
+            return _emit_array(context, builder, kind, data, sizes, owner)
 
-        return kind(lengths, dtype), codegen
+        return kind(types.UniTuple(types.intp, len(shape)), dtype), codegen
 
     return allocate
 
 
 empty, zeros = _allocator(clear=False), _allocator(clear=True)
+
+
+@lru_cache
+def layout_of(shapes: tuple) -> Any:
+    """For each view, its start and three lengths. A further row starts where the last ends."""
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    lengths = [(*shape, 0, 0, 0)[:3] for shape in (*shapes, ())]
+    return np.column_stack([starts, lengths]).astype(np.intp)
+
+
+@intrinsic
+def unpack(_: Any, layout: Any, flat: Any) -> Any:
+    """The `Weights`. They have no owner, and so must not outlive the pass that was given them."""
+    kinds = numba_type(Weights, flat.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table = context.make_array(layout)(context, builder, args[0]).data
+        whole = context.make_array(flat)(context, builder, args[1])
+
+        def entries(row: int, count: int) -> list:
+            return [builder.load(cgutils.gep(builder, table, 4 * row + j)) for j in range(count)]
+
+        (end,), views = entries(len(kinds), 1), []
+        with cgutils.if_unlikely(builder, builder.icmp_signed(">", end, whole.nitems)):
+            context.call_conv.return_user_exc(builder, ValueError, (_TOO_FEW_WEIGHTS,))
+        for row, kind in enumerate(kinds):
+            start, *shape = entries(row, 1 + kind.ndim)
+            data = builder.gep(whole.data, [start])
+            views.append(_emit_array(context, builder, kind, data, shape, None))
+        return context.make_tuple(builder, kinds, views)
+
+    return kinds(layout, flat), codegen

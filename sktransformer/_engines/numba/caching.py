@@ -12,20 +12,16 @@ from typing import Any
 from numba import njit
 
 _PACKAGE = files(__name__.partition(".")[0])
-_SOURCES = [_PACKAGE / "_engines" / "numpy.py"]
-_SOURCES += sorted((_PACKAGE / "_engines" / "numba").iterdir(), key=lambda source: source.name)
-_SOURCES += [_PACKAGE / "_model" / "features" / "filters.py"]
-_SOURCES += [
-    _PACKAGE / "_model" / "transformer" / f"{module}.py"
-    for module in ("arrays", "batch", "kernels", "layers", "weights")
-]
+_FOLDERS = _PACKAGE / "_engines" / "numba", _PACKAGE / "_model" / "transformer"
+_SOURCES = sorted((file for folder in _FOLDERS for file in folder.iterdir()), key=str)
+_SOURCES += [_PACKAGE / "_engines" / "numpy.py", _PACKAGE / "_model" / "features" / "filters.py"]
 DIGEST = hashlib.sha256(
     b"".join(source.read_bytes() for source in _SOURCES if source.name.endswith(".py"))
 ).hexdigest()[:12]
 
 
-def cached(compile_now: Callable[[Callable, bool], Any], function: Callable, variant: str) -> Any:
-    """``compile_now(function, cache)``, through the cache unless that is damaged or unwritable."""
+def cached(function: Callable, variant: str, signature: Any, options: dict[str, Any]) -> Any:
+    """The compiled function, through the cache unless that is damaged or unwritable."""
     # numba notices changes to the function's own file only. The cache's file name comes from the
     # qualified name, so a digest of all the compiled source in that name keeps it from going stale.
     named = types.FunctionType(function.__code__, function.__globals__)
@@ -33,8 +29,8 @@ def cached(compile_now: Callable[[Callable, bool], Any], function: Callable, var
     with suppress(Exception):  # a fault that is not the cache's comes up again below
         folder = Path(str(njit(cache=True)(named).stats.cache_path))
         with _one_process_at_a_time(folder), _verified(folder, named.__qualname__):
-            return compile_now(named, True)
-    return compile_now(named, False)
+            return njit(signature, cache=True, **options)(named)
+    return njit(signature, **options)(named)
 
 
 @contextmanager

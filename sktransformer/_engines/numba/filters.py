@@ -5,22 +5,11 @@ A vector holds eight filters at one time. The responses never leave the first-le
 
 from ..._model.features.filters import BANK, RIVALS, TAPS
 from ..._model.transformer.arrays import IndexMatrix, Stack
+from . import simd
 from .allocation import empty
-from .gemm import ADD, gemm, transpose
+from .gemm import ADD, ZERO, gemm, transpose
 from .signatures import Pointer
-from .simd import (
-    LANES,
-    add,
-    at,
-    if_greater,
-    inlined,
-    keep_until_here,
-    load,
-    multiply,
-    pointer,
-    store,
-    swap_halves,
-)
+from .simd import LANES, add, at, if_greater, load, pointer, store, swap_halves
 
 STEPS = 48  # at once
 assert 2 * BANK == RIVALS * LANES, "each half of a vector must hold one filter of every contest"
@@ -32,26 +21,24 @@ def pool(series: Stack, filters: Stack, reads: IndexMatrix, spans: IndexMatrix, 
     taps, tile = pointer(scratch), at(pointer(scratch), depth * BANK)  # of responses, (STEPS, BANK)
     for bank in range(n_banks):
         transpose(taps, BANK, at(pointer(filters), bank * BANK * depth), depth, BANK, depth)
-        first, count, dilation = spans[bank, 0], spans[bank, 1], spans[bank, 2]
+        first, count, gap = spans[bank, 0], spans[bank, 1], spans[bank, 2]  # gap: the dilation
         for row in range(n_rows):
             sums = at(pointer(out), (row * n_banks + bank) * width)
             for start in range(first, first + count, STEPS):
                 m = min(first + count - start, STEPS)
-                base, step = at(taps, (depth - 1) * BANK), 0  # the biases, and then the sums so far
                 for j in range(reads.shape[1]):
                     left = at(pointer(series), (row * n_channels + reads[bank, j]) * size + start)
-                    right = at(taps, j * TAPS * BANK)
-                    gemm(tile, BANK, left, 1, dilation, right, BANK, m, BANK, TAPS, ADD, base, step)
-                    base, step = tile, BANK
+                    right, mode = at(taps, j * TAPS * BANK), ADD if j else ZERO
+                    gemm(tile, BANK, left, 1, gap, right, BANK, m, BANK, TAPS, mode, tile, BANK)
                 for t in range(m):
-                    _add_step(sums, at(tile, t * BANK), width > BANK)
-            for j in range(0, width, LANES):
-                store(sums, j, LANES, multiply(load(sums, j, LANES), 1 / count))
-    keep_until_here(scratch)
+                    _add_step(sums, at(tile, t * BANK), at(taps, (depth - 1) * BANK), width > BANK)
+    simd.keep_until_here(scratch)
 
 
-@inlined
-def _add_step(sums: Pointer, responses: Pointer, compete: bool) -> None:
+@simd.inlined
+def _add_step(sums: Pointer, responses: Pointer, biases: Pointer, compete: bool) -> None:
+    for j in range(0, BANK, LANES):  # last, as in BLAS, so that the engines round alike
+        store(responses, j, LANES, add(load(responses, j, LANES), load(biases, j, LANES)))
     if not compete:
         for j in range(0, BANK, LANES):
             is_above = if_greater(load(responses, j, LANES), 0, 1, 0)

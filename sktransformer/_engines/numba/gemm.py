@@ -10,18 +10,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from . import simd
 from .linking import link
 from .signatures import Pointer
-from .simd import (
-    HAS_WIDE_REGISTERS,
-    at,
-    emit_call,
-    emit_load,
-    emit_shuffle,
-    emit_splat,
-    emit_store,
-    intrinsic,
-)
+from .simd import HAS_WIDE_REGISTERS, at, emit_load, emit_shuffle, emit_store, intrinsic
 
 REGISTER_BITS = 256  # LLVM splits these where the processor's are narrower
 
@@ -40,9 +32,8 @@ def _tile(n_rows: int, n_vectors: int, is_edge: bool, bits: int = REGISTER_BITS)
     def tile(_: Any, operands: Any, sizes: Any) -> Any:
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
             c, a, b, base = cgutils.unpack_tuple(builder, args[0])
-            c_row, a_row, a_column, b_row, base_row, rows, columns, depth, mode = (
-                cgutils.unpack_tuple(builder, args[1])
-            )
+            *strides, rows, columns, depth, mode = cgutils.unpack_tuple(builder, args[1])
+            c_row, a_row, a_column, b_row, base_row = strides
             dtype, index = operands.dtype.dtype, rows.type
             lanes = bits // dtype.bitwidth
             kind = ir.VectorType(context.get_value_type(dtype), lanes)
@@ -51,13 +42,11 @@ def _tile(n_rows: int, n_vectors: int, is_edge: bool, bits: int = REGISTER_BITS)
             if is_edge and n_vectors > 1:
                 offsets[-1] = builder.sub(columns, index(lanes))
             last = builder.sub(rows, index(1))
-            row_numbers = [
-                builder.select(builder.icmp_signed("<", index(r), rows), index(r), last)
-                for r in range(n_rows)
-            ]
+            wanted = map(index, range(n_rows))
+            numbers = [builder.select(builder.icmp_signed("<", r, rows), r, last) for r in wanted]
 
             def starts(matrix: Any, stride: Any) -> list:
-                return [builder.gep(matrix, [builder.mul(r, stride)]) for r in row_numbers]
+                return [builder.gep(matrix, [builder.mul(r, stride)]) for r in numbers]
 
             def cells(matrix: Any, stride: Any) -> list:
                 return [builder.gep(row, [j]) for row in starts(matrix, stride) for j in offsets]
@@ -68,16 +57,14 @@ def _tile(n_rows: int, n_vectors: int, is_edge: bool, bits: int = REGISTER_BITS)
                     builder.store(emit_load(builder, source, kind, count), slot)
             a_starts = starts(a, a_row)
             with cgutils.for_range(builder, depth) as loop:
-                source = builder.gep(b, [builder.mul(loop.index, b_row)])
-                rights = [
-                    emit_load(builder, builder.gep(source, [j]), kind, count) for j in offsets
-                ]
+                row = builder.gep(b, [builder.mul(loop.index, b_row)])
+                rights = [emit_load(builder, builder.gep(row, [j]), kind, count) for j in offsets]
                 column, slots = builder.mul(loop.index, a_column), iter(sums)
                 for a_start in a_starts:
-                    left = emit_splat(builder, builder.load(builder.gep(a_start, [column])), lanes)
+                    value = builder.load(builder.gep(a_start, [column]))
+                    left = simd.emit_splat(builder, value, lanes)
                     for right, slot in zip(rights, slots, strict=False):
-                        result = emit_call(builder, "llvm.fmuladd", left, right, builder.load(slot))
-                        builder.store(result, slot)
+                        builder.store(simd.emit_fma(builder, left, right, builder.load(slot)), slot)
             with builder.if_then(builder.icmp_signed("==", mode, index(ADD_THEN_RELU))):
                 for slot in sums:
                     value = builder.load(slot)
@@ -213,9 +200,5 @@ def transpose(
     for row in range(0, m, 8):
         for column in range(0, n, 8):
             i, j = min(row, m - 8), min(column, n - 8)  # the last tiles overlap their neighbours
-            _transpose_tile(
-                at(target, j * target_row + i),
-                target_row,
-                at(source, i * source_row + j),
-                source_row,
-            )
+            corner = at(target, j * target_row + i)
+            _transpose_tile(corner, target_row, at(source, i * source_row + j), source_row)

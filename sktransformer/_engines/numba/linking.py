@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -61,18 +61,17 @@ def link(kernel: Callable, name: Callable | None = None) -> Callable:
 
 
 @cache  # which also keeps the code alive
-def prepare(kernel: Callable, real: types.Float) -> Any:
-    """Compile a kernel, or load it from the cache."""
-
-    def compile_now(named: Callable, cache: bool) -> Any:
-        dispatcher = njit(signature_of(kernel, real), cache=cache, **KERNEL_OPTIONS)(named)
+def prepare(function: Callable, bits: int) -> Any:
+    """Compile it, or load it from the cache. Unless it is linked, Python can call the result."""
+    real = types.float32 if bits == 32 else types.float64
+    is_linked = function in LINKED
+    options = KERNEL_OPTIONS | {"nogil": True, "no_cpython_wrapper": is_linked}
+    dispatcher = cached(function, str(real), signature_of(function, real), options)
+    if is_linked:
         (compiled,) = dispatcher.overloads.values()
-        return compiled
-
-    compiled = cached(compile_now, kernel, str(real))
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    _addresses[_symbol(kernel, real)].value = address
-    return compiled
+        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        _addresses[_symbol(function, real)].value = address
+    return dispatcher
 
 
 def _symbol(kernel: Callable, real: types.Float) -> str:
@@ -80,6 +79,6 @@ def _symbol(kernel: Callable, real: types.Float) -> str:
 
 
 def _precision(kinds: tuple) -> types.Float:
-    held = (getattr(kind, "dtype", None) for kind in kinds)
-    held = (getattr(inner, "dtype", inner) for inner in held)  # in a tuple of arrays
+    firsts = (kind[0] if isinstance(kind, types.BaseTuple) else kind for kind in kinds)
+    held = (getattr(kind, "dtype", None) for kind in firsts)
     return next(real for real in held if isinstance(real, types.Float))

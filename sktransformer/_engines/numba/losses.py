@@ -1,38 +1,17 @@
 """The losses of `_model.losses`, one row at a time, and the compiled kernels that use them."""
 
 import math
-from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from ..._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
 from ..._model.transformer.arrays import Matrix, Row, Targets
 from .allocation import empty
-from .signatures import Pointer
-from .simd import (
-    LANES,
-    at,
-    compile_compactly,
-    fma,
-    if_greater,
-    inlined,
-    kernel,
-    load,
-    multiply,
-    pointer,
-    store,
-)
+from .signatures import LossCode, Pointer
+from .simd import at, compile_compactly, inlined, kernel, pointer
 
-# A loss that is not here runs in NumPy.
 NUMBERS = {Logistic: 0, Softmax: 1, Squared: 2, Pinball: 3, Poisson: 4, Gamma: 5}
 LOGISTIC, SOFTMAX, SQUARED, PINBALL, POISSON, GAMMA = NUMBERS.values()
-
-
-class LossCode(NamedTuple):
-    """A loss as numbers. One type for all, so that the passes compile only once."""
-
-    number: int
-    levels: Annotated[np.ndarray, 1, "float64"]  # each output's quantile, if it has one
 
 
 def code_of(loss: Loss) -> LossCode:
@@ -85,19 +64,15 @@ def _truncate(z: float, beta: float) -> float:
 
 def mix(scores: Matrix, out: Matrix, w: float, beta: float) -> None:
     compile_compactly()
-    target, source, size = pointer(scores), pointer(out), out.size
-    for i in range(0, size, LANES):
-        z = load(source, i, size - i)
-        z = if_greater(z, beta, beta, if_greater(-beta, z, -beta, z))
-        store(target, i, size - i, fma(z, w, load(target, i, size - i)))
+    for i in range(out.size):
+        pointer(scores)[i] += w * _truncate(pointer(out)[i], beta)
 
 
 def mix_backward(slopes: Matrix, out: Matrix, w: float, beta: float) -> Matrix:
     compile_compactly()
-    d_out, size = empty(out.shape, out.dtype), out.size
-    for i in range(0, size, LANES):
-        z, slope = load(pointer(out), i, size - i), multiply(load(pointer(slopes), i, size - i), w)
-        store(pointer(d_out), i, size - i, if_greater(z, beta, 0, if_greater(-beta, z, 0, slope)))
+    d_out = empty(out.shape, out.dtype)
+    for i in range(out.size):
+        pointer(d_out)[i] = 0.0 if abs(pointer(out)[i]) > beta else w * pointer(slopes)[i]
     return d_out
 
 
@@ -108,7 +83,7 @@ def loss_slopes(loss: LossCode, scores: Matrix, targets: Targets, row_weights: R
         own = at(pointer(slopes), row * n_outputs)
         for c in range(n_outputs):
             own[c] = scores[row, c]
-        _to_slopes(loss, own, n_outputs, at(pointer(targets), row * targets.shape[1]))
+        _to_slopes(loss, own, n_outputs, pointer(targets[row]))
         for c in range(n_outputs):
             own[c] *= row_weights[row]
     return slopes
@@ -123,9 +98,7 @@ def own_loss(
     for i in range(out.size):
         d[i] = _truncate(z[i], beta) / temperature
     for row in range(len(out)):
-        value += share * _to_slopes(
-            loss, at(d, row * n_outputs), n_outputs, at(pointer(targets), row * targets.shape[1])
-        )
+        value += share * _to_slopes(loss, at(d, row * n_outputs), n_outputs, pointer(targets[row]))
     for i in range(out.size):
         d[i] = 0.0 if abs(z[i]) > beta and d[i] * z[i] < 0 else d[i] * (share / temperature)
     return value, d_out

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from numba import types
 
-from ..._model.transformer.weights import Weights
-from .views import Views
+from ..._model.losses import Loss
 
 Pointer = Annotated[Any, 0, "real"]
 
@@ -16,8 +15,15 @@ _PLAIN = {
     float: types.float64,
     bool: types.boolean,
     type(None): types.none,
-    tuple: types.intp[:, ::1],  # the shapes of the weights, from `views.layout_of`
+    tuple: types.intp[:, ::1],  # the shapes of the weights, from `allocation.layout_of`
 }
+
+
+class LossCode(NamedTuple):
+    """A loss as numbers. One type for all, so that the passes compile only once."""
+
+    number: int
+    levels: Annotated[Any, 1, "float64"]  # each output's quantile, if it has one
 
 
 @cache
@@ -27,18 +33,19 @@ def signature_of(function: Callable, real: types.Float) -> Any:
 
 
 def _types_in(annotated: Any, real: types.Float) -> list:
-    return [_type(hint, real) for hint in get_type_hints(annotated, include_extras=True).values()]
+    return [
+        numba_type(hint, real) for hint in get_type_hints(annotated, include_extras=True).values()
+    ]
 
 
-def _type(hint: Any, real: types.Float) -> Any:
+def numba_type(hint: Any, real: types.Float) -> Any:
     if get_origin(hint) is Annotated:
         n_axes, name = hint.__metadata__
         element = real if name == "real" else getattr(types, name)
         return types.Array(element, n_axes, "C") if n_axes else types.CPointer(element)
     if get_origin(hint) is tuple:
-        return types.BaseTuple.from_types([_type(part, real) for part in get_args(hint)])
+        return types.BaseTuple.from_types([numba_type(part, real) for part in get_args(hint)])
     if get_origin(hint) is list:
-        return types.List(_type(get_args(hint)[0], real))
-    if hint is Weights:
-        return Views(real)
+        return types.List(numba_type(get_args(hint)[0], real))
+    hint = LossCode if hint is Loss else hint
     return _PLAIN.get(hint) or types.BaseTuple.from_types(_types_in(hint, real), hint)

@@ -40,18 +40,18 @@ intrinsic: Any = extending.intrinsic  # untyped, since it drops its function's f
 
 
 class Vector(types.Type):
-    """The numba type of several floats."""
+    """The numba type of `LANES` floats."""
 
-    def __init__(self, dtype: types.Type, lanes: int = LANES) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
 
 
 # Emitters: helpers that write LLVM instructions, shared with the matrix product.
@@ -59,10 +59,11 @@ class _VectorModel(models.PrimitiveModel):
 
 def emit_call(builder: Any, name: str, *args: Any) -> Any:
     """Call an LLVM intrinsic whose arguments and result all have one vector type."""
-    kind = args[0].type
-    signature = ir.FunctionType(kind, [kind] * len(args))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"{name}.{_suffix(kind)}")
-    return builder.call(function, args)
+    return _emit_intrinsic(builder, f"{name}.{_suffix(args[0].type)}", args[0].type, args)
+
+
+def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return emit_call(builder, "llvm.fmuladd", a, b, c)
 
 
 def emit_shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -70,10 +71,8 @@ def emit_shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any
 
 
 def emit_splat(builder: Any, scalar: Any, lanes: int) -> Any:
-    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
-    return emit_shuffle(
-        builder, builder.insert_element(empty, scalar, INT32(0)), empty, [0] * lanes
-    )
+    first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, INT32(0))
+    return emit_shuffle(builder, first, first, [0] * lanes)
 
 
 def emit_load(builder: Any, address: Any, kind: Any, count: Any = None) -> Any:
@@ -82,7 +81,7 @@ def emit_load(builder: Any, address: Any, kind: Any, count: Any = None) -> Any:
     if count is None:
         return builder.load(address, typ=kind, align=4)
     args = [address, INT32(4), _emit_mask(builder, count, kind.count), kind(None)]
-    return _emit_masked(builder, "load", kind, kind, args)
+    return _emit_intrinsic(builder, f"llvm.masked.load.{_suffix(kind)}.p0", kind, args)
 
 
 def emit_store(builder: Any, address: Any, value: Any, count: Any = None) -> None:
@@ -98,7 +97,7 @@ def emit_store(builder: Any, address: Any, value: Any, count: Any = None) -> Non
             builder.store(value, address, align=4)
         with partial:
             args = [value, address, INT32(4), _emit_mask(builder, count, kind.count)]
-            _emit_masked(builder, "store", kind, ir.VoidType(), args)
+            _emit_intrinsic(builder, f"llvm.masked.store.{_suffix(kind)}.p0", ir.VoidType(), args)
 
 
 def _suffix(kind: Any) -> str:
@@ -110,29 +109,22 @@ def _emit_mask(builder: Any, count: Any, lanes: int) -> Any:
     return builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
 
-def _emit_masked(builder: Any, verb: str, kind: Any, result: Any, args: list) -> Any:
+def _emit_intrinsic(builder: Any, name: str, result: Any, args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
-    name = f"llvm.masked.{verb}.{_suffix(kind)}.p0"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
-def _as_vectors(context: Any, builder: Any, signature: Any, args: Any) -> list:
-    """The arguments as vectors of the result's type: scalars are cast and broadcast."""
-    dtype, lanes = signature.return_type.dtype, signature.return_type.lanes
-    return [
-        arg
-        if isinstance(kind, Vector)
-        else emit_splat(builder, context.cast(builder, arg, kind, dtype), lanes)
-        for arg, kind in zip(args, signature.args, strict=True)
-    ]
-
-
 def _lanewise(emit: Callable, *kinds: Any) -> Any:
-    """Typing and code for an operation on a mixture of vectors and scalars."""
+    """Typing and code for an operation on vectors. Scalars among them are cast and broadcast."""
     result = next(kind for kind in kinds if isinstance(kind, Vector))
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *_as_vectors(context, builder, signature, args))
+        def as_vector(arg: Any, kind: Any) -> Any:
+            if isinstance(kind, Vector):
+                return arg
+            return emit_splat(builder, context.cast(builder, arg, kind, result.dtype), LANES)
+
+        return emit(builder, *map(as_vector, args, signature.args))
 
     return result(*kinds), codegen
 
@@ -205,23 +197,6 @@ def load(_: Any, address: Any, offset: Any, count: Any) -> Any:
 
 
 @intrinsic
-def wide_zeros(_: Any, like: Any) -> Any:
-    """`WIDE` zeros, in the precision of the pointer ``like``."""
-    vector = Vector(like.dtype, WIDE)
-    return vector(like), lambda context, *_: context.get_value_type(vector)(None)
-
-
-@intrinsic
-def load_like(_: Any, vector: Any, address: Any, offset: Any) -> Any:
-    """As many elements from ``address + offset`` as ``vector`` has."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit_load(builder, builder.gep(args[1], args[2:]), args[0].type)
-
-    return vector(vector, address, types.intp), codegen
-
-
-@intrinsic
 def store(_: Any, address: Any, offset: Any, count: Any, value: Any) -> Any:
     """Write up to ``count`` lanes of ``value`` to ``address + offset``."""
 
@@ -249,7 +224,7 @@ def total(_: Any, vector: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c``."""
-    return _lanewise(lambda builder, *args: emit_call(builder, "llvm.fmuladd", *args), a, b, c)
+    return _lanewise(emit_fma, a, b, c)
 
 
 @intrinsic
@@ -281,21 +256,18 @@ def exp(_: Any, a: Any) -> Any:
 
     def emit(builder: Any, x: Any) -> Any:
         def constant(value: float) -> Any:
-            return x.type([value] * a.lanes)
-
-        def fused(*args: Any) -> Any:
-            return emit_call(builder, "llvm.fmuladd", *args)
+            return x.type([value] * LANES)
 
         # exp(x) = 2**n * exp(r), with |r| <= log(2) / 2. Adding `magic` rounds n to an integer
         # and leaves its biased exponent in the low bits.
         magic = constant(1.5 * 2.0**mantissa + bias)
-        shifted = fused(x, constant(1.4426950408889634), magic)
-        r = fused(builder.fsub(shifted, magic), constant(-0.6931471805599453), x)
+        shifted = emit_fma(builder, x, constant(1.4426950408889634), magic)
+        r = emit_fma(builder, builder.fsub(shifted, magic), constant(-0.6931471805599453), x)
         series = constant(1 / math.factorial(degree))
         for power in reversed(range(degree)):
-            series = fused(series, r, constant(1 / math.factorial(power)))
-        integers = ir.VectorType(ir.IntType(bits), a.lanes)
-        exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * a.lanes))
+            series = emit_fma(builder, series, r, constant(1 / math.factorial(power)))
+        integers = ir.VectorType(ir.IntType(bits), LANES)
+        exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * LANES))
         return builder.fmul(series, builder.bitcast(exponent, x.type))
 
     return _lanewise(emit, a)

@@ -4,29 +4,16 @@ import numpy as np
 
 from ..._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, ADAM_ROOT, ADAM_TRICKLE
 from ..numpy import AdamState
-from .simd import (
-    LANES,
-    add,
-    compile_compactly,
-    divide,
-    fma,
-    load,
-    multiply,
-    pointer,
-    splat,
-    sqrt,
-    store,
-    subtract,
-    total,
-)
+from . import simd
+from .simd import LANES, add, fma, load, multiply, pointer, store, total
 
 
 def adam_update(state: AdamState, step_size: float, shrink: float, max_norm: float) -> float:
-    compile_compactly()
+    simd.compile_compactly()
     weights, gradient, sums, square_sums, start = state
     size, values, slopes = weights.size, pointer(weights), pointer(gradient)
     firsts, seconds = pointer(sums), pointer(square_sums)
-    squares = more_squares = moved = zero = splat(weights, 0)
+    squares = more_squares = moved = zero = simd.splat(weights, 0)
     for i in range(0, size, 2 * LANES):  # two sums, so that neither waits for the other
         slope, other = load(slopes, i, size - i), load(slopes, i + LANES, size - i - LANES)
         squares, more_squares = fma(slope, slope, squares), fma(other, other, more_squares)
@@ -37,9 +24,9 @@ def adam_update(state: AdamState, step_size: float, shrink: float, max_norm: flo
         slope = fma(load(slopes, i, count), clip, ADAM_TRICKLE)
         first = fma(load(firsts, i, count), ADAM_DECAYS[0], slope)
         second = fma(load(seconds, i, count), ADAM_DECAYS[1], multiply(slope, slope))
-        direction = divide(first, add(sqrt(second), ADAM_EPSILON / ADAM_ROOT))
+        direction = simd.divide(first, add(simd.sqrt(second), ADAM_EPSILON / ADAM_ROOT))
         value = fma(direction, -step, multiply(load(values, i, count), shrink))
-        away = subtract(value, load(pointer(start), i, count))
+        away = simd.subtract(value, load(pointer(start), i, count))
         moved = fma(away, away, moved)
         store(values, i, count, value)
         store(firsts, i, count, first)

@@ -1,8 +1,8 @@
 """Random dilated filters along a series and its differences, pooled over time.
 
-`proportions` pools as MiniRocket does, and `winners` as Hydra does (Dempster, Schmidt and Webb, 2021 and
-2023). Filters come in banks, each with one dilation and a few channels. Every row has matrix
-products of its own, in float32, so that a comparison never depends on the other rows.
+`proportions` pools as MiniRocket does, and `winners` as Hydra does (Dempster, Schmidt and Webb,
+2021 and 2023). Filters come in banks, each with one dilation and a few channels. Every row has
+matrix products of its own, in float32, so that a comparison never depends on the other rows.
 """
 
 from collections.abc import Callable
@@ -57,7 +57,7 @@ def winners(tables: Tables, block: Array, pool: Pool) -> Array:
 
 
 def pool(series: Array, filters: Array, reads: Array, spans: Array, out: Array) -> None:
-    """Write means over time into the zeros ``out``, (rows, banks, BANK), or twice that for rivals.
+    """Write sums over time into the zeros ``out``, (rows, banks, BANK), or twice that for rivals.
 
     ``reads`` has each bank's channels of the (rows, channels, time) series. ``spans`` has the place
     of its first tap, its number of steps, and its dilation.
@@ -66,20 +66,20 @@ def pool(series: Array, filters: Array, reads: Array, spans: Array, out: Array) 
         taps = sliding_window_view(series, count, 2)[:, :, first::dilation][:, :, :TAPS]
         step = min(max(CACHE_FLOATS // (BANK * count), 1), max(len(series), 1))
         windows = np.ones((step, filters.shape[2], count), np.float32)
-        mean = np.full(count, 1 / count, np.float32)
+        ones = np.ones(count, np.float32)
         for start in range(0, len(series), step):
             part, n_rows = slice(start, start + step), min(step, len(series) - start)
             for j, channel in enumerate(reads[bank]):
                 windows[:n_rows, j * TAPS : (j + 1) * TAPS] = taps[part, channel]
             responses = filters[bank] @ windows[:n_rows]
             if out.shape[2] == BANK:
-                out[part, bank] = (responses > 0).astype(np.float32) @ mean
+                out[part, bank] = (responses > 0).astype(np.float32) @ ones
                 continue
             rivals = responses.reshape(n_rows, RIVALS, -1)
             is_last = (rivals == rivals.min(axis=1, keepdims=True)).astype(np.float32)
             rivals *= rivals == rivals.max(axis=1, keepdims=True)
-            out[part, bank, :BANK] = responses @ mean
-            out[part, bank, BANK:] = is_last.reshape(responses.shape) @ mean
+            out[part, bank, :BANK] = responses @ ones
+            out[part, bank, BANK:] = is_last.reshape(responses.shape) @ ones
 
 
 def with_differences(block: Array) -> Array:
@@ -119,5 +119,7 @@ def _pooled(tables: Tables, block: Array, pool: Pool, margins: Array, width: int
     firsts, counts = reach - TAPS // 2 * dilations + margins, block.shape[1] - 2 * margins
     spans = np.column_stack([firsts, counts, dilations])
     out = np.zeros((len(block), len(spans), width), np.float32)
-    pool(np.ascontiguousarray(series), tables["filters"], tables["channels"], spans, out)
+    filters, channels = (np.require(tables[name], None, "CW") for name in ("filters", "channels"))
+    pool(np.ascontiguousarray(series), filters, channels, spans, out)
+    out /= counts[:, None].astype(np.float32)
     return out.reshape(len(block), -1)

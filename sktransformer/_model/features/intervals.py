@@ -20,19 +20,14 @@ def draw(block: Array, n_features: int, rng: np.random.Generator, *_: Tables) ->
     count = n_features // (2 * LEVELS)
     sizes = np.ceil(length / min(length / 2, 48) ** rng.random(count)).clip(1, length)
     starts = np.round(rng.uniform(-0.1, 1.1, count).clip(0, 1) * (length - sizes))
-    tables = {
-        "intervals": np.column_stack([rng.integers(4 * d, size=count), starts, sizes]).astype(int),
-        "ranks": (rng.uniform(-0.1, 1.1, (count, LEVELS)).clip(0, 0.9999) * sizes[:, None]).astype(
-            int
-        ),
-    }
+    intervals = np.column_stack([rng.integers(4 * d, size=count), starts, sizes])
+    ranks = rng.uniform(-0.1, 1.1, (count, LEVELS)).clip(0, 0.9999) * sizes[:, None]
+    tables = {"intervals": intervals.astype(int), "ranks": ranks.astype(int)}
     values = _raw_quantiles(tables, block[:256])
     steps = values[rng.integers(len(values), size=values.shape[1]), np.arange(values.shape[1])]
     spread = np.abs(values - np.median(values, axis=0)).mean(axis=0)
-    return tables | {
-        "steps": steps,
-        "slopes": np.where(spread > 1e-5, SHARPNESS / np.maximum(spread, 1e-5), 0),
-    }
+    slopes = np.where(spread > 1e-5, SHARPNESS / np.maximum(spread, 1e-5), 0)
+    return tables | {"steps": steps, "slopes": slopes}
 
 
 def quantiles(tables: Tables, block: Array, *_: object) -> Array:

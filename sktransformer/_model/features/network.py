@@ -1,8 +1,8 @@
 """A frozen network: its encoding, its linear read-out, and a rising link after that."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -27,7 +27,7 @@ ENCODINGS = {
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
     "values": Encoding(points.draw, points.coordinates),
-    "prototypes": Encoding(points.draw, points.similarities),
+    "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
 }
 
 
@@ -52,26 +52,34 @@ class Frozen(Member):
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]
-        floats = 2 * (max(len(self.readout), 1024) + n_values) + 4 * self.n_outputs
-        readout = self.readout.astype(np.float64)
-        for part, chunk in rows.chunks(floats):
+        n_features = 0 if self.encoding == "prototypes" else len(self.readout)
+        for part, chunk in rows.chunks(2 * (max(n_features, 512) + n_values) + 4 * self.n_outputs):
             with np.errstate(all="ignore"):  # callers look for NaN
                 block = block_of(chunk, self.encoding, self.length)
-                # Always NumPy's pool: another's rounding could tip a comparison.
-                features = ENCODINGS[self.encoding].features(self.tables, block, filters.pool)
-                out = apply_link(self.link, features @ readout[:-1] + readout[-1])
+                out = apply_link(self.link, self._read_out(block, forward))
             yield part, out
+
+    def _read_out(self, block: Array, forward: Forward) -> Array:
+        """Prototypes are read through the Laplace kernel, in a metric that weighs coordinates."""
+        tables, readout = self.tables, self.readout.astype(np.float64)
+        features = ENCODINGS[self.encoding].features(tables, block, forward.pool_filters)
+        if self.encoding != "prototypes":
+            return features @ readout[:-1] + readout[-1]
+
+        def make_keys() -> Array:  # not saved: they are several times as large as the rows
+            placed = points.coordinates(tables, tables["prototypes"]) * tables["metric"]
+            return points.as_keys(placed, points.SOFTENING)
+
+        keys = self.cached("keys", make_keys)
+        return points.kernel_sums(features * tables["metric"], keys, readout[:-1]) + readout[-1]
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         """The read-out starts at zero, and the link as the identity."""
         readout, (knots, values) = self.readout * (not initial), (self.link[0], self.link[1:])
-        arrays = {f"encoding_{name}": array for name, array in self.to_save().tables.items()}
+        arrays = {f"encoding_{name}": array for name, array in self.tables.items()}
         arrays |= {"readout_output": readout[:-1].T, "readout_output_bias": readout[-1]}
         arrays |= {"link_knots": knots, "link_values": 0 * values + knots if initial else values}
         return {name: np.array(array) for name, array in arrays.items()}
-
-    def to_save(self) -> Self:
-        return replace(self, tables={k: v for k, v in self.tables.items() if k[0] != "_"})
 
     def _description(self) -> dict[str, Any]:
         return {

@@ -12,6 +12,7 @@ LEVEL_WIDTH = 24  # a column with more levels gives each a pattern of this many 
 SQUASH = 3.0  # deviations, beyond which a coordinate barely grows
 RAMP_GAIN = 0.7  # of a value and its ramps, which together then count as much as a level
 SOFTENING = 1e-4  # of a squared distance, whose root would magnify rounding errors near 0
+BLOCK = 256
 
 
 def n_ramps(n_columns: int) -> int:
@@ -19,12 +20,10 @@ def n_ramps(n_columns: int) -> int:
     return 8 if n_columns <= 128 else 0
 
 
-def draw(
-    block: Array, n_bins: int, rng: np.random.Generator, given: Tables | None = None
-) -> Tables:
+def draw(block: Array, n_bins: int, rng: np.random.Generator, given: Tables) -> Tables:
     """``given`` marks a table's codes, as `encoding.fit_tables` does."""
     flat = block.reshape(len(block), -1).astype(np.float64)
-    is_code = (given or {}).get("first_levels", np.zeros(flat.shape[1])) > 0
+    is_code = given.get("first_levels", np.zeros(flat.shape[1])) > 0
     values, gaps = flat[:, ~is_code], np.isnan(flat[:, ~is_code])
     counts = np.maximum((~gaps).sum(axis=0), 1)
     centre = np.nansum(values, axis=0) / counts
@@ -79,38 +78,37 @@ def owners(tables: Tables, of_value: Array | None) -> Array:
     """For each of `coordinates`, the user's column that it comes from, given that of each value."""
     is_code = tables["is_code"]
     of_value = np.arange(len(is_code)) if of_value is None else of_value
-    numbers, widths = (
-        of_value[~is_code],
-        [tables[f"levels {j}"].shape[1] for j in range(is_code.sum())],
-    )
-    levels = np.repeat(of_value[is_code], np.array(widths, np.intp))
+    widths = [tables[f"levels {j}"].shape[1] for j in range(is_code.sum())]
+    numbers, levels = of_value[~is_code], np.repeat(of_value[is_code], np.array(widths, np.intp))
     return np.hstack([numbers, numbers[tables["ramp_columns"]], numbers[tables["flagged"]], levels])
 
 
-def similarities(tables: Tables, block: Array, *_: object) -> Array:
-    """(n, prototypes): the Laplace kernel, in a metric that weighs each coordinate."""
-    if "_placed" not in tables:  # not saved: it is several times as large as the rows
-        tables["_placed"] = _as_prototypes(
-            coordinates(tables, tables["prototypes"]) * tables["metric"]
-        )
-    distance = _distances(coordinates(tables, block) * tables["metric"], tables["_placed"])
-    return np.exp(np.negative(distance, out=distance), out=distance)
-
-
 def distances(points: Array, prototypes: Array) -> Array:
-    return _distances(points, _as_prototypes(prototypes))
-
-
-def _as_prototypes(points: Array) -> Array:
-    """With two more coordinates, squared distances are one matrix product."""
-    squares = np.einsum("ij,ij->i", points, points) + SOFTENING
-    return np.column_stack([-2 * points, squares, np.ones_like(squares)])
-
-
-def _distances(points: Array, prototypes: Array) -> Array:
-    squares = np.einsum("ij,ij->i", points, points)
-    squares = np.column_stack([points, np.ones_like(squares), squares]) @ prototypes.T
+    squares = as_queries(points) @ as_keys(prototypes, SOFTENING).T
     return np.sqrt(squares, out=squares)
+
+
+def as_keys(points: Array, softening: float) -> Array:
+    """With two more coordinates, squared distances are one product: ``queries @ keys.T``."""
+    squares = np.einsum("ij,ij->i", points, points)[:, None]
+    return np.concatenate([-2 * points, squares + softening, np.ones_like(squares)], axis=1)
+
+
+def as_queries(points: Array) -> Array:
+    squares = np.einsum("ij,ij->i", points, points)[:, None]
+    return np.concatenate([points, np.ones_like(squares), squares], axis=1)
+
+
+def kernel_sums(points: Array, keys: Array, values: Array) -> Array:
+    """``exp(-distances) @ values``, in square blocks that stay in the cache."""
+    queries, sums = as_queries(points), np.zeros((len(points), values.shape[1]))
+    for i in range(0, len(queries), BLOCK):
+        rows = queries[i : i + BLOCK]
+        for j in range(0, len(keys), count := BLOCK**2 // len(rows)):
+            block = rows @ keys[j : j + count].T
+            np.negative(np.sqrt(block, out=block), out=block)
+            sums[i : i + BLOCK] += np.exp(block, out=block) @ values[j : j + count]
+    return sums
 
 
 def pooled(rows: Sequences) -> Array:

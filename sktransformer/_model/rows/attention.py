@@ -3,13 +3,14 @@
 The scores are minus the distances between embeddings, as in ModernNCA (Ye et al., 2024).
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray as Array
 
+from ..features import points as geometry
 from ..losses import MEAN_LINKS
 from ..member import Forward
 from ..transformer.kernels import LOWEST_EXPONENT
@@ -17,7 +18,6 @@ from ..transformer.network import Composite
 from ..views import Sequences
 
 SOFTENING = 1e-3  # of a squared distance, whose root has no derivative at 0
-CACHE_FLOATS = 1 << 16  # scores at once
 
 
 class Tape(NamedTuple):
@@ -28,9 +28,7 @@ class Tape(NamedTuple):
 
 
 def as_keys(points: Array) -> Array:
-    """With two more coordinates, squared distances are one matrix product."""
-    squares = np.einsum("ij,ij->i", points, points)
-    return np.vstack([-2 * points.T, squares + SOFTENING, np.ones_like(squares)])
+    return geometry.as_keys(points, SOFTENING)
 
 
 def attend(queries: Array, keys: Array, values: Array, hidden: Array | None = None) -> Tape:
@@ -38,8 +36,7 @@ def attend(queries: Array, keys: Array, values: Array, hidden: Array | None = No
 
     ``hidden`` marks the (query, key) pairs that may not attend.
     """
-    squares = np.einsum("ij,ij->i", queries, queries)
-    distances = np.column_stack([queries, np.ones_like(squares), squares]) @ keys
+    distances = geometry.as_queries(queries) @ keys.T
     np.sqrt(np.abs(distances, out=distances), out=distances)  # rounding may have left one below 0
     if hidden is not None:
         np.copyto(distances, 1e9, where=hidden)
@@ -78,33 +75,41 @@ class RowAttention(Composite):
     def n_outputs(self) -> int:
         return len(self.bias)
 
+    @property
+    def team(self) -> Hashable:
+        return self.family, self.encoder.team
+
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        for part, tape in self._tapes(rows, forward):
-            with np.errstate(all="ignore"):  # callers look for NaN
-                out = (
-                    self.gain * MEAN_LINKS[self.link](tape.means.astype(np.float64))[0] + self.bias
-                )
-            yield part, out
+        return ((part, values) for _, part, values in self.team_outputs([self], rows, forward))
+
+    def team_outputs(
+        self, team: Sequence[Self], rows: Sequences, forward: Forward
+    ) -> Iterator[tuple[int, slice, Array]]:
+        encoders = [member.encoder for member in team]
+        for place, part, queries in self.encoder.team_outputs(encoders, rows, forward):
+            yield place, part, team[place]._scores(queries)
+
+    def _scores(self, queries: Array) -> Array:
+        with np.errstate(all="ignore"):  # callers look for NaN
+            sums = geometry.kernel_sums(queries, self._keys(), self.values)
+            means = sums[:, :-1] / sums[:, -1:]
+            # Far from every stored row the sums underflow, which the slower `attend` prevents.
+            for row in np.flatnonzero(~(sums[:, -1] > 1e-200)):
+                means[row] = attend(queries[row, None], self._keys(), self.values).means
+            return self.gain * MEAN_LINKS[self.link](means)[0] + self.bias
+
+    def _keys(self) -> Array:
+        return self.cached("keys", lambda: as_keys(self.points.astype(float)))
 
     @property
     def sources(self) -> Array:
         return self.places
 
     def attention_to_rows(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        for part, tape in self._tapes(rows, forward):
-            yield part, tape.attention * self.values[:, -1] / tape.totals
-
-    def _tapes(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Tape]]:
-        dtype, size = rows.values.dtype, max(CACHE_FLOATS // len(self.points), 16)
-        keys, values = self.cached(
-            dtype.name, lambda: (as_keys(self.points.astype(dtype)), self.values.astype(dtype))
-        )
         for part, queries in self.encoder.outputs(rows, forward):
-            for start in range(0, len(queries), size):
-                own = queries[start : start + size].astype(dtype)
-                with np.errstate(all="ignore"):
-                    tape = attend(own, keys, values)
-                yield slice(part.start + start, part.start + start + len(own)), tape
+            with np.errstate(all="ignore"):
+                tape = attend(queries, self._keys(), self.values)
+            yield part, tape.attention * self.values[:, -1] / tape.totals
 
     def stored(self) -> dict[str, Array]:
         return {"row_embeddings": self.points, "row_values": self.values, "row_bias": self.bias}

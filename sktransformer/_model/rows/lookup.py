@@ -20,11 +20,6 @@ from ..views import Sequences
 RESOLUTION, SHIFT, GAP, LARGEST = 1024, 0.318, -30_001, 2**34
 
 
-def to_integers(table: Array) -> Array:
-    coarse = np.floor(table.astype(np.float64) * RESOLUTION + SHIFT).clip(-LARGEST, LARGEST)
-    return np.where(np.isnan(coarse), GAP, coarse).astype(np.int64)
-
-
 def multipliers(n_columns: int, subsets: list[tuple[int, ...]]) -> Array:
     """(columns + 1, subsets): a key is a random sum of a subset's integers and of a final 1."""
     out = np.zeros((n_columns + 1, len(subsets)), np.int64)
@@ -36,14 +31,15 @@ def multipliers(n_columns: int, subsets: list[tuple[int, ...]]) -> Array:
 
 def keys_of(table: Array, factors: Array) -> Array:
     """(n, subsets). The sums wrap around at 64 bits."""
-    return to_integers(table) @ factors[:-1] + factors[-1]
+    coarse = np.floor(table.astype(np.float64) * RESOLUTION + SHIFT).clip(-LARGEST, LARGEST)
+    return np.where(np.isnan(coarse), GAP, coarse).astype(np.int64) @ factors[:-1] + factors[-1]
 
 
 def look_up(keys: Array, known: Array, values: Array) -> Array:
     """The values of these keys among the sorted ``known`` ones; the last row is for all others."""
     places = np.searchsorted(known, keys)
     is_known = known.take(places, mode="clip") == keys if len(known) else False
-    return values[np.where(is_known, places, len(known))]
+    return values.take(np.where(is_known, places, len(known)), axis=0)
 
 
 def level_features(table: Array, kept: Array, found: Array, n_plain: int) -> Array:
@@ -51,8 +47,9 @@ def level_features(table: Array, kept: Array, found: Array, n_plain: int) -> Arr
 
     An entry is the mean of the targets, the level's effect in an additive model, and the count.
     """
-    means, effects = np.split(found[:, n_plain:, :-1], 2, axis=2)[0], found[:, :, :-1]
-    total = np.split(effects, 2, axis=2)[1].sum(axis=1, dtype=table.dtype)
+    n_targets = found.shape[2] // 2
+    means = found[:, n_plain:, :n_targets]
+    total = found[:, :, n_targets:-1].sum(axis=1, dtype=table.dtype)
     parts = table[:, kept], total, means.reshape(len(table), -1), found[:, n_plain:, -1]
     return np.hstack(parts, dtype=table.dtype)
 
@@ -78,13 +75,10 @@ class LevelAttention(Composite):
         return Sequences.of_table(level_features(table, self.kept, found, self.n_plain))
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        for part, chunk in rows.chunks(
-            len(self.factors) + self.factors.shape[1] * self.entries.shape[1]
-        ):
-            yield (
-                part,
-                np.vstack([out for _, out in self.encoder.outputs(self.features(chunk), forward)]),
-            )
+        n_floats = len(self.factors) + self.factors.shape[1] * self.entries.shape[1]
+        for part, chunk in rows.chunks(n_floats):
+            pieces = self.encoder.outputs(self.features(chunk), forward)
+            yield part, np.concatenate([out for _, out in pieces])
 
     def stored(self) -> dict[str, Array]:
         return {"level_keys": self.keys, "level_entries": self.entries}
@@ -110,11 +104,8 @@ class Repeats(Member):
             yield part, look_up(keys, self.keys, self.corrections).astype(np.float64)
 
     def arrays(self, initial: bool) -> dict[str, Array]:
-        return (
-            {}
-            if initial
-            else {"row_keys": self.keys.copy(), "row_corrections": self.corrections.copy()}
-        )
+        stored = {"row_keys": self.keys, "row_corrections": self.corrections}
+        return {} if initial else {name: array.copy() for name, array in stored.items()}
 
     def _description(self) -> dict[str, Any]:
         return {"n_stored": len(self.keys)}

@@ -107,7 +107,7 @@ class Transformer(TransformerMember):
         for part, batch in self.batches(rows):
             for place, weights in enumerate(flats):
                 with np.errstate(all="ignore"):  # callers look for NaN
-                    out = forward(wiring, weights, batch)
+                    out = forward.outputs(wiring, weights, batch)
                 yield place, part, out.astype(np.float64, copy=False)
 
     def fill_attention(self, out: Array, rows: Sequences) -> None:
