@@ -74,7 +74,7 @@ def _filters_win(block: Array, prepared: Prepared, run: slice, by: float) -> boo
     examples, rng = prepared.data.train.subset(slice(len(block))), np.random.default_rng(0)
     sample = ridge_sample(prepared.task.loss, examples, prepared.data.grouped)
     table = examples.rows.main.take(slice(None)).as_table()[:, run, None]
-    tables = points.draw(table, points.n_ramps(table.shape[1]), rng)
+    tables = points.draw(table, points.n_ramps(table.shape[1]), rng, {})
     with np.errstate(all="ignore"):
         offsets = block - np.median(np.nan_to_num(block))
         series = (offsets / np.abs(np.nan_to_num(offsets)).mean()).clip(-100, 100)
