@@ -8,12 +8,15 @@ from .._optional import import_extra
 MAX_LABELS = 40  # along one axis
 
 
-def get_axes(ax: Any, display: object, size: tuple[float, float]) -> Any:
-    """``ax``, or the axes of a new figure of this size."""
-    if ax is not None:
-        return ax
-    pyplot = import_extra("matplotlib.pyplot", "plot", type(display).__name__)
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+def set_axes(display: Any, ax: Any, size: tuple[float, float], title: str | None = None) -> Any:
+    """Give the display ``ax``, or the axes of a new figure of this size, and return them."""
+    if ax is None:
+        pyplot = import_extra("matplotlib.pyplot", "plot", type(display).__name__)
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    if title is not None:
+        ax.set_title(plain(title), fontsize="medium")
+    display.ax_, display.figure_ = ax, ax.figure
+    return ax
 
 
 def plain(text: object) -> str:

@@ -1,22 +1,24 @@
 """Displays of the fit as a whole."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._drawing import get_axes, plain
+from ._docstrings import filled
+from ._drawing import plain, set_axes
 from ._subject import Subject
 
 CURVE_POINTS = 100  # a mini-batch curve is averaged down to about this many
 MAX_OUTLINED = 32  # networks in one bar; beyond this their outlines would hide it
 
 
+@filled
+@dataclass(eq=False, repr=False)
 class TrainingCurveDisplay:
-    """The training loss at each step, and the loss on held-out rows.
-
-    Build it with :meth:`from_estimator`.
+    """The training loss at each step, and the held-out loss. Build it with :meth:`from_estimator`.
 
     Parameters
     ----------
@@ -34,75 +36,42 @@ class TrainingCurveDisplay:
     ----------
     line_ : matplotlib Line2D
         The curve.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {axes}
     """
 
-    def __init__(
-        self,
-        loss_curve: ArrayLike,
-        *,
-        mini_batch: bool = False,
-        validation_loss_curve: ArrayLike | None = None,
-        held_out_loss: float | None = None,
-    ) -> None:
-        self.loss_curve = loss_curve
-        self.mini_batch = mini_batch
-        self.validation_loss_curve = validation_loss_curve
-        self.held_out_loss = held_out_loss
+    loss_curve: ArrayLike
+    _: KW_ONLY
+    mini_batch: bool = False
+    validation_loss_curve: ArrayLike | None = None
+    held_out_loss: float | None = None
 
     @classmethod
+    @filled
     def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
         """Plot a model's ``loss_curve_``, ``validation_loss_curve_`` and ``held_out_loss_``.
 
-        Parameters
-        ----------
-        clf : estimator
-            A fitted model, as in :func:`~sktransformer.inspection.token_importances`.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : TrainingCurveDisplay
-            The plotted display.
+        {plot_model}
         """
         estimator = Subject.first_in(clf).estimator
-        mini_batch = not hasattr(estimator, "outer_weights_path_")
         return cls(
             estimator.loss_curve_,
-            mini_batch=mini_batch,
+            mini_batch=not hasattr(estimator, "outer_weights_path_"),
             validation_loss_curve=getattr(estimator, "validation_loss_curve_", None),
             held_out_loss=None if np.isnan(estimator.held_out_loss_) else estimator.held_out_loss_,
         ).plot(ax, **kwargs)
 
+    @filled
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the curve.
+        """Draw the curve, with matplotlib's ``plot``.
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``plot``.
-
-        Returns
-        -------
-        display : TrainingCurveDisplay
-            This display.
+        {plot}
         """
-        ax = get_axes(ax, self, (6, 3.6))
+        ax = set_axes(self, ax, (6, 3.6))
         losses = np.asarray(self.loss_curve, float)
         steps = np.arange(len(losses)) + self.mini_batch
         if self.mini_batch and len(losses) >= 2 * CURVE_POINTS:
-            means = (
-                [run.mean() for run in np.array_split(v, CURVE_POINTS)] for v in (steps, losses)
-            )
-            (self.line_,) = ax.plot(*means, **kwargs)
+            runs = np.array_split(np.column_stack([steps, losses]), CURVE_POINTS)
+            (self.line_,) = ax.plot(*np.transpose([run.mean(axis=0) for run in runs]), **kwargs)
             ax.plot(steps, losses, color=self.line_.get_color(), alpha=0.25, linewidth=0.6)
         else:
             (self.line_,) = ax.plot(steps, losses, **kwargs)
@@ -120,14 +89,13 @@ class TrainingCurveDisplay:
         ax.update_datalim([(0, 0)])  # unlike set_ylim, this leaves room for a second curve
         ax.autoscale_view()
         ax.grid(alpha=0.3)
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
 
+@filled
+@dataclass(eq=False, repr=False)
 class OuterWeightsDisplay:
-    """The outer weights: a bar for each kind of network, with a segment for each network.
-
-    Build it with :meth:`from_estimator`.
+    """The outer weights, as a bar for each kind of network. Build it with :meth:`from_estimator`.
 
     Parameters
     ----------
@@ -139,60 +107,36 @@ class OuterWeightsDisplay:
     Attributes
     ----------
     bars_ : matplotlib BarContainer
-        One bar for each kind, the heaviest first.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+        One bar for each kind, the heaviest first, with a segment for each network.
+    {axes}
     """
 
-    def __init__(self, outer_weights: ArrayLike, *, kinds: Sequence[str]) -> None:
-        self.outer_weights = outer_weights
-        self.kinds = kinds
+    outer_weights: ArrayLike
+    kinds: Sequence[str] = field(kw_only=True)
 
     @classmethod
+    @filled
     def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
         """Plot a model's ``outer_weights_``.
 
-        Parameters
-        ----------
-        clf : estimator
-            A fitted model, as in :func:`~sktransformer.inspection.token_importances`.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``barh``.
-
-        Returns
-        -------
-        display : OuterWeightsDisplay
-            The plotted display.
+        {plot_model}
         """
         estimator = Subject.first_in(clf).estimator
         kinds = [architecture["kind"] for architecture in estimator.architectures_]
         return cls(estimator.outer_weights_, kinds=kinds).plot(ax, **kwargs)
 
+    @filled
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the bars.
+        """Draw the bars, with matplotlib's ``barh``.
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **kwargs : dict
-            Passed to matplotlib's ``barh``.
-
-        Returns
-        -------
-        display : OuterWeightsDisplay
-            This display.
+        {plot}
         """
         by_kind: dict[str, list[float]] = {}
         for kind, weight in zip(self.kinds, np.asarray(self.outer_weights, float), strict=True):
             by_kind.setdefault(kind, []).append(weight)
         kinds = sorted(by_kind, key=lambda kind: -sum(by_kind[kind]))
 
-        ax = get_axes(ax, self, (6, 1.2 + 0.55 * len(kinds)))
+        ax = set_axes(self, ax, (6, 1.2 + 0.55 * len(kinds)))
         totals = [sum(by_kind[kind]) for kind in kinds]
         self.bars_ = ax.barh(range(len(kinds)), totals, **{"height": 0.6} | kwargs)
         labels = []
@@ -204,5 +148,4 @@ class OuterWeightsDisplay:
         ax.bar_label(self.bars_, fmt="%.2f", padding=3)
         ax.set_yticks(range(len(kinds)), labels)
         ax.set(xlabel="Outer weight", xlim=(0, 1.12), ylim=(len(kinds) - 0.5, -0.5))
-        self.ax_, self.figure_ = ax, ax.figure
         return self

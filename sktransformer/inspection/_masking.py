@@ -10,13 +10,8 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.stats import mode
 
-from .._segments import bounds, chunks, ranks
+from .._segments import chunks, ranks
 from ._subject import CHUNK_VALUES, Reader, Sequences, Subject, Views
-
-
-def token_counts(subject: Subject, rows: Views) -> Array:
-    columns = subject.layout.columns
-    return np.full(rows.n_rows, len(columns)) if columns else rows.main.lengths
 
 
 def in_chunks(rows: Views, which: Array) -> list[slice]:
@@ -38,27 +33,17 @@ def masked(
     tokens = absent[row, subject.transform.owners[places] if layout.columns else places]
     row, places, values = row[tokens], places[tokens], own.values.copy()
     sources = given.starts[row] + np.minimum(places, given.lengths[row] - 1)
-    found = np.vstack([given.values, np.full((1, values.shape[1]), np.nan)])  # for an empty donor
-    values[tokens] = np.where(
-        piece, found[np.where(given.lengths[row], sources, -1)], values[tokens]
-    )
+    pool = np.vstack([given.values, np.full((1, values.shape[1]), np.nan)])  # for an empty donor
+    donated = pool[np.where(given.lengths[row], sources, -1)]
+    values[tokens] = np.where(piece, donated, values[tokens])
     out = Views({layout.view: own._replace(values=values)})
     for name, owners in subject.parts.items():
-        gone = absent[:, owners]
-        kept = np.where(np.repeat(gone, rows[name].lengths, axis=0), np.nan, rows[name].values)
-        both = Sequences(
-            np.vstack([kept, donors[name].values]),
-            np.where(gone.all(axis=1), len(kept) + donors[name].starts, rows[name].starts),
-            np.where(gone.all(axis=1), donors[name].lengths, rows[name].lengths),
-        )
-        out[name] = both.take(slice(None))
+        own, given, is_whole = rows[name], donors[name], absent[:, owners].all(axis=1)
+        kept = np.where(np.repeat(absent[:, owners], own.lengths, axis=0), np.nan, own.values)
+        starts = np.where(is_whole, len(kept) + given.starts, own.starts)
+        lengths = np.where(is_whole, given.lengths, own.lengths)
+        out[name] = Sequences(np.vstack([kept, given.values]), starts, lengths).take(slice(None))
     return out
-
-
-def shortened(part: Sequences, kept: Array) -> Sequences:
-    """Packed words or events, with only those that this mask keeps."""
-    lengths = np.diff(bounds(kept)[bounds(part.lengths)])
-    return Sequences(part.values[kept], bounds(lengths)[:-1], lengths)
 
 
 def read_background(subject: Subject, background: Any) -> Reader:
@@ -68,22 +53,20 @@ def read_background(subject: Subject, background: Any) -> Reader:
         raise ValueError(f"background must be rows in the same form as X. {error}") from error
 
 
-def neutral_row(subject: Subject, like: Views, background: Any) -> Views:
-    """One row of typical values, without words or events.
+def neutral_row(subject: Subject, X: Reader, background: Any) -> Views:
+    """One parsed row of typical values, without words or events.
 
     By default its values are missing, which is zero in every feature, and so neutral in quantile
     bins too. But a gap is evidence of its own to networks that flag it, and then they are 0.
     """
-    d = subject.layout.token_dim
     if background is None:
-        tokens = np.full((1, d), 0.0 if any(n.flags_gaps for n in subject.networks) else np.nan)
+        value = 0.0 if any(network.flags_gaps for network in subject.networks) else np.nan
+        tokens = np.full((1, subject.layout.token_dim), value)
     else:
         tokens = _mean_tokens(subject, read_background(subject, background))
-    empty = {
-        name: view.select(np.zeros(1, np.intp))._replace(lengths=np.zeros(1, np.intp))
-        for name, view in like.items()
-    }
-    return Views(empty | {subject.layout.view: Sequences.of_block(tokens[None])}).take(slice(None))
+    like, zero = subject.transform.parse(X, slice(1)), np.zeros(1, np.intp)
+    empty = {name: Sequences(view.values[:0], zero, zero) for name, view in like.items()}
+    return Views(empty | {subject.layout.view: Sequences.of_block(tokens[None])})
 
 
 def _mean_tokens(subject: Subject, reader: Reader) -> Array:

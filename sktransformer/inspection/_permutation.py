@@ -1,6 +1,7 @@
 """What each column or channel is worth over a data set, by scikit-learn's permutation test."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,12 +13,14 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 
 from .._checks import is_missing
-from ._subject import Subject, as_container, as_frame
+from ._docstrings import filled
+from ._subject import Subject, as_container, as_frame, cells_by_column
 
 # shuffle(j, donors) is X with feature j of each row taken from another.
 Shuffle = Callable[[int, Array], Any]
 
 
+@filled
 def feature_importances(
     model: Any,
     X: Any,
@@ -30,13 +33,13 @@ def feature_importances(
 ) -> Bunch:
     """Measure how far the score falls when a column or channel is shuffled among the rows.
 
+    Pass held-out rows. The features of a table are its columns, before any pipeline, and those of
+    sequences their channels. A channel or a history's field is stretched to fit its new row.
+
     Parameters
     ----------
-    model : estimator
-        A fitted model, as in :func:`token_importances`.
-    X : data frame, array or list of arrays
-        Rows, best of all held-out ones, as ``model.predict`` takes them. The features of a table
-        are its columns, before any pipeline. Those of sequences are their channels.
+    {model}
+    {X}
     y : array-like of shape (n,) or (n, n_outputs)
         Their targets.
     scoring : str, callable or None, default=None
@@ -55,25 +58,11 @@ def feature_importances(
         ``feature_names``, ``importances_mean`` and ``importances_std`` have one entry for each
         feature, in the order of X. ``importances`` is (n_features, n_repeats).
 
-    See Also
-    --------
-    token_importances : What each token contributes to one row's prediction.
-
-    Notes
-    -----
-    A channel, or a history's field, that comes from a row of another length is stretched to fit. Features that repeat each
-    other's evidence each get little.
-
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sktransformer import OverparamTransformerClassifier
-    >>> from sktransformer.inspection import feature_importances
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> clf = OverparamTransformerClassifier(4, random_state=0).fit(X, y)
-    >>> result = feature_importances(clf, X, y, random_state=0)
-    >>> result.feature_names[result.importances_mean.argmax()].split()[0]
-    'petal'
+    {iris}
+    >>> inspection.feature_importances(clf, X, y, n_repeats=2).feature_names.tolist()
+    ['x0', 'x1', 'x2', 'x3']
     """
     subject = Subject.first_in(getattr(model, "regressor_", model))  # TransformedTargetRegressor's
     scorer = check_scoring(model, scoring)
@@ -85,36 +74,24 @@ def feature_importances(
         return scorer(model, shuffle(j, donors[:, j]), y, **weights)
 
     # scikit-learn shuffles the columns of a table of row numbers, which any container can follow.
-    result = permutation_importance(
-        model,
-        np.repeat(rows[:, None], len(names), axis=1),
-        y,
-        scoring=score,
-        n_repeats=n_repeats,
-        sample_weight=sample_weight,
-        random_state=random_state,
-    )
+    numbers = np.repeat(rows[:, None], len(names), axis=1)
+    options = {"n_repeats": n_repeats, "sample_weight": sample_weight, "random_state": random_state}
+    result = permutation_importance(model, numbers, y, scoring=score, **options)
     return Bunch(feature_names=np.array(names, object), **result)
 
 
 def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
-    fields = {
-        j for own in subject.parts.values() if len(set(own)) > 1 for j in own if not subject.steps
-    }
     if (frame := as_frame(X)) is not None:
-        return list(frame.columns), lambda j, donors: _shuffle_frame(X, j, donors, j in fields)
+        return list(frame.columns), _column_shuffle(frame, bool(subject.parts))
     layout, first = subject.layout, next(iter(X))
     if subject.steps and (first is None or isinstance(first, str)):
         return ["text"], lambda _, donors: np.asarray(X, object)[donors]
     # A pipeline may change the channels.
     fitted, d = ((), 1) if subject.steps else (layout.channels, layout.token_dim)
     source, channels = as_container(X, "X", layout.channels_first, False, fitted)[:2]
-    if channels and not isinstance(source, list):  # a frame of events for each row
-        return list(channels), lambda j, donors: _shuffle_array(source, j, donors, True)
-    if not isinstance(source, list) and source.ndim == 2:
-        return [f"x{j}" for j in range(source.shape[1])], lambda j, donors: _shuffle_array(
-            source, j, donors, j in fields
-        )
+    if not isinstance(source, list) and source.ndim == 2:  # frames of events become a table too
+        names = list(channels) or [f"x{j}" for j in range(source.shape[1])]
+        return names, _column_shuffle(source, bool(subject.parts))
     series = [np.asarray(row if np.ndim(row) == 2 else row.reshape(-1, d), float) for row in source]
     names = list(channels) or [f"channel {j}" for j in range(series[0].shape[1])]
 
@@ -129,43 +106,45 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     return names, shuffle
 
 
-def _shuffle_frame(X: Any, j: int, donors: Array, is_field: bool) -> Any:
-    frame = as_frame(X)
-    if hasattr(X, "isetitem"):  # pandas, whose index must not realign the column
-        shuffled, column = frame.copy(deep=False), frame.iloc[:, j]
-        shuffled.isetitem(
-            j, _stretched(column.tolist(), donors) if is_field else column.array[donors]
-        )
+def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
+    """For a 2-D array, or a frame from `as_frame`."""
+    lengths = {}
+    for j, cells in enumerate(cells_by_column(table, "X") if has_lists else ()):
+        with suppress(ValueError):  # its cells are no lists
+            lengths[j] = cells.events()[0].tolist()
+    # The fields of one history must stay equally long.
+    fields = [j for j, own in lengths.items() if list(lengths.values()).count(own) > 1]
+
+    def shuffle(j: int, donors: Array) -> Any:
+        if isinstance(table, nw.DataFrame):
+            old = table[:, j]
+            if j not in fields:
+                return table.with_columns(old[donors]).to_native()
+            cells = _stretched(old.to_list(), donors).tolist()
+            new = nw.new_series(old.name, cells, old.dtype, backend=table.implementation)
+            return table.with_columns(new).to_native()
+        if isinstance(table, np.ndarray):
+            shuffled = table.copy()
+            shuffled[:, j] = _stretched(table[:, j], donors) if j in fields else table[donors, j]
+        else:  # pandas, whose index must not realign the column
+            shuffled, old = table.copy(deep=False), table.iloc[:, j].array
+            shuffled.isetitem(j, _stretched(old, donors) if j in fields else old[donors])
         return shuffled
-    column = frame[:, j]
-    if is_field:
-        cells = _stretched(column.to_list(), donors).tolist()
-        return frame.with_columns(
-            nw.new_series(column.name, cells, column.dtype, backend=frame.implementation)
-        ).to_native()
-    return frame.with_columns(column[donors]).to_native()
+
+    return shuffle
 
 
-def _shuffle_array(X: Array, j: int, donors: Array, is_field: bool) -> Array:
-    shuffled = X.copy()
-    shuffled[:, j] = _stretched(X[:, j].tolist(), donors) if is_field else X[donors, j]
-    return shuffled
-
-
-def _stretched(cells: list, donors: Array) -> Array:
+def _stretched(cells: Any, donors: Array) -> Array:
     """One field of a history, from each row's donor, with a value for each of its own events."""
     lists = [[] if is_missing(cell) else list(cell) for cell in cells]
     pairs = ((len(own), lists[i] or [None]) for own, i in zip(lists, donors, strict=True))
-    return np.fromiter(
-        ([d[k * len(d) // n] for k in range(n)] for n, d in pairs), object, len(lists)
-    )
+    return np.fromiter(([new[k * len(new) // n] for k in range(n)] for n, new in pairs), object)
 
 
 def _with_channel(row: Array, donor: Array, j: int) -> Array:
     """Padding stays padding."""
-    length, donors = (
-        np.flatnonzero(~np.isnan(x).all(axis=1)).max(initial=-1) + 1 for x in (row, donor)
-    )
+    real_tokens = (np.flatnonzero(~np.isnan(x).all(axis=1)) for x in (row, donor))
+    length, donors = (places.max(initial=-1) + 1 for places in real_tokens)
     row = row.copy()
     row[:length, j] = donor[np.arange(length) * donors // max(length, 1), j] if donors else np.nan
     return row

@@ -1,7 +1,7 @@
-"""Shapley values: shares of an answer that add up to it."""
+"""Shapley values: shares of an answer that add up to it. A player is a column, word or event."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,23 @@ from sklearn.utils import Bunch, check_random_state
 from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
-from ._masking import in_chunks, masked, neutral_row, read_background, shortened, token_counts
-from ._subject import Reader, Subject, Views, cells_of
-from ._token_names import column_names
+from .._segments import bounds
+from ._docstrings import filled
+from ._masking import in_chunks, masked, neutral_row, read_background
+from ._names import column_names
+from ._subject import Reader, Sequences, Subject, Views
 
 EXACT_EVALS, SAMPLED_EVALS = 4096, 256  # predictions for a row, unless ``max_evals`` says otherwise
+BIAS_EVALS = 1 << 14  # predictions for the background itself, once
 MAX_BACKGROUND = 256
 MAX_PLAYERS = 64  # more tokens, words or events are taken away in this many blocks
 SILENT_SECONDS = 10.0
 
-# From (m, players) masks of those that are absent, and (m,) numbers of donors, to m answers.
+# From (m, players) masks of those that are absent, and (m,) numbers of donors, to (m, C) answers.
 Game = Callable[[Array, Array], Array]
 
 
+@filled
 def shap_values(
     model: Any,
     X: Any,
@@ -36,13 +40,12 @@ def shap_values(
     """Divide each answer among the columns, so that the shares add up to it.
 
     ``base_values + values.sum(axis=1)`` is ``decision_function``, or ``predict`` in regression.
+    Work that takes over ten seconds shows a progress bar on standard error.
 
     Parameters
     ----------
-    model : estimator
-        A fitted model, as in :func:`token_importances`.
-    X : data frame, array or list of arrays
-        n rows, in any form that ``model.predict`` accepts.
+    {model}
+    {X}
     background : same form as X, default=None
         Typical rows, such as a hundred from the training data; at most 256 are used. A share says
         how a value differs from theirs. None is one neutral row, without words or events.
@@ -63,70 +66,50 @@ def shap_values(
             The columns are those that reach the estimator, or the tokens of a sequence.
         base_values : ndarray of shape (n,)
             The mean answer on the background.
-        feature_names : list of str
-            One for each column.
-        data : ndarray of shape (n, columns) or None
-            A table's cells, for plots.
+        feature_names, data : list of str, and ndarray of shape (n, columns) or None
+            The columns' names and, of a table, their cells.
         words : dict
-            For each text column, a list for each row of ``(word, share)``. They sum to the
-            column's share.
+            For each text column, each row's list of ``(word, share)``, which divides the column's
+            share. The tokens of a pipeline's ``TextEmbedder`` are under "text".
         events : dict
-            For each history, under its first column's name, an array for each row with the share
-            of each event. They sum to the share of its columns together.
-
-    Notes
-    -----
-    Work that takes over ten seconds shows a progress bar on standard error. Within
-    ``CalibratedClassifierCV``, this is the mean over its estimators, before calibration.
+            For each history, under its first column's name, each row's array of its events'
+            shares, which divides the share of its columns together.
 
     Examples
     --------
-    >>> import numpy as np
-    >>> from sklearn.datasets import load_iris
-    >>> from sktransformer import OverparamTransformerClassifier
-    >>> from sktransformer.inspection import shap_values
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> clf = OverparamTransformerClassifier(2, random_state=0).fit(X, y == 2)
-    >>> found = shap_values(clf, X[:3], background=X[::10])
-    >>> np.allclose(found.base_values + found.values.sum(axis=1), clf.decision_function(X[:3]))
-    True
+    {iris}
+    >>> found = inspection.shap_values(clf, X[:1], background=X[::10], target=2)
+    >>> total = found.base_values + found.values.sum(axis=1)
+    >>> total.round(6) == clf.decision_function(X[:1])[:, 2].round(6)
+    array([ True])
     """
     check("max_evals", max_evals, NONE, COUNT)
-    seed, subjects, results = (
-        check_random_state(random_state).randint(2**31),
-        Subject.all_in(model),
-        [],
-    )
-    for subject in subjects:
-        reader = subject.read(X)
-        is_binary = subject.has_classes and len(model.classes_) == 2
-        outputs = subject.output_numbers(
-            model, X, model.classes_[1] if is_binary and target is None else target
-        )
-        with single_threaded_blas():
-            explainer = _Explainer(subject, reader, background, max_evals, seed)
-            results.append(explainer.explain(np.broadcast_to(outputs, len(reader))))
-    Subject.check_alike(subjects, [values for values, *_ in results])
-    values, base_values, parts = zip(*results, strict=True)
-    names, width = column_names(subject), values[0].shape[1]
-    names = names if len(names) == width else [f"x{j}" for j in range(width)]
-    found = _Result(
-        values=np.mean(values, axis=0),
-        base_values=np.mean(base_values, axis=0),
-        feature_names=names,
-    )
-    is_flat = subject.layout.is_table and len(getattr(reader.source, "shape", ())) == 2
-    found.update(data=cells_of(reader.source) if is_flat else None, words={}, events={})
+    pairs, seed = Subject.read_all(model, X), check_random_state(random_state).randint(2**31)
+    subject, reader = pairs[0]
+    if target is None and subject.has_classes and len(model.classes_) == 2:
+        target = model.classes_[1]
+    outputs = np.resize(subject.output_numbers(model, X, target), len(reader))
+    explainers = [_Explainer(*pair, background, max_evals, seed) for pair in pairs]
+    found: dict[str, list[Array]] = {name: [] for name in ("values", "base", *subject.parts)}
+    with single_threaded_blas(), Progress(1, True, SILENT_SECONDS) as progress:
+        for i, row in enumerate(zip(*(own.explain() for own in explainers), strict=True)):
+            for name, shares in found.items():
+                shares.append(np.mean([own[name][..., outputs[i]] for own in row], axis=0))
+            progress.report(0, (i + 1) / len(reader), f"{i + 1}/{len(reader)} rows")
+
+    values = np.array(found["values"])
+    names = column_names(subject)
+    names = names if len(names) == values.shape[1] else [f"x{j}" for j in range(values.shape[1])]
+    result = _Result(values=values, base_values=np.array(found["base"]), feature_names=names)
+    result.update(data=subject.cells(reader), words={}, events={})
+    if words := subject.tokenize(X):
+        result.words["text"] = _paired(words, values)
     for name, (column, *_) in subject.parts.items():
-        shares = [np.mean(own, axis=0) for own in zip(*(part[name] for part in parts), strict=True)]
         if subject.layout.columns[column].kind == "text":
-            pairs = zip(subject.words(reader, column), shares, strict=True)
-            found.words[names[column]] = [
-                list(zip(w, own.tolist(), strict=True)) for w, own in pairs
-            ]
+            result.words[names[column]] = _paired(subject.words(reader, column), found[name])
         else:
-            found.events[names[column]] = subject.in_given_order(reader, name, shares)
-    return found
+            result.events[names[column]] = subject.in_given_order(reader, name, found[name])
+    return result
 
 
 class _Result(Bunch):
@@ -135,41 +118,41 @@ class _Result(Bunch):
     values = property(lambda self: self["values"])  # type: ignore[assignment]
 
 
+def _paired(words: list[list[str]], shares: Any) -> list[list[tuple[str, float]]]:
+    """A row's shares may be padded."""
+    rows = zip(words, shares, strict=True)
+    return [list(zip(names, own.tolist(), strict=False)) for names, own in rows]
+
+
 class _Explainer:
+    """It explains all C outputs at once, since each prediction gives them all."""
+
     def __init__(
         self, subject: Subject, X: Reader, background: Any, max_evals: int | None, seed: int
     ) -> None:
         self.subject, self.X, self.max_evals, self.seed = subject, X, max_evals, seed
+        self.bias: Array | None = None
         if background is None:
-            self.donors = neutral_row(subject, subject.transform.parse(X, slice(1)), None)
+            self.donors = neutral_row(subject, X, None)
         else:
             reader = read_background(subject, background)
             chosen = np.random.default_rng(seed).permutation(len(reader))[:MAX_BACKGROUND]
             self.donors = subject.transform.parse(reader, chosen)
-        self._biases: dict[int, Array] = {}
 
-    def explain(self, outputs: Array) -> tuple[Array, Array, dict[str, list[Array]]]:
-        """The values, the base values, and each row's shares within each text and history."""
-        subject, X = self.subject, self.X
-        values, base_values = np.zeros((len(X), subject.width(X))), np.zeros(len(X))
-        within: dict[str, list[Array]] = {name: [] for name in subject.parts}
-        with Progress(1, True, SILENT_SECONDS) as progress:
-            for part in X.parts():
-                rows = subject.transform.parse(X, part)
-                for i, number in enumerate(range(len(X))[part]):
-                    row, output = rows.take(slice(i, i + 1)), int(outputs[number])
-                    shares, base_values[number] = self._of_row(row, output)
-                    for name, owners in subject.parts.items():
-                        within[name].append(
-                            self._within(row, output, name, np.unique(owners), shares)
-                        )
-                    values[number, : len(shares)] = shares
-                    progress.report(0, (number + 1) / len(X), f"{number + 1}/{len(X)} rows")
-        return values, base_values, within
+    def explain(self) -> Iterator[dict[str, Array]]:
+        """For each row: its base, its values, and the shares within each text and history."""
+        width = self.subject.width(self.X)
+        for part in self.X.parts():
+            rows = self.subject.transform.parse(self.X, part)
+            for i in range(rows.n_rows):
+                shares, base = self._of_columns(row := rows.take(slice(i, i + 1)))
+                within = {name: self._within(row, name, shares) for name in self.subject.parts}
+                values = np.pad(shares, ((0, width - len(shares)), (0, 0)))
+                yield within | {"values": values, "base": base}
 
     def _players(self, row: Views) -> Array:
         """Each token's player, or -1. The columns of a history are one, and so is a block."""
-        subject, count = self.subject, int(token_counts(self.subject, row)[0])
+        subject, count = self.subject, int(self.subject.token_counts(row)[0])
         if not subject.layout.is_table:
             return _blocks(count)
         players = np.where(subject.layout.widths > 0, np.arange(count), -1)
@@ -177,103 +160,90 @@ class _Explainer:
             players[owners] = owners[0]
         return np.unique(np.append(players, -1), return_inverse=True)[1][:-1] - 1
 
-    def _game(self, row: Views, output: int, players: Array) -> Game:
-        def play(absent: Array, donors: Array) -> Array:
-            answers, copies = np.empty(len(absent)), np.zeros(len(absent), np.intp)
-            for part in in_chunks(row, copies):
-                given = row.take(copies[part]), self.donors.select(donors[part])
-                answers[part] = self.subject.answers(
-                    masked(self.subject, *given, absent[part][:, players])
-                )[:, output]
-            return answers
+    def _game(self, rows: Views, players: Array, donors: Array) -> Game:
+        """The donor of number i is ``donors[i]``. It meets the only row, or else row i."""
+
+        def play(absent: Array, numbers: Array) -> Array:
+            answers, copies = [], numbers % rows.n_rows
+            for part in in_chunks(rows, copies):
+                pairs = rows.take(copies[part]), self.donors.select(donors[numbers[part]])
+                tokens = np.pad(absent[part], ((0, 0), (0, 1)))[:, players]  # -1 always stays
+                answers.append(self.subject.answers(masked(self.subject, *pairs, tokens)))
+            return np.vstack(answers)
 
         return play
 
-    def _of_row(self, row: Views, output: int) -> tuple[Array, float]:
-        players, n_donors = self._players(row), self.donors.n_rows
-        count, game = int(players.max(initial=-1)) + 1, self._game(row, output, players)
-        if not count:
-            return np.zeros(len(players)), self.subject.answers(row)[0, output]
-        if 2**count * n_donors <= (self.max_evals or EXACT_EVALS):
-            shares, base = _exact(game, count, n_donors)
+    def _of_columns(self, row: Views) -> tuple[Array, Array]:
+        """The (tokens, C) shares, and the (C,) base."""
+        players, donors = self._players(row), np.arange(self.donors.n_rows)
+        count = int(players.max(initial=-1)) + 1
+        if not count or 2**count * len(donors) <= (self.max_evals or EXACT_EVALS):
+            shares, base = _exact(self._game(row, players, donors), count, len(donors))
         else:
-            donors = np.arange(max((self.max_evals or SAMPLED_EVALS) // (2 * count), 1)) % n_donors
-            shares, base = _sampled(game, count, donors, np.random.default_rng(self.seed))
-            if self.subject.layout.is_table and n_donors > 1:
-                bias = self._bias(output, players, donors)
-                shares, base = shares - bias, base + bias.sum()
-        return np.append(shares, 0)[players] / np.bincount(players + 1)[players + 1], base
+            donors = np.resize(donors, max((self.max_evals or SAMPLED_EVALS) // (2 * count), 1))
+            shares, base = _sampled(self._game(row, players, donors), count, len(donors), self.seed)
+            if self.subject.layout.is_table and self.donors.n_rows > 1:
+                self.bias = self._bias(players, donors) if self.bias is None else self.bias
+                shares, base = shares - self.bias, base + self.bias.sum(axis=0)
+        sizes = np.bincount(players + 1)[players + 1, None]
+        return np.vstack([shares, 0 * base])[players] / sizes, base
 
-    def _bias(self, output: int, players: Array, donors: Array) -> Array:
+    def _bias(self, players: Array, donors: Array) -> Array:
         """A row meets few donors. The background's own mean shares show how untypical those are."""
-        if output not in self._biases:
-            count, n_rows, rng = (
-                players.max() + 1,
-                self.donors.n_rows,
-                np.random.default_rng(self.seed),
-            )
-            games = (
-                self._game(self.donors.take(slice(i, i + 1)), output, players)
-                for i in range(n_rows)
-            )
-            # Each row meets one donor, and each donor an equal part of the rows.
-            pairs = list(zip(games, np.resize(donors, n_rows), strict=True))
-            shares = np.mean(
-                [_sampled(game, count, donor[None], rng)[0] for game, donor in pairs], axis=0
-            )
-            answers = self.subject.answers(self.donors)[:, output]
-            self._biases[output] = _adding_up(shares, answers.mean() - answers[donors].mean())
-        return self._biases[output]
+        count, answers = players.max() + 1, self.subject.answers(self.donors)
+        n_rows = min(max(BIAS_EVALS // (2 * count), len(donors)), len(answers))
+        n_pairs = len(donors) * math.ceil(n_rows / len(donors))  # each donor equally often
+        game = self._game(self.donors, players, np.resize(donors, n_pairs))
+        shares = _sampled(game, count, n_pairs, self.seed)[0]
+        return _adding_up(shares, answers.mean(axis=0) - answers[donors].mean(axis=0))
 
-    def _within(self, row: Views, output: int, name: str, columns: Array, shares: Array) -> Array:
-        """The shares of a part's words or events. Also divides a history's among its ``columns``."""
-        subject, total, rng = self.subject, shares[columns].sum(), np.random.default_rng(self.seed)
-        blocks, one_order = _blocks(int(row[name].lengths[0])), np.zeros(1, np.intp)
+    def _within(self, row: Views, name: str, shares: Array) -> Array:
+        """The shares of a text's words or a history's events. Also revises its fields' shares."""
+        columns, blocks = np.unique(self.subject.parts[name]), _blocks(int(row[name].lengths[0]))
+        total = shares[columns].sum(axis=0)
 
-        def without_events(absent: Array, _: Array) -> Array:
-            rows = row.take(np.zeros(len(absent), np.intp))
-            rows[name] = shortened(rows[name], ~absent[:, blocks].ravel())
-            return subject.answers(rows)[:, output]
-
-        def without_fields(absent: Array, donors: Array) -> Array:
-            tokens = np.zeros((len(absent), len(shares)), bool)
-            tokens[:, columns] = absent
-            return self._game(row, output, np.arange(len(shares)))(tokens, donors)
+        def without_events(absent: Array, numbers: Array) -> Array:
+            rows, kept = row.take(0 * numbers), ~absent[:, blocks]
+            lengths = kept.sum(axis=1)
+            rows[name] = Sequences(rows[name].values[kept.ravel()], bounds(lengths)[:-1], lengths)
+            return self.subject.answers(rows)
 
         if len(columns) > 1:
-            shares[columns] = _adding_up(
-                _sampled(without_fields, len(columns), one_order, rng)[0], total
-            )
+            players = np.full(len(shares), -1)
+            players[columns] = np.arange(len(columns))
+            fields = self._game(row, players, np.arange(2) % self.donors.n_rows)
+            shares[columns] = _adding_up(_sampled(fields, len(columns), 2, self.seed)[0], total)
         if not blocks.size:
-            return np.zeros(0)
-        found = _sampled(without_events, blocks[-1] + 1, np.zeros(2, np.intp), rng)[0]
-        return _adding_up((found / np.bincount(blocks))[blocks], total)
+            return shares[:0]
+        found = _sampled(without_events, blocks[-1] + 1, 2, self.seed)[0]
+        return _adding_up((found / np.bincount(blocks)[:, None])[blocks], total)
 
 
 def _blocks(count: int) -> Array:
     return np.arange(count) * min(count, MAX_PLAYERS) // max(count, 1)
 
 
-def _adding_up(shares: Array, total: float) -> Array:
-    return shares + (total - shares.sum()) / len(shares)
+def _adding_up(shares: Array, total: Array) -> Array:
+    return shares + (total - shares.sum(axis=0)) / len(shares)
 
 
-def _exact(game: Game, count: int, n_donors: int) -> tuple[Array, float]:
+def _exact(game: Game, count: int, n_donors: int) -> tuple[Array, Array]:
     """From every subset of the players. Returns their values, and the answer without any."""
     absent = (np.arange(2**count)[:, None] >> np.arange(count)) % 2 == 1
     answers = game(absent.repeat(n_donors, axis=0), np.tile(np.arange(n_donors), 2**count))
-    answers, sizes = answers.reshape(-1, n_donors).mean(axis=1), count - absent.sum(axis=1)
+    answers, sizes = answers.reshape(2**count, n_donors, -1).mean(axis=1), (~absent).sum(axis=1)
     # The chance that a given set of so many others precedes a player, in a random order.
     chances = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)] + [0])
-    return answers @ np.where(absent, -chances[sizes, None], chances[sizes - 1, None]), answers[-1]
+    weights = np.where(absent, -chances[sizes, None], chances[sizes - 1, None])
+    return weights.T @ answers, answers[-1]
 
 
-def _sampled(
-    game: Game, count: int, donors: Array, rng: np.random.Generator
-) -> tuple[Array, float]:
-    """For each donor, the players arrive in a random order, and in its reverse."""
-    arrivals = rng.permuted(np.tile(np.arange(count), (len(donors), 1)), axis=1)
+def _sampled(game: Game, count: int, n_donors: int, seed: int) -> tuple[Array, Array]:
+    """The same, if for each donor the players arrive in a random order, and in its reverse."""
+    arrivals = np.random.default_rng(seed).permuted([range(count)] * n_donors, axis=1)
     arrivals = np.vstack([arrivals, count - 1 - arrivals])
     absent = (arrivals[:, None] >= np.arange(count + 1)[:, None]).reshape(-1, count)
-    answers = game(absent, np.tile(donors, 2).repeat(count + 1)).reshape(len(arrivals), -1)
-    return np.take_along_axis(np.diff(answers), arrivals, 1).mean(axis=0), answers[:, 0].mean()
+    answers = game(absent, np.tile(np.arange(n_donors), 2).repeat(count + 1))
+    answers = answers.reshape(len(arrivals), count + 1, -1)
+    gains = np.take_along_axis(np.diff(answers, axis=1), arrivals[:, :, None], axis=1)
+    return gains.mean(axis=0), answers[:, 0].mean(axis=0)

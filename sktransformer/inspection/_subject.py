@@ -9,27 +9,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseMixture, fitted_model
-from .._data.cells import cells_by_column
-from .._data.columns import TIME_PARTS
-from .._data.containers import as_container
-from .._data.frames import as_frame, take_rows
-from .._data.histories import History
-from .._data.reading import CHUNK_VALUES, Reader
+from .._data.cells import cells_by_column as cells_by_column
+from .._data.columns import TIME_PARTS as TIME_PARTS
+from .._data.containers import as_container as as_container
+from .._data.frames import as_frame as as_frame
+from .._data.frames import take_rows as take_rows
+from .._data.reading import CHUNK_VALUES as CHUNK_VALUES
+from .._data.reading import Reader
 from .._data.targets import Classes, Quantities
-from .._data.text import TextColumns
-from .._engines import forward_to_predict
-from .._model.views import WORDS, Sequences, Views
-
-__all__ = [
-    "CHUNK_VALUES",
-    "Reader",
-    "Sequences",
-    "Subject",
-    "Views",
-    "as_container",
-    "as_frame",
-    "forward_to_predict",
-]
+from .._engines import forward_to_predict as forward_to_predict
+from .._model.views import WORDS as WORDS
+from .._model.views import Sequences as Sequences
+from .._model.views import Views
 
 
 class Subject:
@@ -45,9 +36,11 @@ class Subject:
         self.model = fitted_model(self.estimator)
         self.transform, self.networks = self.model.transform, self.model.mixture.networks
         self.layout, task = self.transform.layout, self.model.task
-        self.parts = {n: own for e in self.transform.expansions for n, own in e.parts.items()}
         self.has_classes = isinstance(task, Classes)
         self.has_quantities = isinstance(task, Quantities)
+        # A table's *parts* are its texts and histories. By name: what reads each, and its columns.
+        self.readers: dict[str, Any] = {n: e for e in self.transform.expansions for n in e.parts}
+        self.parts = {name: expansion.parts[name] for name, expansion in self.readers.items()}
 
     @classmethod
     def all_in(cls, model: Any) -> list["Subject"]:
@@ -58,28 +51,33 @@ class Subject:
     def first_in(cls, model: Any) -> "Subject":
         return cls(_chains(model)[0])
 
-    @staticmethod
-    def check_alike(subjects: list["Subject"], results: list[Array]) -> None:
-        if len({found.shape for found in results}) > 1 or len({s.selection for s in subjects}) > 1:
+    @classmethod
+    def read_all(cls, model: Any, X: Any) -> list[tuple["Subject", Reader]]:
+        """Each subject and its X, whose tokens must be alike as far as names and selectors tell."""
+        pairs, tokens = [(subject, subject.read(X)) for subject in cls.all_in(model)], set()
+        for own, reader in pairs:
+            kept = (s.get_support().tobytes() for s in own.steps if hasattr(s, "get_support"))
+            tokens.add((own.width(reader), *(own.transform.names or ()), *own.parts, *kept))
+        if len(tokens) > 1:
             raise ValueError(
                 "The calibrated pipelines turn X into different tokens, so their importances "
                 "cannot be averaged. Calibrate with ensemble=False, or use feature_importances."
             )
+        return pairs
 
-    @property
-    def selection(self) -> tuple:
-        """Which columns reach the estimator, as far as names and feature selectors tell."""
-        selectors = (step for step in self.steps if hasattr(step, "get_support"))
-        return *(self.transform.names or ()), *(step.get_support().tobytes() for step in selectors)
-
-    def read(self, X: Any, steps: list[Any] | None = None) -> Reader:
+    def read(self, X: Any) -> Reader:
         """X as it reaches the estimator."""
-        for step in self.steps if steps is None else steps:
+        for step in self.steps:
             X = step.transform(X)
         return self.transform.read(X, type(self.estimator).__name__)
 
-    def rows(self, X: Reader, which: slice | Array) -> Views:
-        return self.transform.rows(X, which)
+    def tokenize(self, X: Any) -> list[list[str]] | None:
+        """Each row's words or symbols, if the last transformer knows them."""
+        if not (self.steps and hasattr(self.steps[-1], "tokenize")):
+            return None
+        for step in self.steps[:-1]:
+            X = step.transform(X)
+        return self.steps[-1].tokenize(X)
 
     def answers(self, parsed: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """A column for each class or label, as in ``decision_function``, or for each quantity."""
@@ -92,73 +90,34 @@ class Subject:
         """The tokens of the longest row, where a table's column is one."""
         return len(self.layout.columns) or int(X.sizes.max())
 
-    def length(self, X: Reader, k: int) -> int:
-        """The input tokens that network k reads of the longest row."""
-        if (view := self.networks[k].view) != self.layout.view:
-            return max(int(self.rows(X, part)[view].lengths.max()) for part in X.parts())
+    def token_counts(self, rows: Views) -> Array:
+        """The same for each row, without padding."""
+        columns = self.layout.columns
+        return np.full(rows.n_rows, len(columns)) if columns else rows.main.lengths
+
+    def length(self, X: Reader, view: str) -> int:
+        """The input tokens of the longest row, in this view."""
+        if view != self.layout.view:
+            return max(int(self.transform.rows(X, part)[view].lengths.max()) for part in X.parts())
         return len(self.transform.owners) if self.layout.is_table else int(X.sizes.max())
 
-    def cells(self, X: Reader, row: int) -> list[Any] | None:
-        """One row of a table, as the user's own values."""
-        if not self.layout.is_table or isinstance(X.source, list) or len(X.source.shape) != 2:
-            return None
-        return cells_of(X.source, slice(row, row + 1))[0].tolist()
+    def cells(self, X: Reader) -> Array | None:
+        """Those of a table, as the user's own values."""
+        is_flat = self.layout.is_table and len(getattr(X.source, "shape", ())) == 2
+        return cells_of(X.source) if is_flat else None
 
-    def words(self, X: Reader, column: int, rows: slice = slice(None)) -> list[list[str]]:
+    def words(self, X: Reader, column: int) -> list[list[str]]:
         """Those of each row of a text column."""
-        text = next(own for own in self.transform.expansions if isinstance(own, TextColumns))
-        place = text.columns.index(column)
-        return text.embedders[place].tokenize(X.texts(rows)[place])
+        place = (text := self.readers[f"text {column}"]).columns.index(column)
+        return text.embedders[place].tokenize(X.texts(slice(None))[place])
 
-    def in_given_order(self, X: Reader, view: str, values: list[Array]) -> list[Array]:
+    def in_given_order(self, X: Reader, name: str, values: list[Array]) -> list[Array]:
         """From a value for each event in the order of time, to the order of the user's lists."""
-        events = X.events((history := self._history(view)).columns, slice(None))
+        events = X.events((history := self.readers[name]).columns, slice(None))
         return np.split(np.concatenate(values)[history.order(events).argsort()], events.starts[1:])
 
-    def token_names(self, X: Reader, row: int, view: str) -> list[str] | None:
-        """For a view of a table's words or events."""
-        which = slice(row, row + 1)
-        if view == WORDS:
-            return [
-                word for j in self.layout.columns_of("text") for word in self.words(X, j, which)[0]
-            ]
-        if view not in self.parts or (history := self._history(view)).is_series:
-            return None
-        events = X.events(history.columns, which)
-        levelled = [
-            (own, f.levels)
-            for own, f in zip(events.values.T, history.fields, strict=True)
-            if f.n_codes
-        ]
-        return [
-            " ".join(
-                [
-                    f"{i}:" if levelled else str(i),
-                    *(["=other", *levels][int(own[i])][1:] for own, levels in levelled[:2]),
-                ]
-            )
-            for i in history.order(events)
-        ]
-
-    def _history(self, view: str) -> History:
-        return next(
-            e for e in self.transform.expansions if isinstance(e, History) and e.view == view
-        )
-
-    def part_names(self, names: list[str]) -> list[str]:
-        """From a name for each of a table's columns to one for each of its input tokens."""
-        parts = []
-        for name, column in zip(names, self.layout.columns, strict=True):
-            if column.one_hot:
-                parts += [f"{name}={level[1:]}" for level in column.levels] or [name]
-            elif column.kind == "datetime":
-                parts += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
-            else:
-                parts += [name] * column.width
-        return parts + [f"{names[own.owner]}: {own.name}" for own in self.transform.summaries]
-
     def output_numbers(self, model: Any, X: Any, target: Any) -> Array:
-        """Which class, label or output is explained: for all rows, or for each."""
+        """Which class, label or output is explained: one for all rows, or one for each."""
         n_outputs = self.model.task.loss.n_outputs
         choices = model.classes_.tolist() if self.has_classes else list(range(n_outputs))
         if target is None and self.has_classes:
@@ -176,9 +135,8 @@ class Subject:
         return np.array([choices.index(target)])
 
 
-def cells_of(table: Any, rows: slice = slice(None)) -> Array:
-    """As objects. A sequence is shown by its length."""
-    table = take_rows(table, rows)
+def cells_of(table: Any) -> Array:
+    """As objects. A list is shown by its length."""
     out = np.empty(table.shape, object)
     for j, cells in enumerate(cells_by_column(table, "X")):
         is_nested = cells.sort == "sequence"

@@ -103,7 +103,7 @@ def test_a_mixed_frame_is_explained_by_its_own_columns():
         AttentionDisplay.from_estimator(model, frame, network=0).tokens
     )
     assert AttentionDisplay.from_estimator(model, frame, network=1).tokens[:2] == ["it", "was"]
-    assert "no layers" in AttentionDisplay.from_estimator(model, frame, network=2).title
+    assert "no attention" in AttentionDisplay.from_estimator(model, frame, network=2).title
     plt.close("all")
 
 

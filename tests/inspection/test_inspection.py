@@ -97,7 +97,7 @@ def test_results_do_not_depend_on_chunks(monkeypatch):
     maps, importances = attention_maps(clf, X), token_importances(clf, X)
     monkeypatch.setattr("sktransformer._data.reading.CHUNK_VALUES", 100)
     monkeypatch.setattr("sktransformer._model.views.CHUNK_FLOATS", 5000)
-    monkeypatch.setattr("sktransformer.inspection._occlusion.CHUNK_VALUES", 100)
+    monkeypatch.setattr("sktransformer.inspection._masking.CHUNK_VALUES", 100)
     for found, expected in zip(attention_maps(clf, X), maps, strict=True):
         assert_allclose(found, expected, rtol=1e-5)
     assert_allclose(token_importances(clf, X), importances, atol=1e-10)
