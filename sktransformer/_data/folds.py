@@ -13,6 +13,8 @@ from .weights import Merged
 MIN_FOLDS = 8
 MAX_FOLD_ROWS = 2500  # more would only slow the checks of early stopping
 MAX_DISCRETE_VALUES = 32  # of a column of numbers
+MAX_HELD_SHARE = 1 / 16  # of the weight, that one discrete row may take out of training
+SPREAD_ROWS = 256  # few discrete rows are cut into about this many pieces
 LATER_ROWS = 0.25  # the fraction that judges, under ``time_feature``
 
 
@@ -74,19 +76,23 @@ def spread_discrete_rows(dealt: Dealt, rows: Sequences, is_code: Array | bool) -
     is_repeated = np.bincount(units, copies) >= MIN_FOLDS
     # A few rows that are repeated, each with one label, were oversampled.
     is_repeated &= (np.bincount(units) > 1) | (is_repeated.mean() > 0.5)
-    firsts = np.unique(units, return_index=True)[1]
-    if not is_repeated.any() or not _fills_its_space(rows.take(firsts), is_code):
+    is_heavy = np.bincount(units, dealt.weights) > MAX_HELD_SHARE * dealt.weights.sum()
+    is_split, firsts = (is_repeated | is_heavy)[units], np.unique(units, return_index=True)[1]
+    if not is_split.any() or not _fills_its_space(rows.take(firsts), is_code):
         return dealt
-    whole, split = np.flatnonzero(~is_repeated[units]), np.flatnonzero(is_repeated[units])
+    whole, split = np.flatnonzero(~is_split), np.flatnonzero(is_split)
+    copies = np.where(is_repeated[units] | ~is_split, copies, 10_000)  # else it is spread evenly
+    # Each piece counts as one row of evidence, so a fold may get several.
     n_folds = max(MIN_FOLDS, int(dealt.folds.max()) + 1)
-    spread = np.random.default_rng(0).multinomial(copies[split], [1 / n_folds] * n_folds)
-    pieces, folds = np.nonzero(spread)
-    split, counts = split[pieces], spread[pieces, folds]
+    n_pieces = n_folds * max(SPREAD_ROWS // (n_folds * len(split)), 1)
+    spread = np.random.default_rng(0).multinomial(copies[split], [1 / n_pieces] * n_pieces)
+    owners, pieces = np.nonzero(spread)
+    split, counts = split[owners], spread[owners, pieces]
     return Dealt(
         np.append(whole, split),
         np.append(dealt.weights[whole], dealt.weights[split] * counts / copies[split]),
-        np.append(dealt.folds[whole], folds).astype(np.int32),
-        np.append(units[whole], (1 + folds) * len(is_repeated) + units[split]),
+        np.append(dealt.folds[whole], pieces % n_folds).astype(np.int32),
+        np.append(units[whole], (1 + pieces) * len(is_repeated) + units[split]),
         np.append(copies[whole], counts),
         dealt.cuts,
     )
