@@ -1,10 +1,13 @@
-"""What the transformers share: the saved format and the tags."""
+"""What the transformers share: their methods, the saved format and the tags."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 # Raise this whenever fitted state, or the way it is read (splitting, hashing), changes meaning,
 # and keep reading the older formats.
@@ -13,6 +16,41 @@ FORMAT_VERSION = 2
 
 class SequenceTransformer(TransformerMixin, BaseEstimator):
     """A transformer from strings to a list of (l_i, d) float32 arrays."""
+
+    _transform: Callable[[Any], list[np.ndarray]]
+    _tokenize: Callable[[Any], list[list]]
+
+    def transform(self, X: Any) -> list[np.ndarray]:
+        """Turn each row into a sequence of token vectors.
+
+        Parameters
+        ----------
+        X : list, array, Series or frame of n_samples rows
+            As in :meth:`fit`. A missing row is an empty sequence.
+
+        Returns
+        -------
+        sequences : list of ndarray of shape (l_i, token_dim_)
+            One float32 array per row, unpadded.
+        """
+        check_is_fitted(self)
+        return self._transform(X)
+
+    def tokenize(self, texts: Any) -> list[list]:
+        """Give the tokens that the rows of each array from :meth:`transform` stand for.
+
+        Parameters
+        ----------
+        texts : list, array, Series or frame of n_samples rows
+            As X in :meth:`fit`.
+
+        Returns
+        -------
+        tokens : list of list
+            Each row's words, word pieces or symbols. A missing symbol is None.
+        """
+        check_is_fitted(self)
+        return self._tokenize(texts)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "format_version_")

@@ -9,14 +9,16 @@ afterwards. So the training texts get theirs from the other folds, as in `Target
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from numpy import ndarray as Array
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._data.hashing import hash_strings
-from ._hashing import look_up, sign_codes
+from .._model.rows.lookup import look_up
+from .._segments import bounds
+from ._word_vectors import sign_codes
 from ._words import Corpus
 
 _N_FOLDS = 10
@@ -28,95 +30,80 @@ _RIDGE_STEPS = 30
 _SMOOTHING = 0.5
 _PAIR_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that order matters and no bit is lost
 
+Scores = dict[str, Array]
 
-class _Units(NamedTuple):
-    of_token: np.ndarray  # (3, n_tokens) indices of units
-    n_units: int
-    # One entry for each feature of each unit:
-    unit: np.ndarray
-    feature: np.ndarray  # hashes
-    share: np.ndarray  # 1 / sqrt(the unit's number of features)
 
-    def matrix(self, known: np.ndarray) -> csr_array:
+class _Units:
+    """A corpus's units, and their features."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        singles = hash_strings(corpus.words)[corpus.tokens]
+        pairs = (corpus.shift(singles, 0) + np.uint64(1)) * _PAIR_MULTIPLIER + singles
+        hashes, of_token = np.unique(np.concatenate([singles, pairs]), return_inverse=True)
+        # The leading space keeps an n-gram apart from the word of the same letters.
+        ngrams = [
+            [f" {marked[i : i + n]}" for n in _NGRAM_SIZES for i in range(len(marked) - n + 1)]
+            for marked in (f"<{word}>" for word in corpus.words)
+        ]
+        self.of_token = np.append(of_token, len(hashes) + corpus.tokens).reshape(3, -1)
+        self.sizes = np.array([1] * len(hashes) + list(map(len, ngrams)), np.intp)  # in features
+        self.features = np.append(hashes, hash_strings(gram for row in ngrams for gram in row))
+
+    def matrix(self, known: Array) -> csr_array:
         """Return (n_units, n_known), without the features whose hashes are not `known`."""
-        column = look_up(known, self.feature)
-        seen = column >= 0
-        entries = (self.share[seen], (self.unit[seen], column[seen]))
-        return csr_array(entries, (self.n_units, len(known)))
-
-
-def _find_units(corpus: Corpus) -> _Units:
-    words = corpus.words
-    word_hashes = hash_strings(words)[corpus.tokens]
-    pair_hashes = (corpus.shift(word_hashes, 0) + np.uint64(1)) * _PAIR_MULTIPLIER + word_hashes
-    hashes, of_token = np.unique(np.concatenate([word_hashes, pair_hashes]), return_inverse=True)
-
-    # The leading space keeps an n-gram apart from the word of the same letters.
-    ngrams = [
-        [f" {marked[i : i + n]}" for n in _NGRAM_SIZES for i in range(len(marked) - n + 1)]
-        for marked in (f"<{word}>" for word in words)
-    ]
-    sizes = np.array([1] * len(hashes) + [len(row) for row in ngrams], np.intp)
-    return _Units(
-        of_token=np.concatenate([of_token, len(hashes) + corpus.tokens]).reshape(3, -1),
-        n_units=len(sizes),
-        unit=np.repeat(np.arange(len(sizes)), sizes),
-        feature=np.concatenate([hashes, hash_strings(gram for row in ngrams for gram in row)]),
-        share=np.repeat(sizes**-0.5, sizes),
-    )
+        columns = look_up(self.features, known, np.arange(len(known) + 1))
+        entries = np.repeat(self.sizes**-0.5, self.sizes), columns, bounds(self.sizes)
+        return csr_array(entries, (len(self.sizes), len(known) + 1))[:, :-1]
 
 
 class EvidenceLearner:
     """Learn feature scores from a corpus and its labels, which are 0, 1, ... in order."""
 
-    def __init__(self, corpus: Corpus, labels: np.ndarray) -> None:
+    def __init__(self, corpus: Corpus, labels: Array) -> None:
         self.corpus, self.labels = corpus, labels
         self.class_codes = _class_codes(labels.max() + 1)
         self.n_channels = 4 * self.class_codes.shape[1]
-        self.units = units = _find_units(corpus)
+        self.units = units = _Units(corpus)
         # Texts by features is kept as a product of two matrices, which is far sparser.
-        entries = (np.tile(corpus.text_of_token, 3), units.of_token.ravel())
-        self.text_units = csr_array(
-            (np.ones(units.of_token.size), entries), (len(labels), units.n_units)
-        )
+        texts = np.tile(np.repeat(np.arange(len(labels)), corpus.lengths), 3)
+        entries = np.ones(len(texts)), (texts, units.of_token.ravel())
+        self.text_units = csr_array(entries, (len(labels), len(units.sizes)))
         self.text_units.data[:] = 1  # a repeated word counts once
-        hashes, feature = np.unique(units.feature, return_inverse=True)
-        counts = np.bincount(feature, self.text_units.sum(axis=0)[units.unit])
+        hashes, feature = np.unique(units.features, return_inverse=True)
+        counts = np.bincount(feature, np.repeat(self.text_units.sum(axis=0), units.sizes))
         kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_FEATURES])
         self.hashes = hashes[kept]
         self.unit_features = units.matrix(self.hashes)
         self.rarity = np.log1p(len(labels) / counts[kept])[:, None] / np.log1p(len(labels))
 
-    def fit(self, rows: np.ndarray | slice = slice(None)) -> dict[str, np.ndarray]:
+    def fit(self, rows: Array | slice = slice(None)) -> Scores:
         """Return sorted feature `hashes`, and their (n_features, k) `ratios` and `weights`."""
         text_units, labels = self.text_units[rows], self.labels[rows]
-        ratios = self._log_count_ratios(text_units, labels)
+        ratios = self._log_count_ratios(text_units, labels).astype(np.float32)
         weights = self._ridge_weights(text_units, labels, self.corpus.lengths[rows])
-        return {
-            "hashes": self.hashes,
-            "ratios": ratios.astype(np.float32),
-            "weights": weights.astype(np.float32),
-        }
+        return {"hashes": self.hashes, "ratios": ratios, "weights": weights.astype(np.float32)}
 
-    def own_splits(self, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    def own_splits(self, groups: Array | None) -> list[tuple[Array, Array]]:
         """A text's fold follows from its group, or from its words, which its copies share."""
         if groups is None:
             words = np.array(self.corpus.words, dtype=object)[self.corpus.tokens]
-            groups = hash_strings(" ".join(text) for text in self.corpus.split(words))
-        folds = groups % np.uint64(_N_FOLDS)
+            keys = hash_strings(" ".join(text) for text in self.corpus.split(words))
+        else:  # numbered, since the hashes of a few groups might all fall in one fold
+            keys = np.unique(groups, return_inverse=True)[1]
+        folds = keys % _N_FOLDS
         return [(folds != fold, folds == fold) for fold in np.unique(folds)]
 
-    def cross_fit(self, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def cross_fit(self, splits: Sequence[tuple[Array, Array]]) -> Array:
         """Return (n_tokens, 4 k) evidence. In each split, the first texts inform the second."""
         evidence = np.zeros((len(self.corpus.tokens), self.n_channels), np.float32)
         for informing, informed in splits:
-            if informing.any() and (held_out := informed[self.corpus.text_of_token]).any():
+            if informing.any() and (held_out := np.repeat(informed, self.corpus.lengths)).any():
                 scores = self.fit(np.flatnonzero(informing))
                 of_token = self.units.of_token[:, held_out]
                 evidence[held_out] = _gather(scores, self.unit_features, of_token)
         return evidence
 
-    def _log_count_ratios(self, text_units: csr_array, labels: np.ndarray) -> np.ndarray:
+    def _log_count_ratios(self, text_units: csr_array, labels: Array) -> Array:
         """Log of a feature's count in each class over the count that chance would give."""
         presence = (self.unit_features > 0).T
         totals = presence @ text_units.sum(axis=0)
@@ -128,16 +115,14 @@ class EvidenceLearner:
             ratios += ratio[:, None] * self.class_codes[label]
         return ratios
 
-    def _ridge_weights(
-        self, text_units: csr_array, labels: np.ndarray, lengths: np.ndarray
-    ) -> np.ndarray:
+    def _ridge_weights(self, text_units: csr_array, labels: Array, lengths: Array) -> Array:
         """Solve (A A' + penalty) dual = targets by conjugate gradients, all classes at once."""
         scale = np.maximum(lengths, 1)[:, None] ** -0.5
 
-        def to_weights(dual: np.ndarray) -> np.ndarray:
+        def to_weights(dual: Array) -> Array:
             return self.rarity**2 * (self.unit_features.T @ (text_units.T @ (scale * dual)))
 
-        def multiply(flat: np.ndarray) -> np.ndarray:
+        def multiply(flat: Array) -> Array:
             dual = flat.reshape(targets.shape)
             image = scale * (text_units @ (self.unit_features @ to_weights(dual)))
             return image + (_RIDGE_PENALTY * dual - image.mean(axis=0))  # a free intercept
@@ -149,7 +134,7 @@ class EvidenceLearner:
         return to_weights(dual.reshape(targets.shape))
 
 
-def _class_codes(n_classes: int) -> np.ndarray:
+def _class_codes(n_classes: int) -> Array:
     """Return (n_classes, k): the channels in which each class's score is written."""
     if n_classes == 2:
         return np.array([[-1.0], [1.0]])
@@ -158,15 +143,13 @@ def _class_codes(n_classes: int) -> np.ndarray:
     return sign_codes(map(str, range(n_classes)), _MAX_CLASS_CHANNELS).astype(float)
 
 
-def _gather(
-    scores: dict[str, np.ndarray], unit_features: csr_array, of_token: np.ndarray
-) -> np.ndarray:
+def _gather(scores: Scores, unit_features: csr_array, of_token: Array) -> Array:
     ratios = (unit_features @ scores["ratios"]).astype(np.float32)
     weights = (unit_features @ scores["weights"]).astype(np.float32)
     return np.hstack([*(ratios[unit] for unit in of_token), sum(weights[u] for u in of_token)])
 
 
-def label_evidence(scores: dict[str, np.ndarray], corpus: Corpus) -> np.ndarray:
+def label_evidence(scores: Scores, corpus: Corpus) -> Array:
     """Return (n_tokens, 4 k): ratios of the word, pair and spelling, then their summed weights."""
-    units = _find_units(corpus)
+    units = _Units(corpus)
     return _gather(scores, units.matrix(scores["hashes"]), units.of_token)

@@ -57,14 +57,10 @@ def fit_projection(
 
 def _class_directions(pooled: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return axes that span a ridge regression of the classes on the texts' mean tokens."""
-    pooled = pooled - pooled.mean(axis=0)
-    gram = pooled.T @ pooled
-    penalty = _SHRINKAGE * np.trace(gram) / len(gram)
-    if penalty == 0:
-        return np.zeros((len(gram), 0))
-    class_sums = np.zeros((labels.max() + 1, len(gram)))
-    np.add.at(class_sums, labels, pooled)
-    weights = np.linalg.solve(gram + penalty * np.eye(len(gram)), class_sums.T)
+    pooled, is_class = pooled - pooled.mean(axis=0), labels[:, None] == np.unique(labels)
+    penalty = _SHRINKAGE * np.sum(pooled**2) / pooled.shape[1] or 1.0
+    gram = pooled.T @ pooled + penalty * np.eye(pooled.shape[1])
+    weights = np.linalg.solve(gram, pooled.T @ is_class)
     return _principal_axes(weights @ weights.T, np.sum(weights**2))
 
 

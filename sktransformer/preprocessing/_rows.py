@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._checks import is_missing
+from .._data.frames import as_frame
 
 
 def is_ordered_collection(value: object) -> bool:
@@ -31,19 +32,15 @@ def read_rows(X: Any) -> list[Any]:
         raise ValueError(
             f"X is a single string ({X[:30]!r}), but must hold one entry per row. Pass [X]."
         )
-    if issparse(X) or not (is_ordered_collection(X) or hasattr(X, "to_pydict")):
-        raise TypeError(
-            f"X is of type {type(X).__name__}, but must be a list, an array, a Series or a "
-            "one-column frame, with one entry per row."
-        )
-    shape: tuple[int, ...] = getattr(X, "shape", ())
-    if len(shape) > 2:
+    if (frame := as_frame(X)) is not None:
+        X = frame
+    elif issparse(X) or not is_ordered_collection(X):
+        raise TypeError(f"X is a {type(X).__name__}. Pass a list, an array, a Series or a frame.")
+    if len(shape := getattr(X, "shape", (1,))) > 2:
         raise ValueError(f"X has shape {shape}, but must have one or two axes.")
     if len(shape) == 2:
-        if hasattr(X, "to_pydict"):  # pyarrow
-            X = np.array(list(X.to_pydict().values()), object).T
-        rows = X.rows() if hasattr(type(X), "rows") else np.asarray(X, object).tolist()  # polars
-        return [row[0] for row in rows] if shape[1] == 1 else rows
+        rows = X.rows() if hasattr(type(X), "rows") else np.asarray(X, object).tolist()
+        return [row[0] if len(row) == 1 else row for row in rows]
     for method in ("to_list", "to_pylist"):  # pandas and polars; pyarrow
         if hasattr(type(X), method):
             return getattr(X, method)()
@@ -56,18 +53,10 @@ def read_texts(X: Any) -> list[str]:
     for row, value in enumerate(read_rows(X)):
         if isinstance(value, list | tuple) and len(value) == 1:  # a column, as nested lists
             value = value[0]
-        if isinstance(value, str | bytes):
-            texts.append(as_string(value, row))
-        elif is_missing(value):
-            texts.append("")
-        else:
-            remedy = (
-                "Select one column, or join the columns or words into one string per row."
-                if is_ordered_collection(value)
-                else "Convert it with str()."
-            )
+        if not (isinstance(value, str | bytes) or is_missing(value)):
             raise TypeError(
-                f"Row {row} of X is {value!r:.60} ({type(value).__name__}), but TextEmbedder "
-                f"takes one string or None per row. {remedy}"
+                f"Row {row} of X is {value!r:.60}, but TextEmbedder takes one string or None per "
+                "row. Select one column, join words into one string, or convert it with str()."
             )
+        texts.append("" if is_missing(value) else as_string(value, row))
     return texts

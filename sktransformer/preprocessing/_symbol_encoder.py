@@ -4,12 +4,11 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._checks import COUNT, FLAG, check, is_missing
 from ._base import FORMAT_VERSION, SequenceTransformer
-from ._hashing import sign_codes
 from ._rows import as_string, is_ordered_collection, read_rows
+from ._word_vectors import sign_codes
 
 Symbol = str | int | None  # None is a missing symbol
 
@@ -82,7 +81,7 @@ class SymbolEncoder(SequenceTransformer):
         check("ignore_case", self.ignore_case, FLAG)
         check("ignore_whitespace", self.ignore_whitespace, FLAG)
         check("max_token_dim", self.max_token_dim, COUNT)
-        sequences = self._read(X)
+        sequences = self._tokenize(X)
         symbols = {symbol for sequence in sequences for symbol in sequence if symbol is not None}
         if not symbols:
             raise ValueError("X holds no symbols. Fit on at least one sequence that is not empty.")
@@ -96,45 +95,16 @@ class SymbolEncoder(SequenceTransformer):
         self.format_version_ = FORMAT_VERSION
         return self
 
-    def transform(self, X: Any) -> list[np.ndarray]:
-        """Encode each row.
-
-        Parameters
-        ----------
-        X : list, array, Series or frame of n_samples rows
-            Sequences of any length, as in `fit`. A missing row is an empty sequence.
-
-        Returns
-        -------
-        sequences : list of ndarray of shape (l_i, token_dim_)
-            One float32 array per row, unpadded.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: Any) -> list[np.ndarray]:
         if len(self.symbols_) == self.token_dim_:
             codes = np.eye(self.token_dim_, dtype=np.float32)
         else:
             codes = sign_codes(map(repr, self.symbols_), self.token_dim_)
         codes = np.pad(codes, ((0, 1), (0, 0)))  # row -1 is for unknown symbols
         index: dict[Symbol, int] = {symbol: i for i, symbol in enumerate(self.symbols_)}
-        return [codes[[index.get(symbol, -1) for symbol in row]] for row in self._read(X)]
+        return [codes[[index.get(symbol, -1) for symbol in row]] for row in self._tokenize(X)]
 
-    def tokenize(self, texts: Any) -> list[list[Symbol]]:
-        """Give the symbols that the rows of each array from `transform` stand for.
-
-        Parameters
-        ----------
-        texts : list, array, Series or frame of n_samples rows
-            Sequences, as in `transform`.
-
-        Returns
-        -------
-        symbols : list of list
-            One symbol per token; None where it is missing.
-        """
-        check_is_fitted(self)
-        return self._read(texts)
-
-    def _read(self, X: Any) -> list[list[Symbol]]:
+    def _tokenize(self, X: Any) -> list[list[Symbol]]:
         return [self._read_sequence(value, row) for row, value in enumerate(read_rows(X))]
 
     def _read_sequence(self, value: Any, row: int) -> list[Symbol]:
@@ -166,9 +136,7 @@ class SymbolEncoder(SequenceTransformer):
         if is_missing(item):
             return None
         # Integer codes turn into floats when a table pads them with NaN.
-        if isinstance(item, Integral | np.bool_) or (
-            isinstance(item, float | np.floating) and float(item).is_integer()
-        ):
+        if isinstance(item, Integral | np.bool_ | float | np.floating) and item % 1 == 0:
             return int(item)
         raise TypeError(
             f"Row {row} of X holds {item!r:.60} ({type(item).__name__}), but a symbol must be a "

@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from numpy import ndarray as Array
 
 from .._checks import AUTO, COUNT, FLAG, NONE, Rule, check, integers
 from .._data.targets import read_labels
@@ -14,7 +16,7 @@ from ._base import FORMAT_VERSION, SequenceTransformer
 from ._hub import find_model
 from ._label_evidence import EvidenceLearner, label_evidence
 from ._model_files import ModelFiles, fingerprint, read_settings
-from ._onnx_encoder import encode, split_pieces
+from ._onnx_encoder import encode, load_tokenizer
 from ._projection import fit_projection, project
 from ._rows import read_texts
 from ._vector_cache import VectorCache
@@ -116,90 +118,57 @@ class TextEmbedder(SequenceTransformer):
         y : array-like of shape (n_samples,), default=None
             Class labels.
         groups : array-like of shape (n_samples,), default=None
-            Only :meth:`fit_transform` needs them.
+            In :meth:`fit_transform`, no label reaches the vectors of another text of its group.
 
         Returns
         -------
         self : TextEmbedder
             The fitted embedder.
         """
-        self._fit(X, y)
+        self._fit(X, y, groups is not None)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> list[np.ndarray]:
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> list[Array]:
         """Fit, and embed the training texts; see the class's notes.
 
         Parameters
         ----------
-        X : list, array, Series or one-column frame of n_samples strings
-            The training texts. None and NaN count as empty.
-        y : array-like of shape (n_samples,), default=None
-            Class labels.
-        groups : array-like of shape (n_samples,), default=None
-            No text's label reaches the vectors of another text of its group.
+        X, y, groups : array-like
+            As in :meth:`fit`.
 
         Returns
         -------
         sequences : list of ndarray of shape (l_i, token_dim_)
             One float32 array per text, unpadded.
         """
-        texts, learner = self._fit(X, y)
+        return self._cross_fit(X, y, groups=groups)
+
+    def _cross_fit(self, X: Any, y: Any, splits: Any = None, groups: Any = None) -> list[Array]:
+        """For a table's column, the estimator's ``splits`` say which rows may inform which."""
+        texts, learner = self._fit(X, y, splits is not None or groups is not None)
         if learner is None:
             return self.transform(texts)
-        hashes = None if groups is None else read_groups(groups, np.ones(len(texts)))
-        return self._embed_words(learner.corpus, learner.cross_fit(learner.own_splits(hashes)))
-
-    def _cross_fit(self, texts: list[str], labels: np.ndarray, splits: Any) -> list[np.ndarray]:
-        """`fit_transform` for a table's column, whose estimator says which rows may inform which.
-
-        A pretrained model's projection would serve all rows at once, so it gets no labels.
-        """
-        texts, learner = self._fit(texts, labels if self.model is None else None)
-        if learner is None:
-            return self.transform(texts)
+        if splits is None:
+            hashes = None if groups is None else read_groups(groups, np.ones(len(texts)))
+            splits = learner.own_splits(hashes)
         return self._embed_words(learner.corpus, learner.cross_fit(splits))
 
-    def transform(self, X: Any) -> list[np.ndarray]:
-        """Embed texts.
-
-        Parameters
-        ----------
-        X : list, array, Series or one-column frame of n_samples strings
-            The texts. None and NaN count as empty.
-
-        Returns
-        -------
-        sequences : list of ndarray of shape (l_i, token_dim_)
-            One float32 array per text, unpadded.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: Any) -> list[Array]:
         texts = read_texts(X)
-        files = self._fitted_model()
-        if files is not None:
-            return self._embed_pieces(files, texts)
-        corpus = read_corpus(texts, self.max_tokens_)
-        scores = self._state_.get("evidence")
-        return self._embed_words(corpus, label_evidence(scores, corpus) if scores else None)
+        if (files := self._fitted_model()) is None:
+            corpus, scores = read_corpus(texts, self.max_tokens_), self._state_.get("evidence")
+            return self._embed_words(corpus, label_evidence(scores, corpus) if scores else None)
+        sequences = [np.zeros((0, self.token_dim_), np.float32)] * len(texts)
+        for positions, vectors in self._encode(files, texts):
+            for position in positions:
+                sequences[position] = project(self._state_["projection"], vectors)
+        return sequences
 
-    def tokenize(self, texts: Any) -> list[list[str]]:
-        """Give the words that the rows of each array from `transform` stand for.
-
-        Parameters
-        ----------
-        texts : list, array, Series or one-column frame of n_samples strings
-            The texts.
-
-        Returns
-        -------
-        tokens : list of list of str
-            Words and punctuation or, with a model, its word pieces and markers such as ``[CLS]``.
-        """
-        check_is_fitted(self)
-        texts = read_texts(texts)
-        files = self._fitted_model()
-        if files is not None:
-            return split_pieces(files, _worded(texts, self._state_["model"]), self.max_tokens_)
-        return [split_words(text, self.max_tokens_) for text in texts]
+    def _tokenize(self, X: Any) -> list[list[str]]:
+        if (files := self._fitted_model()) is None:
+            return [split_words(text, self.max_tokens_) for text in read_texts(X)]
+        tokenizer, texts = load_tokenizer(files, self.max_tokens_), self._worded(read_texts(X))
+        return [list(map(tokenizer.id_to_token, tokenizer.encode(text).ids)) for text in texts]
 
     def _check_parameters(self) -> None:
         for name in ("model", "cache_dir"):
@@ -210,7 +179,7 @@ class TextEmbedder(SequenceTransformer):
         check("use_labels", self.use_labels, FLAG)
         check("verbose", self.verbose, AUTO, FLAG, integers(-math.inf))
 
-    def _class_numbers(self, y: Any, n_rows: int) -> np.ndarray | None:
+    def _class_numbers(self, y: Any, n_rows: int) -> Array | None:
         """The classes as 0, 1, ..., or None if there is nothing to learn from them."""
         if y is None or not self.use_labels:
             return None
@@ -225,23 +194,22 @@ class TextEmbedder(SequenceTransformer):
     def _width(self, auto: int) -> int:
         return auto if self.n_components == "auto" else int(self.n_components)
 
-    def _fit(self, X: Any, y: Any) -> tuple[list[str], EvidenceLearner | None]:
+    def _fit(self, X: Any, y: Any, is_split: bool) -> tuple[list[str], EvidenceLearner | None]:
         """Return the texts and, if there is evidence to cross-fit, its learner."""
         self._forget_fit()
         self._check_parameters()
         texts = read_texts(X)
         if not any(text.strip() for text in texts):
             raise ValueError("X holds no words. Fit on at least one text that is not empty.")
-        labels = self._class_numbers(y, len(texts))
-        learner = None
+        labels, learner = self._class_numbers(y, len(texts)), None
         if self.model is None:
             learner = self._fit_words(texts, labels)
-        else:
-            self._fit_pieces(find_model(self.model), texts, labels)
+        else:  # one projection serves all rows, so it would carry labels across any split
+            self._fit_pieces(find_model(self.model), texts, None if is_split else labels)
         self.format_version_ = FORMAT_VERSION
         return texts, learner
 
-    def _fit_words(self, texts: list[str], labels: np.ndarray | None) -> EvidenceLearner | None:
+    def _fit_words(self, texts: list[str], labels: Array | None) -> EvidenceLearner | None:
         self.max_tokens_ = int(self.max_tokens)
         corpus = read_corpus(texts, self.max_tokens_)
         words = fit_word_vectors(corpus, self._width(_LEARNED_COMPONENTS))
@@ -254,12 +222,12 @@ class TextEmbedder(SequenceTransformer):
         self.token_dim_ += learner.n_channels
         return learner
 
-    def _embed_words(self, corpus: Corpus, evidence: np.ndarray | None) -> list[np.ndarray]:
+    def _embed_words(self, corpus: Corpus, evidence: Array | None) -> list[Array]:
         vectors = word_vectors(self._state_["words"], corpus.words)
         tokens = np.hstack([vectors, describe_shapes(corpus.spellings)])[corpus.tokens]
         return corpus.split(tokens if evidence is None else np.hstack([tokens, evidence]))
 
-    def _fit_pieces(self, files: ModelFiles, texts: list[str], labels: np.ndarray | None) -> None:
+    def _fit_pieces(self, files: ModelFiles, texts: list[str], labels: Array | None) -> None:
         limit, prefix, lower_case = read_settings(files.tokenizer.parent)
         self.max_tokens_ = int(min(self.max_tokens, limit))
         model: dict[str, Any] = {"fingerprint": files.fingerprint, "revision": files.revision}
@@ -267,20 +235,18 @@ class TextEmbedder(SequenceTransformer):
         if len(texts) > _PROJECTION_TEXTS:
             sample = np.random.default_rng(0).permutation(len(texts))[:_PROJECTION_TEXTS]
             texts, labels = [texts[i] for i in sample], None if labels is None else labels[sample]
-        with VectorCache(self.cache_dir) as cache:
-            encoded = encode(files, _worded(texts, model), self.max_tokens_, cache, self.verbose)
-            projection = fit_projection(encoded, labels, self._width(_PRETRAINED_COMPONENTS))
-        self._state_ = {"model": model, "projection": projection}
-        self.token_dim_ = projection["components"].shape[1]
+        self._state_, width = {"model": model}, self._width(_PRETRAINED_COMPONENTS)
+        self._state_["projection"] = fit_projection(self._encode(files, texts), labels, width)
+        self.token_dim_ = self._state_["projection"]["components"].shape[1]
 
-    def _embed_pieces(self, files: ModelFiles, texts: list[str]) -> list[np.ndarray]:
-        sequences = [np.zeros((0, self.token_dim_), np.float32)] * len(texts)
-        texts = _worded(texts, self._state_["model"])
-        with VectorCache(self.cache_dir) as cache:
-            for positions, vectors in encode(files, texts, self.max_tokens_, cache, self.verbose):
-                for position in positions:
-                    sequences[position] = project(self._state_["projection"], vectors)
-        return sequences
+    def _encode(self, files: ModelFiles, texts: list[str]) -> Iterator[tuple[list[int], Array]]:
+        with closing(VectorCache(self.cache_dir)) as cache:
+            yield from encode(files, self._worded(texts), self.max_tokens_, cache, self.verbose)
+
+    def _worded(self, texts: list[str]) -> list[str]:
+        """The texts as the fitted model reads them."""
+        texts = [self._state_["model"].get("prefix", "") + text for text in texts]
+        return [text.lower() for text in texts] if self._state_["model"].get("lower") else texts
 
     def _fitted_model(self) -> ModelFiles | None:
         """Find `model` again: it may have moved since `fit`, but must not have changed."""
@@ -302,9 +268,3 @@ class TextEmbedder(SequenceTransformer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"prefix": None} | state)  # format 1 had none
-
-
-def _worded(texts: list[str], model: dict[str, Any]) -> list[str]:
-    """The texts as the fitted model reads them."""
-    texts = [model.get("prefix", "") + text for text in texts]
-    return [text.lower() for text in texts] if model.get("lower") else texts

@@ -1,12 +1,15 @@
 """Word vectors learned without labels, from each word's neighbours."""
 
+from collections.abc import Iterable
+from hashlib import shake_128
+
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.hashing import hash_strings
-from ._hashing import look_up, sign_codes
+from .._model.rows.lookup import look_up
 from ._words import Corpus
 
 _MIN_COUNT = 10  # a vector for a rarer word would only let a network memorise the word's texts
@@ -15,21 +18,17 @@ _MAX_WORDS = 20_000
 
 def fit_word_vectors(corpus: Corpus, width: int) -> dict[str, np.ndarray]:
     """Return the frequent words' sorted `hashes` and their (n_words, width) `vectors`."""
-    words = corpus.words
-    hashes, first, word_of_spelling = np.unique(
-        hash_strings(words), return_index=True, return_inverse=True
-    )
-    counts = np.bincount(word_of_spelling[corpus.tokens])
+    spelled = hash_strings(words := corpus.words)[corpus.tokens]
+    hashes, first, counts = np.unique(spelled, return_index=True, return_counts=True)
     # A small corpus has few frequent words, and would be left with none.
     min_count = min(_MIN_COUNT, 1 + len(corpus.lengths) // 200)
     n_kept = min(_MAX_WORDS, max(1, int(np.sum(counts >= min_count))))
     kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
 
-    tokens = look_up(hashes[kept], hash_strings(words))[corpus.tokens]
-    tokens[tokens < 0] = n_kept  # all rare words count as one neighbour
+    tokens = look_up(spelled, hashes[kept], np.arange(n_kept + 1))  # rare words count as one
     usage = _factorize_neighbours(tokens, corpus.shift(tokens, n_kept + 1), n_kept, width)
     # Words that are used alike, such as "who" and "where", must still be told apart.
-    identity = sign_codes([words[i] for i in first[kept]], width)
+    identity = sign_codes([words[i] for i in corpus.tokens[first[kept]]], width)
     return {"hashes": hashes[kept], "vectors": (usage + identity).astype(np.float32)}
 
 
@@ -52,4 +51,11 @@ def word_vectors(state: dict[str, np.ndarray], words: list[str]) -> np.ndarray:
     """Return (n, width + 1): each word's vector, and a flag for the words that have none."""
     table = np.pad(state["vectors"], ((0, 1), (0, 1)))
     table[-1, -1] = 1
-    return table[look_up(state["hashes"], hash_strings(words))]
+    return look_up(hash_strings(words), state["hashes"], table)
+
+
+def sign_codes(strings: Iterable[str], width: int) -> np.ndarray:
+    """Return (n, width) nearly orthogonal unit vectors of signs, the same in every release."""
+    digests = b"".join(shake_128(string.encode()).digest(width) for string in strings)
+    bits = np.frombuffer(digests, np.uint8).reshape(-1, width) & 1
+    return ((2.0 * bits - 1.0) / np.sqrt(width)).astype(np.float32)

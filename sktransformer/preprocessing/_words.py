@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._segments import ranks
+
 _MAX_WORD_LENGTH = 64  # a longer run of letters is split, which bounds the work per token
 # Scripts that put no spaces between words are read one character at a time: Thai, Lao, Myanmar,
 # Khmer, kana and Han.
 _UNSPACED = (
     r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 )
-N_SHAPE_CHANNELS = 5
 
 
 class Corpus(NamedTuple):
@@ -29,15 +30,9 @@ class Corpus(NamedTuple):
         """The spellings without case, so that some repeat."""
         return [spelling.casefold() for spelling in self.spellings]
 
-    @property
-    def text_of_token(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.lengths)), self.lengths)
-
     def shift(self, values: np.ndarray, fill: int) -> np.ndarray:
         """Give each token the value of the one before it, or `fill` at the start of a text."""
-        shifted = np.roll(values, 1)
-        shifted[(np.cumsum(self.lengths) - self.lengths)[self.lengths > 0]] = fill
-        return shifted
+        return np.where(ranks(self.lengths) > 0, np.roll(values, 1), values.dtype.type(fill))
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut one value per token into one array per text."""
@@ -67,15 +62,10 @@ def read_corpus(texts: list[str], max_tokens: int) -> Corpus:
 
 
 def describe_shapes(spellings: list[str]) -> np.ndarray:
-    """Return (n, N_SHAPE_CHANNELS): capitalised, all capitals, digits, punctuation, length."""
-    shapes = [
-        (
-            spelling[0].isupper(),
-            len(spelling) > 1 and spelling.isupper(),
-            any(map(str.isdigit, spelling)),
-            not spelling[0].isalnum(),
-            np.log(len(spelling)),
-        )
-        for spelling in spellings
-    ]
-    return np.array(shapes, np.float32).reshape(-1, N_SHAPE_CHANNELS)
+    """Return (n, 5): capitalised, all capitals, digits, punctuation, length."""
+
+    def shape(word: str) -> tuple:
+        case = word[0].isupper(), len(word) > 1 and word.isupper()
+        return *case, any(map(str.isdigit, word)), not word[0].isalnum(), np.log(len(word))
+
+    return np.array(list(map(shape, spellings)), np.float32).reshape(-1, 5)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,27 +14,40 @@ from sktransformer.preprocessing import TextEmbedder, _onnx_encoder, _vector_cac
 pytest.importorskip("onnxruntime")
 pytest.importorskip("tokenizers")
 huggingface_hub = pytest.importorskip("huggingface_hub")
+errors = pytest.importorskip("huggingface_hub.errors")
 pytestmark = pytest.mark.filterwarnings("error")
 
 TEXTS, NAME = ["good film", "bad plot", "a cast"], "someone/tiny"
 
 
 class Hub:
-    """Serves a folder as the client does: each file is a link to a blob in a folder of its own."""
+    """Serves a folder into the client's cache. A file in ``failing`` raises instead.
+
+    As with the real client, each file is a link to a blob in another folder.
+    """
 
     def __init__(self, source, cache):
-        self.source, self.home, self.failing = source, cache / "models--someone--tiny", set()
+        self.source, self.home = source, cache / "models--someone--tiny"
+        self.commit, self.failing = "a" * 40, set()
 
-    def download(self, model, revision, allow_patterns):
-        folder = self.home / "snapshots" / ("a" * 40)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in allow_patterns:
-            if name in self.failing:
-                raise RuntimeError("The HTTP client's own error")
-            if (self.source / name).is_file() and not (folder / name).exists():
-                (blobs := self.home / "blobs" / f"of {name}").mkdir(parents=True)
-                (folder / name).symlink_to(shutil.copy(self.source / name, blobs / "blob"))
-        return str(folder)
+    def download(self, model, name, revision=None):
+        if revision and (known := self.home / "snapshots" / revision / name).exists():
+            return known
+        if name in self.failing or "*" in self.failing:
+            raise RuntimeError("The HTTP client's own error")
+        (self.home / "refs").mkdir(parents=True, exist_ok=True)
+        if revision is None:
+            (self.home / "refs" / "main").write_text(self.commit)
+        exists = (self.source / name).is_file()
+        path = self.home / ("snapshots" if exists else ".no_exist") / self.commit / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not exists:
+            path.touch()
+            raise type("Absent", (errors.EntryNotFoundError,), {"__init__": lambda _: None})()
+        if not path.exists():
+            (blobs := self.home / "blobs" / self.commit / name).mkdir(parents=True)
+            path.symlink_to(shutil.copy(self.source / name, blobs / "blob"))
+        return path
 
 
 @pytest.fixture
@@ -41,7 +55,9 @@ def hub(tmp_path, monkeypatch):
     write_tiny_model(tmp_path / "source", weights="weights.bin")
     hub = Hub(tmp_path / "source", tmp_path / "cache")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.download)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
+    monkeypatch.setattr("sktransformer.preprocessing._hub._absent", set())
     _onnx_encoder._load_session.cache_clear()
     _vector_cache._memory().clear()
     return hub
@@ -56,11 +72,44 @@ def test_a_failed_download_is_an_error_and_the_next_try_completes_it(hub, name):
     assert TextEmbedder(NAME).fit(TEXTS).max_tokens_ == 40
 
 
-def test_a_fitted_embedder_needs_no_connection(hub):
-    embedder = TextEmbedder(NAME).fit(TEXTS)
-    expected = embedder.transform(TEXTS)
-    hub.failing = {"tokenizer.json"}
-    assert_array_equal(embedder.transform(TEXTS), expected)
+def test_a_mirror_that_answers_with_a_bare_404(hub, monkeypatch):
+    def download(model, name, revision=None):
+        if (hub.source / name).is_file():
+            return hub.download(model, name, revision)
+        cause = OSError("Not Found")
+        cause.response = SimpleNamespace(status_code=404)
+        raise errors.LocalEntryNotFoundError("Check your connection.") from cause
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert TextEmbedder(NAME).fit(TEXTS).max_tokens_ == 40
+    hub.failing = {"*"}
+    TextEmbedder(NAME).fit(TEXTS)  # it does not ask again
+
+
+def test_weights_that_are_linked_from_another_folder_are_read(hub):
+    expected = TextEmbedder(hub.source).fit_transform(TEXTS)
+    _vector_cache._memory().clear()
+    assert_array_equal(TextEmbedder(NAME).fit_transform(TEXTS), expected)
+    assert (hub.home / "snapshots" / hub.commit / "weights.bin").is_symlink()
+
+
+def test_a_cached_model_works_offline_after_main_has_moved(hub):
+    expected = TextEmbedder(NAME).fit_transform(TEXTS)
+    hub.commit = "b" * 40
+    hub.download(NAME, "config.json")
+    hub.failing = {"*"}
+    assert_array_equal(TextEmbedder(NAME).fit_transform(TEXTS), expected)
+
+
+def test_settings_that_another_program_left_out_are_fetched(hub):
+    for name in ("tokenizer.json", "model.onnx", "weights.bin"):
+        hub.download(NAME, name)
+    hub.failing = {"*"}
+    with pytest.warns(UserWarning, match="settings could not be downloaded"):
+        embedder = TextEmbedder(NAME, max_tokens=9999).fit(TEXTS)
+    assert embedder.max_tokens_ == 512 and len(embedder.transform(TEXTS)) == 3
+    hub.failing = set()
+    assert embedder.fit(TEXTS).max_tokens_ == 40
 
 
 def test_the_fingerprint_covers_the_files_that_the_graph_reads_and_no_others(tmp_path):

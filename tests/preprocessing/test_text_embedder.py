@@ -9,8 +9,10 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -112,6 +114,15 @@ def test_containers(library):
         assert_same(TextEmbedder().fit_transform(container, y), expected)
 
 
+@pytest.mark.parametrize("dtype", ["string", "string_view"])
+def test_a_one_column_arrow_table(dtype):
+    arrow, (X, y) = pytest.importorskip("pyarrow"), reviews()
+    table = arrow.table({"text": arrow.array([None, *X[1:]], getattr(arrow, dtype)())})
+    expected = TextEmbedder().fit_transform(["", *X[1:]], y)
+    for container in table, table.to_batches()[0], table["text"]:
+        assert_same(TextEmbedder().fit_transform(container, y), expected)
+
+
 def test_learns_in_cross_validation(model):
     classifier = pooled_classifier(TextEmbedder(model))
     assert cross_val_score(classifier, *reviews(200), cv=2).min() > 0.9
@@ -174,6 +185,39 @@ def test_no_text_sees_its_own_label_or_that_of_a_copy(n_classes):
     assert not np.allclose(np.concatenate(after), np.concatenate(before))
 
 
+def notes(first, n_people=40):
+    """Twelve notes on each person, which name them. A person's label is a coin flip."""
+    rng, people = np.random.default_rng(first), np.repeat(np.arange(n_people), 12)
+    names = ["".join(rng.choice(list("abcdefghijklmnop"), 7)) for _ in range(n_people)]
+    texts = [" ".join([names[person], *rng.choice(FILLERS, 4)]) for person in people]
+    return texts, rng.permutation(n_people)[people] % 2, people
+
+
+@pytest.mark.parametrize("form", ["column", "pipeline"])
+def test_names_in_grouped_notes_do_not_flatter_the_held_out_loss(form):
+    pd = pytest.importorskip("pandas")
+    (X, y, groups), (new, y_new, _) = notes(0), notes(1)
+    model = clf = OverparamTransformerClassifier(4, n_steps=60, engine="numpy", random_state=0)
+    with config_context(enable_metadata_routing=True):
+        if form == "column":
+            X, new = pd.DataFrame({"note": X}), pd.DataFrame({"note": new})
+        else:
+            model = make_pipeline(*(s.set_fit_request(groups=True) for s in (TextEmbedder(), clf)))
+        model.fit(X, y, groups=groups)
+    assert clf.held_out_loss_ > 0.6
+    assert log_loss(y_new, model.predict_proba(new)) < 0.8
+
+
+@pytest.mark.parametrize("first", range(12))
+def test_two_groups_inform_each_other_but_not_themselves(first):
+    (X, y), groups = reviews(), first + np.arange(60) // 30
+    before, after = (
+        TextEmbedder().fit_transform(X, labels, groups) for labels in (y, [*y[1:31], *y[30:]])
+    )
+    assert_same(after[:30], before[:30], atol=0)
+    assert not np.allclose(np.concatenate(after), np.concatenate(before))
+
+
 def test_an_unseen_word_borrows_evidence_from_its_spelling():
     embedder = TextEmbedder().fit(*reviews())
     good, bad = embedder.transform(["goodness", "badness"])
@@ -221,6 +265,12 @@ def test_narrowing_keeps_a_direction_that_pca_would_lose(tiny_model, monkeypatch
     assert with_labels.score(X, y) > without.score(X, y) + 0.15
 
 
+def test_with_groups_the_projection_sees_no_label(tiny_model):
+    X, y = reviews()
+    embedder = TextEmbedder(tiny_model, n_components=2)
+    assert_same(embedder.fit_transform(X, y, np.arange(60) // 6), embedder.fit_transform(X))
+
+
 def search(embedder, n_jobs=None):
     grid = {"textembedder__n_components": [2, 4]}
     return GridSearchCV(pooled_classifier(embedder), grid, cv=2, n_jobs=n_jobs, error_score="raise")
@@ -232,6 +282,14 @@ def test_a_grid_search_encodes_each_text_once(tiny_model, encoded):
     assert len(encoded) == len(set(X))
 
 
+def test_cache_dir_outlives_the_memory(tiny_model, encoded, tmp_path):
+    X, y = reviews()
+    embedder = TextEmbedder(tiny_model, cache_dir=tmp_path / "cache")
+    assert_same(embedder.fit_transform(X, y), embedder.fit_transform(X, y), atol=0)
+    assert len(encoded) == len(set(X)) and not _vector_cache._memory()
+
+
+@pytest.mark.slow
 def test_worker_processes_share_cache_dir(tiny_model, encoded, tmp_path):
     X, y = reviews()
     embedder = TextEmbedder(tiny_model, cache_dir=tmp_path / "cache")
@@ -274,7 +332,7 @@ def test_unusable_settings_for_a_model(tiny_model, tmp_path):
         TextEmbedder(tiny_model, max_tokens=2).fit(["a"])
     with pytest.raises(OSError, match=r"cache_dir=.*cannot be used"):
         TextEmbedder(tiny_model, cache_dir=Path(tiny_model, "config.json")).fit(["a"])
-    with pytest.raises(ValueError, match="not one vector per token"):
+    with pytest.raises(ValueError, match="logits.*exported for feature extraction"):
         TextEmbedder(write_tiny_model(tmp_path / "head", output=b"logits")).fit(["a"])
     with pytest.raises(ValueError, match="gave NaN"):
         TextEmbedder(write_tiny_model(tmp_path / "broken", TABLE * np.nan)).fit(["a"])
