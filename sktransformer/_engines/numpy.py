@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 from numpy import ndarray as Array
 
-from .._model.features import filters
+from .._model.features import filters, points
 from .._model.losses import Loss
 from .._model.transformer import kernels as ops
 from .._model.transformer.arrays import Matrix, Row, Stack, Targets
@@ -20,7 +20,7 @@ PASS_FLOATS = 1 << 24
 # If so, workers are threads. NumPy's small operations hold the GIL too often for that.
 RELEASES_GIL = False
 
-pool_filters = filters.pool  # for frozen networks
+pool_filters, laplace = filters.pool, points.laplace  # for frozen networks, and for stored rows
 
 
 class AdamState(NamedTuple):

@@ -27,6 +27,7 @@ class Forward(Protocol):
 
     outputs: Callable[..., Array]  # a Transformer's untruncated (rows, C), given flat weights
     pool_filters: Callable[..., None]
+    laplace: Callable[..., None]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -8,8 +8,8 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._model.losses import MEAN_LINKS, Loss
-from .._model.member import Member
-from .._model.rows.attention import RowAttention, as_keys, attend, attend_backward
+from .._model.member import Forward, Member
+from .._model.rows.attention import RowAttention, as_keys, as_keys_backward, attend, attend_backward
 from .._model.transformer import kernels, layers
 from .._model.transformer.batch import Batch
 from .._model.transformer.weights import multiply_adds, view
@@ -23,7 +23,7 @@ from .projections import onto_ball
 MAX_STORED = 16_384  # rows in a member, which bounds its size and the time of a prediction
 MAX_VALUES = 1 << 20  # likewise, their targets
 CHECKED = 1024  # rows in the likeness that early stopping checks
-QUERIES, QUERY_BLOCK = 512, 64  # the rows of a batch that are predicted; so many at once
+QUERIES, QUERY_BLOCK = 512, 128  # the rows of a batch that are predicted; so many at once
 # The embedding starts this many times wider than other outputs do, so that attention starts local.
 SPREAD = 16.0
 PAIR_COST = 100  # a query and a key take about as long as this many multiply-adds
@@ -51,23 +51,23 @@ class RowAttentionRecipe(TrainedRecipe):
 
 
 def batch_gradient(
-    loss: Loss, points: Array, targets: Array, values: Array, units: Array
+    loss: Loss, points: Array, targets: Array, values: Array, units: Array, forward: Forward
 ) -> tuple[float, Array]:
     """The loss of a batch's first rows, given all their embeddings, and its gradient by those."""
     count, keys = min(QUERIES, len(points)), as_keys(points)
-    total, d_points = 0.0, np.zeros_like(points)
+    units = np.unique(units, return_inverse=True)[1].astype(np.int16)  # quicker to compare
+    total, d_points, d_keys = 0.0, np.zeros_like(points), np.zeros_like(keys)
     for start in range(0, count, QUERY_BLOCK):
         own = slice(start, min(start + QUERY_BLOCK, count))
         hidden = units[own, None] == units
-        tape = attend(points[own], keys, values, hidden)
+        tape = attend(points[own], keys, values, forward, hidden)
         scores, d_scores = MEAN_LINKS[loss.mean_link](tape.means)
         value, slopes = loss.total(scores, targets[own], ~hidden.all(axis=1) / count)
         d_means = (slopes * d_scores).astype(points.dtype)
-        d_queries, d_keys = attend_backward(d_means, points[own], points, values, tape)
-        d_points += d_keys
-        d_points[own] += d_queries
+        d_points[own], more = attend_backward(d_means, keys, values, tape)
+        d_keys += more
         total += value
-    return total, d_points
+    return total, d_points + as_keys_backward(d_keys, points)
 
 
 class _Learner:
@@ -113,7 +113,8 @@ class _Learner:
         w, grad = view(a, self.weights), view(a, self.state[1])
         points, tape = layers.forward(layers.wire(a), w, batch)
         values, units = self.values(which), self.examples.units[which]
-        value, d_points = batch_gradient(self.objective.loss, points, targets, values, units)
+        loss, engine = self.objective.loss, self.objective.engine
+        value, d_points = batch_gradient(loss, points, targets, values, units, engine)
         layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
         return value
 
@@ -127,8 +128,8 @@ class _Learner:
         bias, some = np.zeros(loss.n_outputs), stored.subset(slice(QUERIES))
         with np.errstate(all="ignore"):
             if not loss.fits_mean:  # move the mean to the quantile
-                hidden = some.units[:, None] == stored.units
-                means = attend(points[:QUERIES], as_keys(points), values, hidden).means
+                hidden, engine = some.units[:, None] == stored.units, self.objective.engine
+                means = attend(points[:QUERIES], as_keys(points), values, engine, hidden).means
                 bias = loss.offset(means, some.targets, some.row_weights)
             points = points.astype(np.float16 if np.abs(points).max() < 1000 else np.float32)
         return RowAttention(

@@ -76,7 +76,9 @@ adam_steps = _entry_point(passes.adam_steps, "mix", "loss_slopes")
 pool_filters = _entry_point(
     passes.pool_filters, "dense", "hardmax", "layers", "losses", "update", source=filters.pool
 )
+laplace = _entry_point(passes.laplace, "sktransformer", source=softmax.laplace)  # calls no kernel
 without_compiling = SimpleNamespace(
     outputs=partial(outputs, may_compile=False),
     pool_filters=partial(pool_filters, may_compile=False),
+    laplace=partial(laplace, may_compile=False),
 )

@@ -12,9 +12,10 @@ from typing import Any
 from numba import njit
 
 _PACKAGE = files(__name__.partition(".")[0])
-_FOLDERS = _PACKAGE / "_engines" / "numba", _PACKAGE / "_model" / "transformer"
-_SOURCES = sorted((file for folder in _FOLDERS for file in folder.iterdir()), key=str)
-_SOURCES += [_PACKAGE / "_engines" / "numpy.py", _PACKAGE / "_model" / "features" / "filters.py"]
+_COMPILED = ["_engines/numpy", "_model/features/filters", "_model/features/points"]
+_COMPILED += [f"_model/transformer/{m}" for m in "arrays batch kernels layers weights".split()]
+_SOURCES = sorted((_PACKAGE / "_engines" / "numba").iterdir(), key=str)
+_SOURCES += [_PACKAGE.joinpath(*f"{module}.py".split("/")) for module in _COMPILED]
 DIGEST = hashlib.sha256(
     b"".join(source.read_bytes() for source in _SOURCES if source.name.endswith(".py"))
 ).hexdigest()[:12]

@@ -6,6 +6,7 @@ the softmax over keys run down columns, a vector of queries at a time.
 
 import numpy as np
 
+from ..._model.features.points import SOFTENING
 from ..._model.transformer.arrays import Indices, Matrix, Row
 from ..._model.transformer.kernels import LOWEST_EXPONENT
 from . import simd
@@ -45,6 +46,19 @@ def _softmax_columns_backward(
         for j in range(i, length * span, span):
             centred = multiply(simd.subtract(load(d_table, j, LANES), mean), scale)
             store(d_table, j, LANES, multiply(centred, load(table, j, LANES)))
+
+
+def laplace(squares: Matrix, nearest: Row, farthest: float, out: Matrix) -> None:
+    """The compiled form of `_model.features.points.laplace`, which attention over rows uses."""
+    width = squares.shape[1]
+    for row in range(len(squares)):
+        source, target = at(pointer(squares), row * width), at(pointer(out), row * width)
+        for j in range(0, width, LANES):  # two loops, since one chain would be too long to overlap
+            square = load(source, j, width - j)
+            store(source, j, width - j, simd.sqrt(if_greater(SOFTENING, square, SOFTENING, square)))
+        for j in range(0, width, LANES):
+            power = simd.subtract(nearest[row], load(source, j, width - j))
+            store(target, j, width - j, simd.exp(if_greater(-farthest, power, -farthest, power)))
 
 
 def softmax(qkv: Matrix, bounds: Indices, n_heads: int, d_key: int) -> tuple[Matrix, Row]:

@@ -70,8 +70,8 @@ class Frozen(Member):
             placed = points.coordinates(tables, tables["prototypes"]) * tables["metric"]
             return points.as_keys(placed, points.SOFTENING)
 
-        keys = self.cached("keys", make_keys)
-        return points.kernel_sums(features * tables["metric"], keys, readout[:-1]) + readout[-1]
+        keys, queries = self.cached("keys", make_keys), features * tables["metric"]
+        return points.kernel_sums(queries, keys, readout[:-1], forward) + readout[-1]
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         """The read-out starts at zero, and the link as the identity."""

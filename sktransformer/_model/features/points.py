@@ -4,7 +4,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._segments import segment_sums
-from ..member import Tables
+from ..member import Forward, Tables
+from ..transformer.arrays import Matrix, Row
 from ..transformer.encoding import bin_edges
 from ..views import Sequences
 
@@ -13,6 +14,7 @@ SQUASH = 3.0  # deviations, beyond which a coordinate barely grows
 RAMP_GAIN = 0.7  # of a value and its ramps, which together then count as much as a level
 SOFTENING = 1e-4  # of a squared distance, whose root would magnify rounding errors near 0
 BLOCK = 256
+FARTHEST = 80.0  # beyond this distance the kernel stays level, so that it never underflows
 
 
 def n_ramps(n_columns: int) -> int:
@@ -99,15 +101,25 @@ def as_queries(points: Array) -> Array:
     return np.concatenate([points, np.ones_like(squares), squares], axis=1)
 
 
-def kernel_sums(points: Array, keys: Array, values: Array) -> Array:
+def laplace(squares: Matrix, nearest: Row, farthest: float, out: Matrix) -> None:
+    """Turn squared distances into distances, and write ``exp(nearest - distances)`` into ``out``.
+
+    No exponent is below ``-farthest``. ``out`` may be ``squares``.
+    """
+    np.sqrt(squares.clip(SOFTENING, np.inf, out=squares), out=squares)  # rounding may go below 0
+    np.subtract(nearest[:, None], squares, out=out)
+    np.exp(out.clip(-farthest, np.inf, out=out), out=out)
+
+
+def kernel_sums(points: Array, keys: Array, values: Array, forward: Forward) -> Array:
     """``exp(-distances) @ values``, in square blocks that stay in the cache."""
     queries, sums = as_queries(points), np.zeros((len(points), values.shape[1]))
     for i in range(0, len(queries), BLOCK):
         rows = queries[i : i + BLOCK]
         for j in range(0, len(keys), count := BLOCK**2 // len(rows)):
             block = rows @ keys[j : j + count].T
-            np.negative(np.sqrt(block, out=block), out=block)
-            sums[i : i + BLOCK] += np.exp(block, out=block) @ values[j : j + count]
+            forward.laplace(block, np.zeros(len(rows), block.dtype), FARTHEST, block)
+            sums[i : i + BLOCK] += block @ values[j : j + count]
     return sums
 
 

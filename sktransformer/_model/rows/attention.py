@@ -21,6 +21,7 @@ SOFTENING = 1e-3  # of a squared distance, whose root has no derivative at 0
 
 
 class Tape(NamedTuple):
+    queries: Array  # from `geometry.as_queries`
     distances: Array  # (queries, keys)
     attention: Array  # the same, before it is divided by ...
     totals: Array  # ... these, (queries, 1)
@@ -31,31 +32,36 @@ def as_keys(points: Array) -> Array:
     return geometry.as_keys(points, SOFTENING)
 
 
-def attend(queries: Array, keys: Array, values: Array, hidden: Array | None = None) -> Tape:
+def attend(
+    points: Array, keys: Array, values: Array, forward: Forward, hidden: Array | None = None
+) -> Tape:
     """``keys`` are from `as_keys`. ``values`` are (keys, C + 1): weighted targets, and the weights.
 
     ``hidden`` marks the (query, key) pairs that may not attend.
     """
-    distances = geometry.as_queries(queries) @ keys.T
-    np.sqrt(np.abs(distances, out=distances), out=distances)  # rounding may have left one below 0
+    queries = geometry.as_queries(points)
+    distances = queries @ keys.T  # squared, until `laplace`
     if hidden is not None:
-        np.copyto(distances, 1e9, where=hidden)
-    attention = distances.min(axis=1, keepdims=True) - distances
-    np.exp(np.maximum(attention, LOWEST_EXPONENT, out=attention), out=attention)
+        np.copyto(distances, 1e18, where=hidden)
+    nearest, attention = np.sqrt(distances.min(axis=1).clip(0)), np.empty_like(distances)
+    forward.laplace(distances, nearest, -LOWEST_EXPONENT, attention)
     sums = attention @ values
-    return Tape(distances, attention, sums[:, -1:], sums[:, :-1] / sums[:, -1:])
+    return Tape(queries, distances, attention, sums[:, -1:], sums[:, :-1] / sums[:, -1:])
 
 
-def attend_backward(
-    d_means: Array, queries: Array, points: Array, values: Array, tape: Tape
-) -> tuple[Array, Array]:
-    """The gradients of the queries, and of the points from which the keys were made."""
+def attend_backward(d_means: Array, keys: Array, values: Array, tape: Tape) -> tuple[Array, Array]:
+    """The gradients of the points from which the queries were made, and the keys."""
     d_sums = np.column_stack([d_means, -(d_means * tape.means).sum(axis=1)]) / tape.totals
-    pull = d_sums @ values.T  # of each key on each query, for each unit of their difference
-    pull *= tape.attention
-    pull /= tape.distances + 1e-6
-    d_queries = pull @ points - pull.sum(axis=1, keepdims=True) * queries
-    return d_queries, pull.T @ queries - pull.sum(axis=0)[:, None] * points
+    d_squares = (-0.5 * d_sums) @ values.T
+    d_squares *= tape.attention
+    d_squares /= tape.distances
+    d_queries = d_squares @ keys  # its last column belongs to the squared length
+    d_points = d_queries[:, :-2] + 2 * d_queries[:, -1:] * tape.queries[:, :-2]
+    return d_points, d_squares.T @ tape.queries
+
+
+def as_keys_backward(d_keys: Array, points: Array) -> Array:
+    return 2 * (d_keys[:, -2:-1] * points - d_keys[:, :-2])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,19 +93,22 @@ class RowAttention(Composite):
     ) -> Iterator[tuple[int, slice, Array]]:
         encoders = [member.encoder for member in team]
         for place, part, queries in self.encoder.team_outputs(encoders, rows, forward):
-            yield place, part, team[place]._scores(queries)
+            yield place, part, team[place]._scores(queries, forward)
 
-    def _scores(self, queries: Array) -> Array:
+    def _scores(self, queries: Array, forward: Forward) -> Array:
+        keys, values = self._in_doubles()
         with np.errstate(all="ignore"):  # callers look for NaN
-            sums = geometry.kernel_sums(queries, self._keys(), self.values)
+            sums = geometry.kernel_sums(queries, keys, values, forward)
             means = sums[:, :-1] / sums[:, -1:]
-            # Far from every stored row the sums underflow, which the slower `attend` prevents.
-            for row in np.flatnonzero(~(sums[:, -1] > 1e-200)):
-                means[row] = attend(queries[row, None], self._keys(), self.values).means
+            # Far from every stored row only the slower `attend` still tells them apart.
+            for row in np.flatnonzero(sums[:, -1] < 1e-18):
+                means[row] = attend(queries[row, None], keys, values, forward).means
             return self.gain * MEAN_LINKS[self.link](means)[0] + self.bias
 
-    def _keys(self) -> Array:
-        return self.cached("keys", lambda: as_keys(self.points.astype(float)))
+    def _in_doubles(self) -> tuple[Array, Array]:
+        """The keys and the values."""
+        points, values = self.points, self.values
+        return self.cached("keys", lambda: (as_keys(points.astype(float)), values.astype(float)))
 
     @property
     def sources(self) -> Array:
@@ -108,7 +117,7 @@ class RowAttention(Composite):
     def attention_to_rows(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         for part, queries in self.encoder.outputs(rows, forward):
             with np.errstate(all="ignore"):
-                tape = attend(queries, self._keys(), self.values)
+                tape = attend(queries, *self._in_doubles(), forward)
             yield part, tape.attention * self.values[:, -1] / tape.totals
 
     def stored(self) -> dict[str, Array]:
