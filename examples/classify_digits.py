@@ -14,7 +14,7 @@ from sktransformer import OverparamTransformerClassifier
 X, y = load_digits(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
-print("Fitting. With numba, the first run also compiles the kernels, for about half a minute.")
+print("Fitting. With numba, the first run also compiles the kernels.")
 clf = OverparamTransformerClassifier(token_dim=8, n_jobs=-1, random_state=0)
 clf.fit(X_train, y_train)
 print(f"Test accuracy: {clf.score(X_test, y_test):.1%}")

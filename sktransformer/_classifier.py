@@ -40,7 +40,9 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The classes, or for an indicator matrix the numbers of its columns.
+        The classes, or for an indicator matrix the numbers of its columns. With exactly two
+        columns, scikit-learn's scorers of probabilities take that for a binary task; the user
+        guide gives one that works.
     oob_decision_function_ : ndarray of shape (n, n_classes)
         With ``oob_score=True``, each training row's held-out probabilities, in the order of X.
         NaN for a row that was never held out.

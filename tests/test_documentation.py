@@ -29,7 +29,8 @@ def run(blocks):
     "page",
     [
         "README.md",
-        *(f"doc/{name}.md" for name in ("quickstart", "inputs", "user_guide", "inspection")),
+        *(f"doc/{name}.md" for name in ("quickstart", "inputs", "user_guide", "validation")),
+        "doc/inspection.md",
     ],
 )
 def test_python_blocks(page):
