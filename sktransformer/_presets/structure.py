@@ -1,7 +1,7 @@
 """What a table's columns are to each other: the steps of a series, or time and its cycles."""
 
 import re
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 from numpy import ndarray as Array
@@ -36,7 +36,9 @@ def find_series(prepared: Prepared) -> list[WideSeries]:
             start = layout.token_of(numbers[0])
             if is_sequence(prepared, slice(start, start + len(numbers))):
                 found.append(WideSeries(numbers[0], start, start + len(numbers)))
-    return found
+    # Each series brings kinds of its own, which a few short ones must not take from a wide table.
+    shares = [(run.stop - run.start) / len(keys) for run in found]
+    return found if sum(shares) > 0.5 else list(compress(found, np.greater(shares, 0.1)))
 
 
 def time_columns(prepared: Prepared) -> TimeColumns:
