@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 def bounds(sizes: Array) -> Array:
     """The edges of consecutive segments of these sizes."""
     edges = np.zeros(len(sizes) + 1, np.intp)
-    np.cumsum(sizes, out=edges[1:])
+    np.add.accumulate(sizes, dtype=np.intp, out=edges[1:])
     return edges
 
 
@@ -23,7 +23,8 @@ def ranks(sizes: Array) -> Array:
 
 def common_size(sizes: Array) -> int:
     """The size that all segments have, or else 0."""
-    return int(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else 0
+    is_common = len(sizes) == 1 or (len(sizes) and (sizes == sizes[0]).all())
+    return int(sizes[0]) if is_common else 0
 
 
 def chunks(costs: Array, budget: int) -> list[slice]:

@@ -36,7 +36,7 @@ class Mixture:
         return out
 
     def truncate(self, outputs: Array) -> Array:
-        return outputs.clip(-self.beta, self.beta)
+        return np.minimum(np.maximum(outputs, -self.beta), self.beta)
 
     @property
     def n_outputs(self) -> int:

@@ -1,13 +1,14 @@
 """Each numba kernel against its NumPy reference, on shapes that fill no vector or tile evenly."""
 
 from functools import cache
+from types import FunctionType
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer._engines.numpy import AdamState
-from sktransformer._model.features import filters
+from sktransformer._model.features import filters, points
 from sktransformer._model.features.network import ENCODINGS
 from sktransformer._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
 from sktransformer._model.transformer import kernels as reference
@@ -15,7 +16,8 @@ from sktransformer._segments import bounds
 
 numba = pytest.importorskip("numba")
 
-from sktransformer._engines.numba import dense, linking, losses, pool_filters  # noqa: E402
+from sktransformer._engines import numba as engine  # noqa: E402
+from sktransformer._engines.numba import dense, gemm, linking, losses, simd  # noqa: E402
 
 SIZES = [1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 50, 67, 100, 128]
 
@@ -79,6 +81,23 @@ def test_linear(draws):
         compare("linear_weight_backward", d_out, x, draw(k, n), bias[:0])
         compare("linear", draw(m, k + 3), weight, bias, False)  # with columns to leave out
         compare("linear_weight_backward", d_out, draw(m, k + 3), draw(k, n), bias)
+
+
+def test_the_tiles_for_avx_512_on_any_processor(draws):
+    source = FunctionType(gemm.gemm.__code__, vars(gemm) | {"HAS_WIDE_REGISTERS": True})
+    wide, address = simd.kernel(source), simd.pointer
+
+    @numba.njit
+    def add_product(c, a, b):
+        (m, k), n = a.shape, b.shape[1]
+        wide(address(c), n, address(a), k, 1, address(b), n, m, n, k, gemm.ADD, address(c), n)
+
+    for draw in draws:
+        m, k, n = draw.sizes(3)
+        a, b, c = draw(m, k), draw(k, n + 32), draw(m, n + 32)
+        expected = c + a @ b
+        add_product(c, a, b)
+        assert_allclose(c, expected, atol=1e-4)
 
 
 def test_embed(draws):
@@ -165,16 +184,29 @@ def test_random_filters(name, shape):
     tables["filters"] = (4 * tables["filters"]).round()
     expected = encoding.features(tables, block, filters.pool)
     assert np.ptp(expected) > 0.5
-    assert_allclose(encoding.features(tables, block, pool_filters), expected, atol=1e-5)
+    assert_allclose(encoding.features(tables, block, engine.pool_filters), expected, atol=1e-5)
 
 
-def every_loss(draw, n_rows, n_outputs):
+def test_laplace(draws):
+    for draw in draws:
+        m, n = draw.sizes(2)
+        squares, nearest = 300 * draw(m, n) ** 3, -np.abs(draw(m))
+        squares[0, 0] = np.nan
+        ours, theirs = np.array([[squares, squares]] * 2)
+        engine.laplace(ours[0], nearest, 40.0, ours[1])
+        points.laplace(theirs[0], nearest, 40.0, theirs[1])
+        assert_allclose(ours, theirs, rtol=2e-5)
+
+
+def every_loss(draw, n_rows, n_outputs, beta):
     yield Logistic(n_outputs), 1.0 * draw.rng.integers(2, size=(n_rows, n_outputs))
     yield Softmax(n_outputs), 1.0 * draw.rng.integers(n_outputs, size=(n_rows, 1))
     gaps = np.where(draw.rng.random((n_rows, n_outputs)) < 0.2, np.nan, 0)
     yield Logistic(n_outputs), gaps + draw.rng.integers(2, size=gaps.shape)
     for loss in Squared(n_outputs), Pinball(n_outputs, (0.2, 0.9)):
         yield loss, gaps + draw(n_rows, n_outputs)
+    if beta > 20:  # the exponential of a log link would overflow
+        return
     yield Poisson(n_outputs), gaps + draw.rng.poisson(1, gaps.shape)
     yield Gamma(n_outputs), gaps + draw.rng.gamma(2, size=gaps.shape)
 
@@ -183,7 +215,7 @@ def every_loss(draw, n_rows, n_outputs):
 def test_losses(draws, beta):
     for draw in draws:
         m, n = draw.sizes(2)
-        for loss, targets in every_loss(draw, m, n):
+        for loss, targets in every_loss(draw, m, n, beta):
             out = beta * draw(m, n)
             compare("mix", draw(m, n), out, 0.3, beta)
             compare("mix_backward", draw(m, n), out, 0.3, beta)

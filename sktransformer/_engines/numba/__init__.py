@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,10 +35,9 @@ overload(weights.unpack, inline="always", strict=False)(
 )
 
 
-def _translated(argument: Any) -> Any:
-    if isinstance(argument, layers.Wiring):
-        return layers.Wiring(allocation.layout_of(argument.shapes), *argument[1:])
-    return losses.code_of(argument) if isinstance(argument, Loss) else argument
+@lru_cache
+def _translated(wiring: layers.Wiring) -> layers.Wiring:
+    return wiring._replace(shapes=allocation.layout_of(wiring.shapes))
 
 
 def _entry_point(reference: Callable, *unused: str, source: Any = None) -> Callable:
@@ -59,13 +58,17 @@ def _entry_point(reference: Callable, *unused: str, source: Any = None) -> Calla
             build(64, softmax)
 
     def run(*given: Any, may_compile: bool = True) -> Any:
-        batches = (part.features for part in given if isinstance(part, batch.Batch))
-        softmax = any(part.softmax for part in given if isinstance(part, layers.Wiring))
-        variant = 8 * next(batches, given[0]).itemsize, softmax
-        if may_compile and variant not in variants:
+        arguments, floats, softmax = list(given), given[0], False
+        for place, part in enumerate(given):
+            if type(part) is layers.Wiring:
+                arguments[place], softmax = _translated(part), part.softmax
+            elif type(part) is batch.Batch:
+                floats = part.features
+        if isinstance(given[0], Loss):
+            arguments[0] = losses.code_of(given[0])
+        if (variant := (8 * floats.itemsize, softmax)) not in variants and may_compile:
             attempt(partial(build, *variant))
-        compiled = variants.get(variant)
-        return compiled(*map(_translated, given)) if compiled else reference(*given)
+        return variants[variant](*arguments) if variant in variants else reference(*given)
 
     return run
 

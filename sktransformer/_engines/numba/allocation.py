@@ -4,7 +4,7 @@ These compile far more quickly than ``np.empty`` and ``reshape``, and align to c
 """
 
 import math
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -15,7 +15,7 @@ from numba.np.arrayobj import populate_array
 
 from ..._model.transformer.weights import Weights
 from .signatures import numba_type
-from .simd import intrinsic
+from .simd import emitted
 
 _TOO_FEW_WEIGHTS = "A network has fewer weights than its architecture needs. Fit the model again."
 
@@ -29,29 +29,23 @@ def _emit_array(context: Any, builder: Any, kind: Any, data: Any, shape: Any, ow
     return array._getvalue()
 
 
-def _allocator(clear: bool) -> Any:
-    @intrinsic
-    def allocate(_: Any, shape: Any, dtype: Any) -> Any:
-        kind = types.Array(dtype.dtype, len(shape), "C")
-
-        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            sizes = cgutils.unpack_tuple(builder, args[0])
-            n_bytes = reduce(builder.mul, sizes, sizes[0].type(kind.dtype.bitwidth // 8))
-            owner = context.nrt.meminfo_alloc_aligned(builder, n_bytes, 64)
-            data = context.nrt.meminfo_data(builder, owner)
-            if clear:
-                cgutils.memset(builder, data, n_bytes, 0)
-            return _emit_array(context, builder, kind, data, sizes, owner)
-
-        return kind(types.UniTuple(types.intp, len(shape)), dtype), codegen
-
-    return allocate
+def _allocation(_: Any, shape: Any, dtype: Any) -> Any:
+    return types.Array(dtype.dtype, len(shape), "C")(types.UniTuple(types.intp, len(shape)), dtype)
 
 
-empty, zeros = _allocator(clear=False), _allocator(clear=True)
+def _allocate(context: Any, builder: Any, signature: Any, args: Any, clear: bool = False) -> Any:
+    kind, sizes = signature.return_type, cgutils.unpack_tuple(builder, args[0])
+    n_bytes = reduce(builder.mul, sizes, sizes[0].type(kind.dtype.bitwidth // 8))
+    owner = context.nrt.meminfo_alloc_aligned(builder, n_bytes, 64)
+    data = context.nrt.meminfo_data(builder, owner)
+    if clear:
+        cgutils.memset(builder, data, n_bytes, 0)
+    return _emit_array(context, builder, kind, data, sizes, owner)
 
 
-@lru_cache
+empty, zeros = map(emitted(_allocation), [_allocate, lambda *given: _allocate(*given, clear=True)])
+
+
 def layout_of(shapes: tuple) -> Any:
     """For each view, its start and three lengths. A further row starts where the last ends."""
     starts = np.cumsum([0, *map(math.prod, shapes)])
@@ -59,25 +53,20 @@ def layout_of(shapes: tuple) -> Any:
     return np.column_stack([starts, lengths]).astype(np.intp)
 
 
-@intrinsic
-def unpack(_: Any, layout: Any, flat: Any) -> Any:
+@emitted(lambda _, layout, flat: numba_type(Weights, flat.dtype)(layout, flat))
+def unpack(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The `Weights`. They have no owner, and so must not outlive the pass that was given them."""
-    kinds = numba_type(Weights, flat.dtype)
+    table = context.make_array(signature.args[0])(context, builder, args[0]).data
+    whole = context.make_array(signature.args[1])(context, builder, args[1])
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        table = context.make_array(layout)(context, builder, args[0]).data
-        whole = context.make_array(flat)(context, builder, args[1])
+    def entries(row: int, count: int) -> list:
+        return [builder.load(cgutils.gep(builder, table, 4 * row + j)) for j in range(count)]
 
-        def entries(row: int, count: int) -> list:
-            return [builder.load(cgutils.gep(builder, table, 4 * row + j)) for j in range(count)]
-
-        (end,), views = entries(len(kinds), 1), []
-        with cgutils.if_unlikely(builder, builder.icmp_signed(">", end, whole.nitems)):
-            context.call_conv.return_user_exc(builder, ValueError, (_TOO_FEW_WEIGHTS,))
-        for row, kind in enumerate(kinds):
-            start, *shape = entries(row, 1 + kind.ndim)
-            data = builder.gep(whole.data, [start])
-            views.append(_emit_array(context, builder, kind, data, shape, None))
-        return context.make_tuple(builder, kinds, views)
-
-    return kinds(layout, flat), codegen
+    (end,), views = entries(len(Weights._fields), 1), []
+    with cgutils.if_unlikely(builder, builder.icmp_signed(">", end, whole.nitems)):
+        context.call_conv.return_user_exc(builder, ValueError, (_TOO_FEW_WEIGHTS,))
+    for row, kind in enumerate(signature.return_type):
+        start, *shape = entries(row, 1 + kind.ndim)
+        data = builder.gep(whole.data, [start])
+        views.append(_emit_array(context, builder, kind, data, shape, None))
+    return context.make_tuple(builder, signature.return_type, views)

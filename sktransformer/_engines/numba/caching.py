@@ -12,13 +12,12 @@ from typing import Any
 from numba import njit
 
 _PACKAGE = files(__name__.partition(".")[0])
-_COMPILED = ["_engines/numpy", "_model/features/filters", "_model/features/points"]
-_COMPILED += [f"_model/transformer/{m}" for m in "arrays batch kernels layers weights".split()]
-_SOURCES = sorted((_PACKAGE / "_engines" / "numba").iterdir(), key=str)
-_SOURCES += [_PACKAGE.joinpath(*f"{module}.py".split("/")) for module in _COMPILED]
-DIGEST = hashlib.sha256(
-    b"".join(source.read_bytes() for source in _SOURCES if source.name.endswith(".py"))
-).hexdigest()[:12]
+_SOURCES = [f"_engines/numba/{file.name}" for file in (_PACKAGE / "_engines" / "numba").iterdir()]
+_SOURCES += ["_engines/numpy.py", "_model/features/filters.py", "_model/features/points.py"]
+_SOURCES += [f"_model/transformer/{name}.py" for name in ("arrays", "batch", "kernels", "layers")]
+_SOURCES += ["_model/transformer/weights.py"]
+_CODE = (_PACKAGE.joinpath(name).read_bytes() for name in sorted(_SOURCES) if name.endswith(".py"))
+DIGEST = hashlib.sha256(b"".join(_CODE)).hexdigest()[:12]
 
 
 def cached(function: Callable, variant: str, signature: Any, options: dict[str, Any]) -> Any:

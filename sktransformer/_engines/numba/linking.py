@@ -79,6 +79,6 @@ def _symbol(kernel: Callable, real: types.Float) -> str:
 
 
 def _precision(kinds: tuple) -> types.Float:
-    firsts = (kind[0] if isinstance(kind, types.BaseTuple) else kind for kind in kinds)
+    firsts = (getattr(kind, "types", [kind])[0] for kind in kinds)  # a tuple counts as its first
     held = (getattr(kind, "dtype", None) for kind in firsts)
     return next(real for real in held if isinstance(real, types.Float))

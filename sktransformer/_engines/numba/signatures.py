@@ -33,9 +33,8 @@ def signature_of(function: Callable, real: types.Float) -> Any:
 
 
 def _types_in(annotated: Any, real: types.Float) -> list:
-    return [
-        numba_type(hint, real) for hint in get_type_hints(annotated, include_extras=True).values()
-    ]
+    hints = get_type_hints(annotated, include_extras=True)
+    return [numba_type(hint, real) for hint in hints.values()]
 
 
 def numba_type(hint: Any, real: types.Float) -> Any:

@@ -10,6 +10,7 @@ that it returns or hands to `keep_until_here`.
 
 import math
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
@@ -26,12 +27,8 @@ LANES, WIDE = 8, 16
 INT32 = ir.IntType(32)
 
 # Kernels are only called from compiled code; leaving out the wrappers saves compile time.
-KERNEL_OPTIONS: Any = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "no_rewrites": True,
-}
+KERNEL_OPTIONS: Any = {"error_model": "numpy", "no_rewrites": True}
+KERNEL_OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # Unlike njit, this does not compile a function again for each constant that it is called with.
 kernel: Any = extending.register_jitable(**KERNEL_OPTIONS)
 # Copied into its caller. Called with a constant width, its loops unroll and lose their masks.
@@ -114,175 +111,131 @@ def _emit_intrinsic(builder: Any, name: str, result: Any, args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
-def _lanewise(emit: Callable, *kinds: Any) -> Any:
-    """Typing and code for an operation on vectors. Scalars among them are cast and broadcast."""
-    result = next(kind for kind in kinds if isinstance(kind, Vector))
+# Intrinsics: kernels call them without the arguments that their decorators supply.
+
+
+def emitted(signature_of: Callable) -> Callable[[Callable], Any]:
+    """``signature_of`` takes the arguments' types, and the decorated function writes the code."""
+
+    def decorate(codegen: Callable) -> Any:
+        return intrinsic(wraps(signature_of)(lambda *kinds: (signature_of(*kinds), codegen)))
+
+    return decorate
+
+
+def _lanewise(emit: Callable) -> Any:
+    """An operation on vectors. Scalars among its arguments are cast and broadcast."""
+
+    @wraps(emit)
+    def signature_of(_: Any, *kinds: Any) -> Any:
+        return next(kind for kind in kinds if isinstance(kind, Vector))(*kinds)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def as_vector(arg: Any, kind: Any) -> Any:
             if isinstance(kind, Vector):
                 return arg
-            return emit_splat(builder, context.cast(builder, arg, kind, result.dtype), LANES)
+            scalar = context.cast(builder, arg, kind, signature.return_type.dtype)
+            return emit_splat(builder, scalar, LANES)
 
         return emit(builder, *map(as_vector, args, signature.args))
 
-    return result(*kinds), codegen
+    return emitted(signature_of)(codegen)
 
 
-# Intrinsics: called from kernels without their first argument.
-
-
-@intrinsic
-def pointer(_: Any, array: Any) -> Any:
+@emitted(lambda _, array: types.CPointer(array.dtype)(array.copy(layout="C")))
+def pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address of the first element of a C-contiguous array."""
-    if array.layout != "C":
-        return None
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.make_array(array)(context, builder, args[0]).data
-
-    return types.CPointer(array.dtype)(array), codegen
+    return context.make_array(signature.args[0])(context, builder, args[0]).data
 
 
-@intrinsic
-def keep_until_here(_: Any, array: Any) -> Any:
-    """Counts as a use of ``array``, which numba would free after its last one."""
-    return types.void(array), lambda *_: None
+@emitted(lambda _, array: types.void(array))
+def keep_until_here(*_: Any) -> None:
+    """Counts as a use of an array, which numba would free after its last one."""
 
 
-@intrinsic
-def compile_compactly(_: Any) -> Any:
+@emitted(lambda _: types.void())
+def compile_compactly(context: Any, builder: Any, *_: Any) -> None:
     """Have the calling kernel neither unrolled nor copied, which shortens compiling."""
-
-    def codegen(context: Any, builder: Any, *_: Any) -> None:
-        builder.function.attributes.add("noinline")
-        builder.function.attributes.add("optsize")
-
-    return types.void(), codegen
+    builder.function.attributes.add("noinline")
+    builder.function.attributes.add("optsize")
 
 
-@intrinsic
-def at(_: Any, address: Any, offset: Any) -> Any:
+@emitted(lambda _, address, offset: address(address, types.intp))
+def at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address ``offset`` elements further on."""
-    return address(address, types.intp), lambda _, builder, __, args: builder.gep(args[0], args[1:])
+    return builder.gep(args[0], args[1:])
 
 
-@intrinsic
-def splat(_: Any, like: Any, scalar: Any) -> Any:
+@emitted(lambda _, like, scalar: Vector(like.dtype)(like, like.dtype))
+def splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """``scalar`` in every lane, in the precision of the array or pointer ``like``."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit_splat(builder, context.cast(builder, args[1], scalar, like.dtype), LANES)
-
-    return Vector(like.dtype)(like, scalar), codegen
+    return emit_splat(builder, args[1], LANES)
 
 
-@intrinsic
-def load(_: Any, address: Any, offset: Any, count: Any) -> Any:
+@emitted(lambda _, address, offset, count: Vector(address.dtype)(address, types.intp, types.intp))
+def load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Up to ``count`` elements from ``address + offset``, padded with zeros."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        source, count = builder.gep(args[0], [args[1]]), args[2]
-        result = cgutils.alloca_once(builder, kind)
-        whole = builder.icmp_signed(">=", count, count.type(LANES))
-        with builder.if_else(whole, likely=True) as (fast, partial):
-            with fast:
-                builder.store(emit_load(builder, source, kind), result)
-            with partial:
-                builder.store(emit_load(builder, source, kind, count), result)
-        return builder.load(result)
-
-    return Vector(address.dtype)(address, types.intp, types.intp), codegen
+    kind = context.get_value_type(signature.return_type)
+    source, count = builder.gep(args[0], [args[1]]), args[2]
+    result = cgutils.alloca_once(builder, kind)
+    whole = builder.icmp_signed(">=", count, count.type(LANES))
+    with builder.if_else(whole, likely=True) as (fast, partial):
+        with fast:
+            builder.store(emit_load(builder, source, kind), result)
+        with partial:
+            builder.store(emit_load(builder, source, kind, count), result)
+    return builder.load(result)
 
 
-@intrinsic
-def store(_: Any, address: Any, offset: Any, count: Any, value: Any) -> Any:
-    """Write up to ``count`` lanes of ``value`` to ``address + offset``."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        emit_store(builder, builder.gep(args[0], [args[1]]), args[3], args[2])
-
-    return types.void(address, types.intp, types.intp, value), codegen
+@emitted(lambda _, address, offset, count, x: types.void(address, types.intp, types.intp, x))
+def store(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    """Write up to ``count`` lanes of ``x`` to ``address + offset``."""
+    emit_store(builder, builder.gep(args[0], [args[1]]), args[3], args[2])
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
+@emitted(lambda _, vector: vector.dtype(vector))
+def total(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The sum of the lanes."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) >= 1:
-            low = emit_shuffle(builder, value, value, list(range(half)))
-            high = emit_shuffle(builder, value, value, list(range(half, 2 * half)))
-            value = builder.fadd(low, high)
-        return builder.extract_element(value, INT32(0))
-
-    return vector.dtype(vector), codegen
-
-
-@intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """``a * b + c``."""
-    return _lanewise(emit_fma, a, b, c)
-
-
-@intrinsic
-def sqrt(_: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, value: emit_call(builder, "llvm.sqrt", value), a)
-
-
-@intrinsic
-def swap_halves(_: Any, a: Any) -> Any:
-    order = [(lane + LANES // 2) % LANES for lane in range(LANES)]
-    return _lanewise(lambda builder, value: emit_shuffle(builder, value, value, order), a)
-
-
-@intrinsic
-def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    """``then`` in the lanes where ``a > b``, and ``otherwise`` in the rest."""
-
-    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
-
-    return _lanewise(emit, a, b, then, otherwise)
-
-
-@intrinsic
-def exp(_: Any, a: Any) -> Any:
-    """The exponential, for arguments between -80 and 0."""
-    single = a.dtype == types.float32
-    bits, mantissa, bias, degree = (32, 23, 127, 6) if single else (64, 52, 1023, 12)
-
-    def emit(builder: Any, x: Any) -> Any:
-        def constant(value: float) -> Any:
-            return x.type([value] * LANES)
-
-        # exp(x) = 2**n * exp(r), with |r| <= log(2) / 2. Adding `magic` rounds n to an integer
-        # and leaves its biased exponent in the low bits.
-        magic = constant(1.5 * 2.0**mantissa + bias)
-        shifted = emit_fma(builder, x, constant(1.4426950408889634), magic)
-        r = emit_fma(builder, builder.fsub(shifted, magic), constant(-0.6931471805599453), x)
-        series = constant(1 / math.factorial(degree))
-        for power in reversed(range(degree)):
-            series = emit_fma(builder, series, r, constant(1 / math.factorial(power)))
-        integers = ir.VectorType(ir.IntType(bits), LANES)
-        exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * LANES))
-        return builder.fmul(series, builder.bitcast(exponent, x.type))
-
-    return _lanewise(emit, a)
-
-
-def _arithmetic(instruction: str) -> Any:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, *args: getattr(builder, instruction)(*args), a, b)
-
-    return apply
+    value = args[0]
+    while (half := value.type.count // 2) >= 1:
+        low = emit_shuffle(builder, value, value, list(range(half)))
+        high = emit_shuffle(builder, value, value, list(range(half, 2 * half)))
+        value = builder.fadd(low, high)
+    return builder.extract_element(value, INT32(0))
 
 
 # Functions rather than operators: overloading `+` would slow the typing of all numba code.
-add, subtract, multiply, divide = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
+add = _lanewise(lambda builder, a, b: builder.fadd(a, b))
+subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
+multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b))
+divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
+fma = _lanewise(emit_fma)  # a * b + c
+sqrt = _lanewise(lambda builder, a: emit_call(builder, "llvm.sqrt", a))
+swap_halves = _lanewise(lambda builder, a: emit_shuffle(builder, a, a, [4, 5, 6, 7, 0, 1, 2, 3]))
+
+
+@_lanewise
+def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``then`` in the lanes where ``a > b``, and ``otherwise`` in the rest."""
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@_lanewise
+def exp(builder: Any, x: Any) -> Any:
+    """The exponential, for arguments between -80 and 0."""
+    single = x.type.element == ir.FloatType()
+    bits, mantissa, bias, degree = (32, 23, 127, 6) if single else (64, 52, 1023, 12)
+    # exp(x) = 2**n * exp(r), with |r| <= log(2) / 2. Adding `magic` rounds n to an integer and
+    # leaves its biased exponent in the low bits.
+    magic = x.type([1.5 * 2.0**mantissa + bias] * LANES)
+    shifted = emit_fma(builder, x, x.type([1 / math.log(2)] * LANES), magic)
+    r = emit_fma(builder, builder.fsub(shifted, magic), x.type([-math.log(2)] * LANES), x)
+    series = x.type([1 / math.factorial(degree)] * LANES)
+    for power in reversed(range(degree)):
+        series = emit_fma(builder, series, r, x.type([1 / math.factorial(power)] * LANES))
+    integers = ir.VectorType(ir.IntType(bits), LANES)
+    exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * LANES))
+    return builder.fmul(series, builder.bitcast(exponent, x.type))
 
 
 @inlined

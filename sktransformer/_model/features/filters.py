@@ -119,7 +119,7 @@ def _pooled(tables: Tables, block: Array, pool: Pool, margins: Array, width: int
     firsts, counts = reach - TAPS // 2 * dilations + margins, block.shape[1] - 2 * margins
     spans = np.column_stack([firsts, counts, dilations])
     out = np.zeros((len(block), len(spans), width), np.float32)
-    filters, channels = (np.require(tables[name], None, "CW") for name in ("filters", "channels"))
+    filters, channels = (np.require(tables[n], None, ["C", "W"]) for n in ("filters", "channels"))
     pool(np.ascontiguousarray(series), filters, channels, spans, out)
     out /= counts[:, None].astype(np.float32)
     return out.reshape(len(block), -1)

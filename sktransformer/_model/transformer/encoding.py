@@ -105,7 +105,7 @@ def _split_levels(a: Architecture, tables: Tables, rows: Sequences) -> tuple[Seq
         levels = (starts + np.nan_to_num(table))[:, starts > 0].astype(np.intp, order="C")
         return rows._replace(values=np.where(starts, np.nan, table)), levels
     levels = np.zeros((len(table), a.n_tokens * a.group), np.intp)
-    levels[:, : len(starts)] = np.where(starts, starts + np.nan_to_num(table), 0)
+    levels[:, : len(starts)] = np.where(starts, starts + np.fmax(table, 0), 0)  # a gap is code 0
     gapped = np.where(starts, np.nan, table).reshape(-1, 1)
     return rows._replace(values=gapped), levels.reshape(-1, a.group)
 
