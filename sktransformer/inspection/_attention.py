@@ -1,6 +1,7 @@
 """Attention among a row's tokens, and to training rows, read from the forward pass's tape."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Bunch
 
 from .._checks import COUNT, check
 from ._docstrings import filled
-from ._subject import Reader, Subject, Views, forward_to_predict
+from ._subject import Reader, Subject, Views, forward_to_predict, subjects
 
 MEMORY_LIMIT = 2 << 30  # bytes of maps
 
@@ -42,18 +43,19 @@ def attention_maps(clf: Any, X: Any) -> list[Array]:
     >>> inspection.attention_maps(clf, X[:5])[0].shape
     (5, 1, 2, 4, 4)
     """
-    maps = []
-    for subject in Subject.all_in(clf):
-        reader = subject.read(X)
-        views = [network.view for network in subject.networks]
-        lengths = {view: subject.length(reader, view) for view in set(views)}
-        maps += maps_of(subject, reader, {k: lengths[view] for k, view in enumerate(views)})
-    return maps
+    found = (maps_of(own, own.read(X), range(len(own.networks))) for own in subjects(clf))
+    return [maps for own in found for maps in own]
 
 
-def maps_of(subject: Subject, X: Reader, lengths: dict[int, int]) -> list[Array]:
-    """The maps of these networks, given the input tokens that each reads of the longest row."""
-    shapes = [(len(X), *subject.networks[k].attention_shape(size)) for k, size in lengths.items()]
+def maps_of(subject: Subject, X: Reader, numbers: Sequence[int]) -> list[Array]:
+    """The maps of these networks."""
+    layout, transform, networks = subject.layout, subject.transform, subject.networks
+    # The input tokens of the longest row, in each view.
+    lengths = {layout.view: len(transform.owners) if layout.is_table else int(X.sizes.max())}
+    for part in X.parts() if any(networks[k].view != layout.view for k in numbers) else ():
+        for name, view in transform.rows(X, part).items():
+            lengths[name] = max(lengths.get(name, 0), int(view.lengths.max()))
+    shapes = [(len(X), *networks[k].attention_shape(lengths[networks[k].view])) for k in numbers]
     if (size := 4 * sum(map(math.prod, shapes))) > MEMORY_LIMIT:
         rows_that_fit, length = MEMORY_LIMIT * len(X) // size, max(lengths.values())
         remedy = f"Pass at most {rows_that_fit} rows at a time" if rows_that_fit else "Shorten them"
@@ -63,8 +65,8 @@ def maps_of(subject: Subject, X: Reader, lengths: dict[int, int]) -> list[Array]
         )
     maps = [np.zeros(shape, np.float32) for shape in shapes]
     for part in X.parts():
-        rows = subject.transform.rows(X, part)
-        for k, out in zip(lengths, maps, strict=True):
+        rows = transform.rows(X, part)
+        for k, out in zip(numbers, maps, strict=True):
             subject.model.fill_attention(k, out[part], rows)
     return maps
 
@@ -91,14 +93,13 @@ def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
         all rows sum to 1. ``weight`` is the fraction of the outer weight that those networks have.
     """
     check("n_rows", n_rows, COUNT)
-    subject, *others = Subject.all_in(model)
+    subject, *others = subjects(model)
     if others:
         raise ValueError("Each calibrated estimator has its own training rows. Set ensemble=False.")
     fitted, forward = subject.model, forward_to_predict(subject.model.engine)
     # After a warm start on other rows, the earlier networks' positions are in another X.
     latest = range(fitted.origin.n_earlier, len(subject.networks))
-    attending = [k for k in latest if len(subject.networks[k].sources)]
-    if not attending:
+    if not (attending := [k for k in latest if len(subject.networks[k].sources)]):
         raise ValueError(
             "No network of this model attends to training rows. Fit with store_rows=True and more "
             "networks, or name 'neighbours' in kinds."

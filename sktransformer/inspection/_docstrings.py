@@ -1,6 +1,6 @@
 """The parts that several public docstrings share."""
 
-from inspect import cleandoc
+from inspect import cleandoc, isfunction
 from typing import TypeVar
 
 Documented = TypeVar("Documented")
@@ -28,7 +28,7 @@ title : str, default=None
     "colorbar": """colorbar : bool, default=True
     Whether to add a colour bar.""",
     "kwargs_and_result": """**kwargs : dict
-    Passed to the function of matplotlib that :meth:`plot` names.
+    Passed to the function of matplotlib that the class names.
 
 Returns
 -------
@@ -43,13 +43,11 @@ figure_ : matplotlib Figure
 >>> X, y = load_iris(return_X_y=True)
 >>> clf = OverparamTransformerClassifier(n_networks=2, random_state=0).fit(X, y)""",
 }
-_SHARED["plot"] = "Parameters\n----------\n{ax}\n{kwargs_and_result}".format_map(_SHARED)
-_SHARED["plot_model"] = "Parameters\n----------\n{clf}\n{ax}\n{kwargs_and_result}".format_map(
-    _SHARED
-)
 
 
 def filled(documented: Documented) -> Documented:
-    """Replace each ``{name}`` in a docstring by the shared part of that name."""
-    documented.__doc__ = cleandoc(documented.__doc__ or "").format_map(_SHARED)
+    """Replace each ``{name}`` in a docstring by the shared part of that name; in methods too."""
+    methods = (getattr(own, "__func__", own) for own in vars(documented).values())
+    for own in documented, *filter(isfunction, methods):
+        own.__doc__ = own.__doc__ and cleandoc(own.__doc__).format_map(_SHARED)
     return documented

@@ -1,22 +1,38 @@
 """What the displays share."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 from .._optional import import_extra
+from ._docstrings import filled
 
 MAX_LABELS = 40  # along one axis
 
 
-def set_axes(display: Any, ax: Any, size: tuple[float, float], title: str | None = None) -> Any:
-    """Give the display ``ax``, or the axes of a new figure of this size, and return them."""
-    if ax is None:
-        pyplot = import_extra("matplotlib.pyplot", "plot", type(display).__name__)
-        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
-    if title is not None:
-        ax.set_title(plain(title), fontsize="medium")
-    display.ax_, display.figure_ = ax, ax.figure
-    return ax
+@filled
+class Display:
+    _draw: Callable[..., None]
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the display.
+
+        Parameters
+        ----------
+        {ax}
+        {kwargs_and_result}
+        """
+        self._draw(ax, **kwargs)
+        return self
+
+    def _axes(self, ax: Any, size: tuple[float, float], title: str | None = None) -> Any:
+        """Keep ``ax``, or the axes of a new figure of this size, and return them."""
+        if ax is None:
+            pyplot = import_extra("matplotlib.pyplot", "plot", type(self).__name__)
+            ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        if title is not None:
+            ax.set_title(plain(title), fontsize="medium")
+        self.ax_, self.figure_ = ax, ax.figure
+        return ax
 
 
 def plain(text: object) -> str:

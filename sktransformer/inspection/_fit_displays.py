@@ -8,17 +8,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._docstrings import filled
-from ._drawing import plain, set_axes
-from ._subject import Subject
+from ._drawing import Display, plain
+from ._subject import subjects
 
 CURVE_POINTS = 100  # a mini-batch curve is averaged down to about this many
 MAX_OUTLINED = 32  # networks in one bar; beyond this their outlines would hide it
 
 
 @filled
+class _FitDisplay(Display):
+    _of: Any  # makes the display from an estimator's attributes
+
+    @classmethod
+    def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the display of a fitted model.
+
+        Parameters
+        ----------
+        {clf}
+        {ax}
+        {kwargs_and_result}
+        """
+        return cls._of(subjects(clf)[0].estimator).plot(ax, **kwargs)
+
+
+@filled
 @dataclass(eq=False, repr=False)
-class TrainingCurveDisplay:
-    """The training loss at each step, and the held-out loss. Build it with :meth:`from_estimator`.
+class TrainingCurveDisplay(_FitDisplay):
+    """The training loss at each step, and the held-out loss, drawn with matplotlib's ``plot``.
 
     Parameters
     ----------
@@ -46,27 +63,16 @@ class TrainingCurveDisplay:
     held_out_loss: float | None = None
 
     @classmethod
-    @filled
-    def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
-        """Plot a model's ``loss_curve_``, ``validation_loss_curve_`` and ``held_out_loss_``.
-
-        {plot_model}
-        """
-        estimator = Subject.first_in(clf).estimator
+    def _of(cls, estimator: Any) -> Self:
         return cls(
             estimator.loss_curve_,
             mini_batch=not hasattr(estimator, "outer_weights_path_"),
             validation_loss_curve=getattr(estimator, "validation_loss_curve_", None),
             held_out_loss=None if np.isnan(estimator.held_out_loss_) else estimator.held_out_loss_,
-        ).plot(ax, **kwargs)
+        )
 
-    @filled
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the curve, with matplotlib's ``plot``.
-
-        {plot}
-        """
-        ax = set_axes(self, ax, (6, 3.6))
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
+        ax = self._axes(ax, (6, 3.6))
         losses = np.asarray(self.loss_curve, float)
         steps = np.arange(len(losses)) + self.mini_batch
         if self.mini_batch and len(losses) >= 2 * CURVE_POINTS:
@@ -89,13 +95,12 @@ class TrainingCurveDisplay:
         ax.update_datalim([(0, 0)])  # unlike set_ylim, this leaves room for a second curve
         ax.autoscale_view()
         ax.grid(alpha=0.3)
-        return self
 
 
 @filled
 @dataclass(eq=False, repr=False)
-class OuterWeightsDisplay:
-    """The outer weights, as a bar for each kind of network. Build it with :meth:`from_estimator`.
+class OuterWeightsDisplay(_FitDisplay):
+    """The outer weights, as a bar for each kind of network, drawn with matplotlib's ``barh``.
 
     Parameters
     ----------
@@ -115,28 +120,16 @@ class OuterWeightsDisplay:
     kinds: Sequence[str] = field(kw_only=True)
 
     @classmethod
-    @filled
-    def from_estimator(cls, clf: Any, *, ax: Any = None, **kwargs: Any) -> Self:
-        """Plot a model's ``outer_weights_``.
+    def _of(cls, estimator: Any) -> Self:
+        return cls(estimator.outer_weights_, kinds=[a["kind"] for a in estimator.architectures_])
 
-        {plot_model}
-        """
-        estimator = Subject.first_in(clf).estimator
-        kinds = [architecture["kind"] for architecture in estimator.architectures_]
-        return cls(estimator.outer_weights_, kinds=kinds).plot(ax, **kwargs)
-
-    @filled
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the bars, with matplotlib's ``barh``.
-
-        {plot}
-        """
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         by_kind: dict[str, list[float]] = {}
         for kind, weight in zip(self.kinds, np.asarray(self.outer_weights, float), strict=True):
             by_kind.setdefault(kind, []).append(weight)
         kinds = sorted(by_kind, key=lambda kind: -sum(by_kind[kind]))
 
-        ax = set_axes(self, ax, (6, 1.2 + 0.55 * len(kinds)))
+        ax = self._axes(ax, (6, 1.2 + 0.55 * len(kinds)))
         totals = [sum(by_kind[kind]) for kind in kinds]
         self.bars_ = ax.barh(range(len(kinds)), totals, **{"height": 0.6} | kwargs)
         labels = []
@@ -148,4 +141,3 @@ class OuterWeightsDisplay:
         ax.bar_label(self.bars_, fmt="%.2f", padding=3)
         ax.set_yticks(range(len(kinds)), labels)
         ax.set(xlabel="Outer weight", xlim=(0, 1.12), ylim=(len(kinds) - 0.5, -0.5))
-        return self

@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 from .._checks import COUNT, check
 from .._segments import ranks
 from ._docstrings import filled
-from ._masking import in_chunks, masked, neutral_row
-from ._subject import Reader, Subject, Views
+from ._masking import masked_answers, neutral_row
+from ._subject import Reader, Subject, Views, read_alike
 
 MAX_CUTS = 3  # ways to halve a token; enough to part any two of eight values
 
@@ -53,16 +53,21 @@ def token_importances(
     >>> inspection.token_importances(clf, X[:5]).shape
     (5, 4)
     """
-    pairs = Subject.read_all(clf, X)
-    outputs = np.resize(pairs[0][0].output_numbers(clf, X, target), len(pairs[0][1]))
-    return np.mean([occlude(*pair, outputs, background, max_blocks) for pair in pairs], axis=0)
-
-
-def occlude(subject: Subject, X: Reader, outputs: Array, background: Any, max_blocks: int) -> Array:
-    """The (rows, tokens) importances of X, for one output of each row."""
     check("max_blocks", max_blocks, COUNT)
+    pairs = read_alike(clf, X)
+    outputs = np.resize(pairs[0][0].output_numbers(clf, X, target), len(pairs[0][1]))
+    return np.mean([_falls(*pair, outputs, background, max_blocks) for pair in pairs], axis=0)
+
+
+def _falls(subject: Subject, X: Reader, outputs: Array, background: Any, max_blocks: int) -> Array:
+    """The (rows, tokens) importances of X, for one output of each row."""
     neutral, places = neutral_row(subject, X, background), np.arange(subject.width(X))
-    pieces = _pieces(subject.layout.token_dim)
+    pieces, beta = _pieces(subject.layout.token_dim), subject.model.mixture.beta
+
+    def soften(out: Array) -> Array:
+        """Plain truncation would hide every change in a confident row."""
+        excess = np.abs(np.nan_to_num(out, nan=np.nan)) - beta
+        return out.clip(-beta, beta) + np.sign(out) * np.log1p(np.maximum(excess, 0))
 
     def measure(rows: Views, which: slice) -> Array:
         # One entry for each block of each row: its row, and its tokens from `first` to `stop`.
@@ -71,33 +76,24 @@ def occlude(subject: Subject, X: Reader, outputs: Array, background: Any, max_bl
         row, block = np.repeat(np.arange(len(counts)), n_blocks), ranks(n_blocks)
         first, stop = ((block + side) * counts[row] // n_blocks[row] for side in (0, 1))
 
-        before, falls = _explained(subject, rows, outputs[which])[row], np.zeros(len(row))
-        for part in in_chunks(rows, row):
-            absent = (first[part, None] <= places) & (places < stop[part, None])
-            copies, donors = rows.take(row[part]), neutral.select(0 * row[part])
-            for piece in pieces:
-                changed = masked(subject, copies, donors, absent, piece)
-                after = _explained(subject, changed, outputs[which][row[part]])
-                falls[part] += (before[part] - after) / pieces[:, 0].sum()
+        def absent(part: slice) -> Array:
+            return (first[part, None] <= places) & (places < stop[part, None])
 
+        before = _explained(subject, subject.answers(rows, soften), outputs[which])
+        copies, donors, falls = rows.select(row), neutral.select(0 * row), np.zeros(len(row))
+        for piece in pieces if len(row) else ():
+            after = masked_answers(subject, copies, donors, absent, piece, soften)
+            falls += before[row] - _explained(subject, after, outputs[which][row])
         importances, sizes = np.zeros((len(counts), len(places))), stop - first
-        importances[places < counts[:, None]] = np.repeat(falls / sizes, sizes)
+        importances[places < counts[:, None]] = np.repeat(falls / sizes / pieces[:, 0].sum(), sizes)
         importances[:, subject.layout.columns_of("ignored")] = 0  # their fall is rounding error
         return importances
 
     return subject.model.map_rows(X, measure, subject.estimator.n_jobs, parsed=True)
 
 
-def _explained(subject: Subject, rows: Views, outputs: Array) -> Array:
+def _explained(subject: Subject, scores: Array, outputs: Array) -> Array:
     """Log-odds or a predicted quantity for each row."""
-    mixture = subject.model.mixture
-
-    def soften(out: Array) -> Array:
-        """Plain truncation would hide every change in a confident row."""
-        excess = np.abs(np.nan_to_num(out, nan=np.nan)) - mixture.beta
-        return mixture.truncate(out) + np.sign(out) * np.log1p(np.maximum(excess, 0))
-
-    scores = subject.answers(rows, soften)
     chosen = np.arange(scores.shape[1]) == outputs[:, None]
     if subject.has_classes and scores.shape[1] > 2:
         return scores[chosen] - logsumexp(np.where(chosen, -np.inf, scores), axis=1)

@@ -4,6 +4,7 @@ Here a table's column is one token, as it is to the user. What is taken away is 
 *donor*: a row of the background, or the neutral row.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,33 @@ from numpy import ndarray as Array
 from scipy.stats import mode
 
 from .._segments import chunks, ranks
-from ._subject import CHUNK_VALUES, Reader, Sequences, Subject, Views
+from ._subject import Reader, Sequences, Subject, Views
+
+CHUNK_VALUES = 1 << 17  # in the changed copies that are held at once
 
 
-def in_chunks(rows: Views, which: Array) -> list[slice]:
-    """Slices of ``which``, a list of these rows, whose copies take bounded memory."""
-    costs = sum(view.lengths * view.values.shape[1] for view in rows.values())
-    return chunks(np.asarray(costs)[which], CHUNK_VALUES)
+def masked_answers(
+    subject: Subject,
+    rows: Views,
+    donors: Views,
+    absent: Callable[[slice], Array],
+    piece: Array | bool = True,
+    truncate: Callable[[Array], Array] | None = None,
+) -> Array:
+    """The (m, C) answers for m parsed rows, whose absent tokens come from their m donors.
 
-
-def masked(
-    subject: Subject, rows: Views, donors: Views, absent: Array, piece: Array | bool = True
-) -> Views:
-    """Packed, parsed rows, whose (rows, tokens) ``absent`` tokens come from their donors.
-
-    Of such a token only the values in ``piece`` are replaced. A history is replaced once all its
-    columns are absent; until then, an absent field is missing.
+    ``absent`` gives the (rows, tokens) mask of a slice of them. Of such a token only the values in
+    ``piece`` are replaced.
     """
+    answers = []
+    for part in chunks(sum(v.lengths * v.values.shape[1] for v in rows.values()), CHUNK_VALUES):
+        changed = _masked(subject, rows.take(part), donors.select(part), absent(part), piece)
+        answers.append(subject.answers(changed, truncate))
+    return np.vstack(answers)
+
+
+def _masked(subject: Subject, rows: Views, donors: Views, absent: Array, piece: Any) -> Views:
+    """A history is replaced once all its columns are absent. Until then, those are missing."""
     layout, own, given = subject.layout, rows.main, donors.main
     row, places = np.repeat(np.arange(rows.n_rows), own.lengths), ranks(own.lengths)
     tokens = absent[row, subject.transform.owners[places] if layout.columns else places]

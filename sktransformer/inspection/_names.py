@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import check_index
-from ._subject import TIME_PARTS, WORDS, Reader, Subject, Views, as_frame, cells_of, take_rows
+from ._subject import TIME_PARTS, Reader, Subject, Views, as_frame, cells_by_column
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
 MAX_VALUE = 28  # characters
@@ -20,21 +20,25 @@ class Row(NamedTuple):
     values: list | None  # in a table's columns
 
 
-def read_row(subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -> Row:
+def only_row(X: Any, row: int) -> Any:
+    row = check_index("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
+    return getattr(X, "iloc", X)[row : row + 1]
+
+
+def read_row(subject: Subject, X: Any, number: int, tokens: Sequence[str] | None) -> Row:
+    """X is from `only_row`."""
     layout, reader = subject.layout, subject.read(X)
-    row = check_index("row", row, len(reader))
-    reader = reader.subset(which := slice(row, row + 1))
     rows = subject.transform.rows(reader, slice(1))
     if not (count := int(subject.token_counts(rows)[0])):
-        raise ValueError(f"Row {row} of X has no tokens, so there is nothing to show.")
-    columns, cells = column_names(subject), subject.cells(reader)
+        raise ValueError(f"Row {number} of X has no tokens, so there is nothing to show.")
+    columns, cells = column_names(subject), cells_of(reader.source, subject)
     values = None if cells is None else cells[0].tolist()
     if values and len(columns) == len(values) and (given := as_frame(X)) is not None:
         # Behind a pipeline, a column that has kept its name shows the user's own value.
-        own = dict(zip(given.columns, cells_of(take_rows(given, which))[0], strict=True))
+        own = dict(zip(given.columns, cells_of(given, subject)[0], strict=True))
         values = [own.get(name, value) for name, value in zip(columns, values, strict=True)]
     if tokens is None and (words := subject.tokenize(X)):
-        tokens = words[row]
+        tokens = words[0]
     elif tokens is None and layout.token_dim == 1 and len(columns) >= count:
         tokens = columns[:count]
     elif tokens is not None and not isinstance(tokens, str) and len(tokens) == reader.sizes[0]:
@@ -57,6 +61,17 @@ def column_names(subject: Subject) -> list[str]:
     whole = np.asarray(names).tolist()
     short = [name.rpartition("__")[2] for name in whole]
     return short if len(set(short)) == len(short) else whole
+
+
+def cells_of(table: Any, subject: Subject) -> Any:
+    """A table's cells as objects, with a list shown by its length. None for sequences."""
+    if not (subject.layout.is_table and len(getattr(table, "shape", ())) == 2):
+        return None
+    out = np.empty(table.shape, object)
+    for j, own in enumerate(cells_by_column(table, "X")):
+        shown = (f"{len(c)} events" for c in own.lists()) if own.sort == "sequence" else own.objects
+        out[:, j] = np.fromiter(shown, object, len(out))
+    return out
 
 
 def check_names(tokens: Sequence[str] | None, count: int) -> list[str] | None:
@@ -95,7 +110,7 @@ def group_names(subject: Subject, row: Row, k: int) -> list[str] | None:
 def _input_names(subject: Subject, row: Row, view: str) -> list[str]:
     """A name for each of the row's tokens in this view, if they have any."""
     layout, parts = subject.layout, []
-    if view == WORDS:
+    if view == "words":
         return [word for j in layout.columns_of("text") for word in subject.words(row.reader, j)[0]]
     if view in subject.parts and not subject.readers[view].is_series:
         return _event_names(subject.readers[view], row.reader)

@@ -1,7 +1,6 @@
 """What each column or channel is worth over a data set, by scikit-learn's permutation test."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,9 +11,8 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 
-from .._checks import is_missing
 from ._docstrings import filled
-from ._subject import Subject, as_container, as_frame, cells_by_column
+from ._subject import Subject, as_container, as_frame, cells_by_column, subjects
 
 # shuffle(j, donors) is X with feature j of each row taken from another.
 Shuffle = Callable[[int, Array], Any]
@@ -64,7 +62,7 @@ def feature_importances(
     >>> inspection.feature_importances(clf, X, y, n_repeats=2).feature_names.tolist()
     ['x0', 'x1', 'x2', 'x3']
     """
-    subject = Subject.first_in(getattr(model, "regressor_", model))  # TransformedTargetRegressor's
+    subject = subjects(getattr(model, "regressor_", model))[0]  # TransformedTargetRegressor's
     scorer = check_scoring(model, scoring)
     names, shuffle = _features(subject, X)
     rows = np.arange(len(X))
@@ -108,37 +106,34 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
 
 def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
     """For a 2-D array, or a frame from `as_frame`."""
-    lengths = {}
-    for j, cells in enumerate(cells_by_column(table, "X") if has_lists else ()):
-        with suppress(ValueError):  # its cells are no lists
-            lengths[j] = cells.events()[0].tolist()
-    # The fields of one history must stay equally long.
-    fields = [j for j, own in lengths.items() if list(lengths.values()).count(own) > 1]
+    columns = list(cells_by_column(table, "X"))
+    lists = {
+        j: own.lists() for j, own in enumerate(columns) if has_lists and own.sort == "sequence"
+    }
+    lengths = [list(map(len, own)) for own in lists.values()]
 
     def shuffle(j: int, donors: Array) -> Any:
+        old = columns[j].column
+        new = getattr(old, "array", old)[donors]  # pandas' index must not realign it
+        if j in lists and lengths.count(list(map(len, lists[j]))) > 1:  # fields stay equally long
+            pairs = zip(lists[j], donors, strict=True)
+            new = np.fromiter((_stretched(lists[j][i], len(own)) for own, i in pairs), object)
         if isinstance(table, nw.DataFrame):
-            old = table[:, j]
-            if j not in fields:
-                return table.with_columns(old[donors]).to_native()
-            cells = _stretched(old.to_list(), donors).tolist()
-            new = nw.new_series(old.name, cells, old.dtype, backend=table.implementation)
+            if isinstance(new, np.ndarray):
+                new = nw.new_series(old.name, list(new), old.dtype, backend=table.implementation)
             return table.with_columns(new).to_native()
+        shuffled = table.copy()
         if isinstance(table, np.ndarray):
-            shuffled = table.copy()
-            shuffled[:, j] = _stretched(table[:, j], donors) if j in fields else table[donors, j]
-        else:  # pandas, whose index must not realign the column
-            shuffled, old = table.copy(deep=False), table.iloc[:, j].array
-            shuffled.isetitem(j, _stretched(old, donors) if j in fields else old[donors])
+            shuffled[:, j] = new
+        else:
+            shuffled.isetitem(j, new)
         return shuffled
 
     return shuffle
 
 
-def _stretched(cells: Any, donors: Array) -> Array:
-    """One field of a history, from each row's donor, with a value for each of its own events."""
-    lists = [[] if is_missing(cell) else list(cell) for cell in cells]
-    pairs = ((len(own), lists[i] or [None]) for own, i in zip(lists, donors, strict=True))
-    return np.fromiter(([new[k * len(new) // n] for k in range(n)] for n, new in pairs), object)
+def _stretched(values: Any, length: int) -> list:
+    return [values[k * len(values) // length] if len(values) else None for k in range(length)]
 
 
 def _with_channel(row: Array, donor: Array, j: int) -> Array:
@@ -146,5 +141,5 @@ def _with_channel(row: Array, donor: Array, j: int) -> Array:
     real_tokens = (np.flatnonzero(~np.isnan(x).all(axis=1)) for x in (row, donor))
     length, donors = (places.max(initial=-1) + 1 for places in real_tokens)
     row = row.copy()
-    row[:length, j] = donor[np.arange(length) * donors // max(length, 1), j] if donors else np.nan
+    row[:length, j] = _stretched(donor[:donors, j], length)
     return row

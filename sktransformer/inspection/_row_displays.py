@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from .._checks import check_index
 from ._attention import maps_of
 from ._docstrings import filled
-from ._drawing import label_tokens, set_axes
-from ._importances import occlude
-from ._names import check_names, group_names, read_row, show_value
-from ._subject import Subject
+from ._drawing import Display, label_tokens
+from ._importances import token_importances
+from ._names import check_names, group_names, only_row, read_row, show_value
+from ._subject import subjects
 
 SUPPORTS, OPPOSES = "tab:blue", "tab:orange"
 MAX_COLUMNS = 30  # bars for a table
@@ -21,8 +21,8 @@ MAX_COLUMNS = 30  # bars for a table
 
 @filled
 @dataclass(eq=False, repr=False)
-class AttentionDisplay:
-    """One of the :func:`attention_maps`, as a heat map. Build it with :meth:`from_estimator`.
+class AttentionDisplay(Display):
+    """One of the :func:`attention_maps`, as a heat map, drawn with matplotlib's ``imshow``.
 
     Parameters
     ----------
@@ -43,7 +43,6 @@ class AttentionDisplay:
     title: str | None = None
 
     @classmethod
-    @filled
     def from_estimator(
         cls,
         clf: Any,
@@ -76,32 +75,30 @@ class AttentionDisplay:
         {colorbar}
         {kwargs_and_result}
         """
-        subject = Subject.first_in(clf)
+        subject = subjects(clf)[0]
         attends = [all(member.attention_shape(1)) for member in subject.networks]
         if network is None:
             network = int(np.where(attends, subject.estimator.outer_weights_, -1).argmax())
-        k = check_index("network", network, len(attends))
-        name = f"Network {k} ({subject.networks[k].kind})"
+        member = subject.networks[k := check_index("network", network, len(attends))]
+        name = f"Network {k} ({member.kind})"
         if not attends[k]:
             display = cls(np.zeros((1, 1)), title=f"{name} has no attention among tokens")
             display.plot(ax, colorbar=False, **kwargs).im_.set_visible(False)
-            display.ax_.set_axis_off()  # type: ignore[attr-defined]
+            display.ax_.set_axis_off()
             return display
-        n_layers, n_heads, *_ = subject.networks[k].attention_shape(1)
+        n_layers, n_heads, *_ = member.attention_shape(1)
         layer = check_index("layer", layer, n_layers)
         head = None if head is None else check_index("head", head, n_heads)
-        shown = read_row(subject, X, row, tokens)
-
-        length = shown.rows[subject.networks[k].view].lengths[0]
-        heads = maps_of(subject, shown.reader, {k: length})[0][0, layer]
+        shown = read_row(subject, only_row(X, row), row, tokens)
+        n_tokens = member.attention_shape(shown.rows[member.view].lengths[0])[-1]
+        heads = maps_of(subject, shown.reader, [k])[0][0, layer, :, :n_tokens, :n_tokens]
         attention = heads.mean(axis=0) if head is None else heads[head]
         title = f"{name}, layer {layer}, {'all heads' if head is None else f'head {head}'}"
         display = cls(attention, tokens=group_names(subject, shown, k), title=title)
         return display.plot(ax, colorbar=colorbar, **kwargs)
 
-    @filled
     def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the heat map, with matplotlib's ``imshow``.
+        """Draw the heat map.
 
         Parameters
         ----------
@@ -113,7 +110,7 @@ class AttentionDisplay:
         names = check_names(self.tokens, len(attention))
         side = 4.2 if names is None else min(max(4.2, 2 + 0.22 * len(names)), 9)
         margin = 0.075 * min(max(map(len, names or [""])), 60)  # inches, for the longest name
-        ax = set_axes(self, ax, (side + 0.9 + margin, side + 0.7 * margin), self.title)
+        ax = self._axes(ax, (side + 0.9 + margin, side + 0.7 * margin), self.title)
         style = {"cmap": "Blues", "interpolation": "nearest"}
         floor = {} if "norm" in kwargs else {"vmin": 0}
         self.im_ = ax.imshow(attention, **style | floor | kwargs)
@@ -127,8 +124,8 @@ class AttentionDisplay:
 
 @filled
 @dataclass(eq=False, repr=False)
-class TokenImportanceDisplay:
-    """One row's :func:`token_importances`, as bars. Build it with :meth:`from_estimator`.
+class TokenImportanceDisplay(Display):
+    """One row's :func:`token_importances`, as bars, drawn with matplotlib's ``bar``.
 
     Blue raises the prediction, and orange lowers it. A sequence's tokens stay in order. A table's
     columns are sorted by size, beside their values.
@@ -158,7 +155,6 @@ class TokenImportanceDisplay:
     unit: str = "log-odds"
 
     @classmethod
-    @filled
     def from_estimator(
         cls,
         clf: Any,
@@ -185,31 +181,23 @@ class TokenImportanceDisplay:
         {ax}
         {kwargs_and_result}
         """
-        importances = []
-        for subject in Subject.all_in(clf):
-            shown = read_row(subject, X, row, tokens)
-            output = subject.output_numbers(clf, X, target).take([row], mode="wrap")
-            found = occlude(subject, shown.reader, output, background, max_blocks)
-            importances.append(found[0, : subject.token_counts(shown.rows)[0]])
+        subject, X = subjects(clf)[0], only_row(X, row)
+        shown, output = read_row(subject, X, row, tokens), subject.output_numbers(clf, X, target)[0]
+        options = {"target": target, "background": background, "max_blocks": max_blocks}
+        found = token_importances(clf, X, **options)[0, : subject.token_counts(shown.rows)[0]]
         if subject.has_classes:
-            title = f"{'Predicted class' if target is None else 'Class'}: {clf.classes_[output[0]]}"
-        elif not subject.has_quantities:
-            title = f"Label {output[0]}"
-        else:
+            title = f"{'Predicted class' if target is None else 'Class'}: {clf.classes_[output]}"
+        elif subject.has_quantities:
             predicted = subject.model.task.decode(subject.model.scores(shown.rows)).ravel()
-            which = f" for output {output[0]}" * (len(predicted) > 1)
-            title = f"Prediction{which}: {predicted[output[0]]:.4g}"
-        mean = np.mean(importances, axis=0)
+            which = f" for output {output}" * (len(predicted) > 1)
+            title = f"Prediction{which}: {predicted[output]:.4g}"
+        else:
+            title = f"Label {output}"
         unit = "units of y" if subject.has_quantities else "log-odds"
-        display = cls(mean, tokens=shown.names, title=title, values=shown.values, unit=unit)
+        display = cls(found, tokens=shown.names, title=title, values=shown.values, unit=unit)
         return display.plot(ax, **kwargs)
 
-    @filled
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the bars, with matplotlib's ``bar``.
-
-        {plot}
-        """
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         importances = np.asarray(self.importances, float)
         names = check_names(self.tokens, len(importances))
         n_tokens = n_shown = len(importances)
@@ -221,7 +209,7 @@ class TokenImportanceDisplay:
             names = [f"{columns[j]} = {show_value(self.values[j])}" for j in order[:n_shown]]
         longest = max(map(len, names or [""]))
         width = 6.4 if names is None else min(max(6.4, 1.5 + 0.28 * n_shown + 0.04 * longest), 12)
-        ax = set_axes(self, ax, (width, 3.2 + 0.05 * min(longest, 50)), self.title)
+        ax = self._axes(ax, (width, 3.2 + 0.05 * min(longest, 50)), self.title)
         colours = [SUPPORTS if value >= 0 else OPPOSES for value in importances]
         style = {"color": colours, "width": 0.8 if n_shown <= 64 else 1.0}
         self.bars_ = ax.bar(places, importances, **style | kwargs)
@@ -230,4 +218,3 @@ class TokenImportanceDisplay:
         rest = f"The largest {n_shown} of {n_tokens}" if n_shown < n_tokens else None
         ax.set(xlabel="Token" if names is None else rest, ylabel=f"Importance ({self.unit})")
         ax.set_xlim(-0.6, n_shown - 0.4)
-        return self

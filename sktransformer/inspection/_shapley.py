@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
 from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
 from .._segments import bounds
 from ._docstrings import filled
-from ._masking import in_chunks, masked, neutral_row, read_background
-from ._names import column_names
-from ._subject import Reader, Sequences, Subject, Views
+from ._masking import masked_answers, neutral_row, read_background
+from ._names import cells_of, column_names
+from ._subject import Reader, Sequences, Subject, Views, read_alike
 
 EXACT_EVALS, SAMPLED_EVALS = 4096, 256  # predictions for a row, unless ``max_evals`` says otherwise
 BIAS_EVALS = 1 << 14  # predictions for the background itself, once
@@ -29,13 +29,7 @@ Game = Callable[[Array, Array], Array]
 
 @filled
 def shap_values(
-    model: Any,
-    X: Any,
-    *,
-    background: Any = None,
-    target: Any = None,
-    max_evals: int | None = None,
-    random_state: int | np.random.RandomState | None = 0,
+    model: Any, X: Any, *, background: Any = None, target: Any = None, max_evals: int | None = None
 ) -> Bunch:
     """Divide each answer among the columns, so that the shares add up to it.
 
@@ -54,26 +48,17 @@ def shap_values(
         ``classes_[1]`` for every row, as in ``decision_function``.
     max_evals : int or None, default=None
         About how many predictions a row may take. The values are exact if this covers each subset
-        of the columns with each row of the background, and else come from random orders of the
+        of the columns with each row of the background, and else come from seeded orders of the
         columns. None is exact up to 4,096 predictions, and otherwise takes about 256.
-    random_state : int, RandomState or None, default=0
-        Seeds those orders.
 
     Returns
     -------
     result : Bunch
-        values : ndarray of shape (n, columns)
-            The columns are those that reach the estimator, or the tokens of a sequence.
-        base_values : ndarray of shape (n,)
-            The mean answer on the background.
-        feature_names, data : list of str, and ndarray of shape (n, columns) or None
-            The columns' names and, of a table, their cells.
-        words : dict
-            For each text column, each row's list of ``(word, share)``, which divides the column's
-            share. The tokens of a pipeline's ``TextEmbedder`` are under "text".
-        events : dict
-            For each history, under its first column's name, each row's array of its events'
-            shares, which divides the share of its columns together.
+        ``values`` (n, columns) are the shares of the columns that reach the estimator, or of a
+        sequence's tokens. ``base_values`` (n,) is the mean answer on the background.
+        ``feature_names`` are the columns' names, and ``data`` a table's cells. ``words[column]``
+        has each row's list of ``(word, share)``; those of a pipeline's ``TextEmbedder`` are under
+        "text". ``events[column]``, for a history's first column, has each row's array of shares.
 
     Examples
     --------
@@ -84,31 +69,32 @@ def shap_values(
     array([ True])
     """
     check("max_evals", max_evals, NONE, COUNT)
-    pairs, seed = Subject.read_all(model, X), check_random_state(random_state).randint(2**31)
+    pairs = read_alike(model, X)
     subject, reader = pairs[0]
     if target is None and subject.has_classes and len(model.classes_) == 2:
         target = model.classes_[1]
     outputs = np.resize(subject.output_numbers(model, X, target), len(reader))
-    explainers = [_Explainer(*pair, background, max_evals, seed) for pair in pairs]
+    explainers = [_Explainer(*pair, background, max_evals) for pair in pairs]
     found: dict[str, list[Array]] = {name: [] for name in ("values", "base", *subject.parts)}
     with single_threaded_blas(), Progress(1, True, SILENT_SECONDS) as progress:
         for i, row in enumerate(zip(*(own.explain() for own in explainers), strict=True)):
-            for name, shares in found.items():
-                shares.append(np.mean([own[name][..., outputs[i]] for own in row], axis=0))
+            for name, so_far in found.items():
+                so_far.append(np.mean([own[name][..., outputs[i]] for own in row], axis=0))
             progress.report(0, (i + 1) / len(reader), f"{i + 1}/{len(reader)} rows")
 
-    values = np.array(found["values"])
-    names = column_names(subject)
+    values, names = np.array(found["values"]), column_names(subject)
     names = names if len(names) == values.shape[1] else [f"x{j}" for j in range(values.shape[1])]
     result = _Result(values=values, base_values=np.array(found["base"]), feature_names=names)
-    result.update(data=subject.cells(reader), words={}, events={})
+    result.update(data=cells_of(reader.source, subject), words={}, events={})
     if words := subject.tokenize(X):
         result.words["text"] = _paired(words, values)
     for name, (column, *_) in subject.parts.items():
         if subject.layout.columns[column].kind == "text":
             result.words[names[column]] = _paired(subject.words(reader, column), found[name])
-        else:
-            result.events[names[column]] = subject.in_given_order(reader, name, found[name])
+        else:  # from the order of time back to that of the user's lists
+            events = reader.events((history := subject.readers[name]).columns, slice(None))
+            shares = np.concatenate(found[name])[history.order(events).argsort()]
+            result.events[names[column]] = np.split(shares, events.starts[1:])
     return result
 
 
@@ -127,16 +113,14 @@ def _paired(words: list[list[str]], shares: Any) -> list[list[tuple[str, float]]
 class _Explainer:
     """It explains all C outputs at once, since each prediction gives them all."""
 
-    def __init__(
-        self, subject: Subject, X: Reader, background: Any, max_evals: int | None, seed: int
-    ) -> None:
-        self.subject, self.X, self.max_evals, self.seed = subject, X, max_evals, seed
+    def __init__(self, subject: Subject, X: Reader, background: Any, max_evals: int | None) -> None:
+        self.subject, self.X, self.max_evals = subject, X, max_evals
         self.bias: Array | None = None
         if background is None:
             self.donors = neutral_row(subject, X, None)
         else:
             reader = read_background(subject, background)
-            chosen = np.random.default_rng(seed).permutation(len(reader))[:MAX_BACKGROUND]
+            chosen = np.random.default_rng(0).permutation(len(reader))[:MAX_BACKGROUND]
             self.donors = subject.transform.parse(reader, chosen)
 
     def explain(self) -> Iterator[dict[str, Array]]:
@@ -164,12 +148,9 @@ class _Explainer:
         """The donor of number i is ``donors[i]``. It meets the only row, or else row i."""
 
         def play(absent: Array, numbers: Array) -> Array:
-            answers, copies = [], numbers % rows.n_rows
-            for part in in_chunks(rows, copies):
-                pairs = rows.take(copies[part]), self.donors.select(donors[numbers[part]])
-                tokens = np.pad(absent[part], ((0, 0), (0, 1)))[:, players]  # -1 always stays
-                answers.append(self.subject.answers(masked(self.subject, *pairs, tokens)))
-            return np.vstack(answers)
+            tokens = np.pad(absent, ((0, 0), (0, 1)))[:, players]  # player -1 always stays
+            pairs = rows.select(numbers % rows.n_rows), self.donors.select(donors[numbers])
+            return masked_answers(self.subject, *pairs, lambda part: tokens[part])
 
         return play
 
@@ -181,7 +162,7 @@ class _Explainer:
             shares, base = _exact(self._game(row, players, donors), count, len(donors))
         else:
             donors = np.resize(donors, max((self.max_evals or SAMPLED_EVALS) // (2 * count), 1))
-            shares, base = _sampled(self._game(row, players, donors), count, len(donors), self.seed)
+            shares, base = _sampled(self._game(row, players, donors), count, len(donors))
             if self.subject.layout.is_table and self.donors.n_rows > 1:
                 self.bias = self._bias(players, donors) if self.bias is None else self.bias
                 shares, base = shares - self.bias, base + self.bias.sum(axis=0)
@@ -194,7 +175,7 @@ class _Explainer:
         n_rows = min(max(BIAS_EVALS // (2 * count), len(donors)), len(answers))
         n_pairs = len(donors) * math.ceil(n_rows / len(donors))  # each donor equally often
         game = self._game(self.donors, players, np.resize(donors, n_pairs))
-        shares = _sampled(game, count, n_pairs, self.seed)[0]
+        shares = _sampled(game, count, n_pairs)[0]
         return _adding_up(shares, answers.mean(axis=0) - answers[donors].mean(axis=0))
 
     def _within(self, row: Views, name: str, shares: Array) -> Array:
@@ -212,10 +193,10 @@ class _Explainer:
             players = np.full(len(shares), -1)
             players[columns] = np.arange(len(columns))
             fields = self._game(row, players, np.arange(2) % self.donors.n_rows)
-            shares[columns] = _adding_up(_sampled(fields, len(columns), 2, self.seed)[0], total)
+            shares[columns] = _adding_up(_sampled(fields, len(columns), 2)[0], total)
         if not blocks.size:
             return shares[:0]
-        found = _sampled(without_events, blocks[-1] + 1, 2, self.seed)[0]
+        found = _sampled(without_events, blocks[-1] + 1, 2)[0]
         return _adding_up((found / np.bincount(blocks)[:, None])[blocks], total)
 
 
@@ -238,9 +219,9 @@ def _exact(game: Game, count: int, n_donors: int) -> tuple[Array, Array]:
     return weights.T @ answers, answers[-1]
 
 
-def _sampled(game: Game, count: int, n_donors: int, seed: int) -> tuple[Array, Array]:
+def _sampled(game: Game, count: int, n_donors: int) -> tuple[Array, Array]:
     """The same, if for each donor the players arrive in a random order, and in its reverse."""
-    arrivals = np.random.default_rng(seed).permuted([range(count)] * n_donors, axis=1)
+    arrivals = np.random.default_rng(0).permuted([range(count)] * n_donors, axis=1)
     arrivals = np.vstack([arrivals, count - 1 - arrivals])
     absent = (arrivals[:, None] >= np.arange(count + 1)[:, None]).reshape(-1, count)
     answers = game(absent, np.tile(np.arange(n_donors), 2).repeat(count + 1))

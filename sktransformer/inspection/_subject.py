@@ -1,6 +1,7 @@
 """What is being inspected. No other module of this package imports the estimator's internals."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,9 @@ from .._data.cells import cells_by_column as cells_by_column
 from .._data.columns import TIME_PARTS as TIME_PARTS
 from .._data.containers import as_container as as_container
 from .._data.frames import as_frame as as_frame
-from .._data.frames import take_rows as take_rows
-from .._data.reading import CHUNK_VALUES as CHUNK_VALUES
 from .._data.reading import Reader
 from .._data.targets import Classes, Quantities
 from .._engines import forward_to_predict as forward_to_predict
-from .._model.views import WORDS as WORDS
 from .._model.views import Sequences as Sequences
 from .._model.views import Views
 
@@ -42,42 +40,14 @@ class Subject:
         self.readers: dict[str, Any] = {n: e for e in self.transform.expansions for n in e.parts}
         self.parts = {name: expansion.parts[name] for name, expansion in self.readers.items()}
 
-    @classmethod
-    def all_in(cls, model: Any) -> list["Subject"]:
-        """Several only within ``CalibratedClassifierCV``."""
-        return [cls(steps) for steps in _chains(model)]
-
-    @classmethod
-    def first_in(cls, model: Any) -> "Subject":
-        return cls(_chains(model)[0])
-
-    @classmethod
-    def read_all(cls, model: Any, X: Any) -> list[tuple["Subject", Reader]]:
-        """Each subject and its X, whose tokens must be alike as far as names and selectors tell."""
-        pairs, tokens = [(subject, subject.read(X)) for subject in cls.all_in(model)], set()
-        for own, reader in pairs:
-            kept = (s.get_support().tobytes() for s in own.steps if hasattr(s, "get_support"))
-            tokens.add((own.width(reader), *(own.transform.names or ()), *own.parts, *kept))
-        if len(tokens) > 1:
-            raise ValueError(
-                "The calibrated pipelines turn X into different tokens, so their importances "
-                "cannot be averaged. Calibrate with ensemble=False, or use feature_importances."
-            )
-        return pairs
-
     def read(self, X: Any) -> Reader:
         """X as it reaches the estimator."""
-        for step in self.steps:
-            X = step.transform(X)
-        return self.transform.read(X, type(self.estimator).__name__)
+        return self.transform.read(_through(self.steps, X), type(self.estimator).__name__)
 
     def tokenize(self, X: Any) -> list[list[str]] | None:
         """Each row's words or symbols, if the last transformer knows them."""
-        if not (self.steps and hasattr(self.steps[-1], "tokenize")):
-            return None
-        for step in self.steps[:-1]:
-            X = step.transform(X)
-        return self.steps[-1].tokenize(X)
+        knows = self.steps and hasattr(self.steps[-1], "tokenize")
+        return self.steps[-1].tokenize(_through(self.steps[:-1], X)) if knows else None
 
     def answers(self, parsed: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """A column for each class or label, as in ``decision_function``, or for each quantity."""
@@ -95,34 +65,17 @@ class Subject:
         columns = self.layout.columns
         return np.full(rows.n_rows, len(columns)) if columns else rows.main.lengths
 
-    def length(self, X: Reader, view: str) -> int:
-        """The input tokens of the longest row, in this view."""
-        if view != self.layout.view:
-            return max(int(self.transform.rows(X, part)[view].lengths.max()) for part in X.parts())
-        return len(self.transform.owners) if self.layout.is_table else int(X.sizes.max())
-
-    def cells(self, X: Reader) -> Array | None:
-        """Those of a table, as the user's own values."""
-        is_flat = self.layout.is_table and len(getattr(X.source, "shape", ())) == 2
-        return cells_of(X.source) if is_flat else None
-
     def words(self, X: Reader, column: int) -> list[list[str]]:
         """Those of each row of a text column."""
         place = (text := self.readers[f"text {column}"]).columns.index(column)
         return text.embedders[place].tokenize(X.texts(slice(None))[place])
-
-    def in_given_order(self, X: Reader, name: str, values: list[Array]) -> list[Array]:
-        """From a value for each event in the order of time, to the order of the user's lists."""
-        events = X.events((history := self.readers[name]).columns, slice(None))
-        return np.split(np.concatenate(values)[history.order(events).argsort()], events.starts[1:])
 
     def output_numbers(self, model: Any, X: Any, target: Any) -> Array:
         """Which class, label or output is explained: one for all rows, or one for each."""
         n_outputs = self.model.task.loss.n_outputs
         choices = model.classes_.tolist() if self.has_classes else list(range(n_outputs))
         if target is None and self.has_classes:
-            numbers = {label: number for number, label in enumerate(choices)}
-            return np.array([numbers[label] for label in np.asarray(model.predict(X)).tolist()])
+            return np.array([choices.index(own) for own in np.asarray(model.predict(X)).tolist()])
         if target is None and not self.has_quantities:
             return np.asarray(model.predict_proba(X)).argmax(axis=1)
         if target is None and n_outputs == 1:
@@ -135,14 +88,27 @@ class Subject:
         return np.array([choices.index(target)])
 
 
-def cells_of(table: Any) -> Array:
-    """As objects. A list is shown by its length."""
-    out = np.empty(table.shape, object)
-    for j, cells in enumerate(cells_by_column(table, "X")):
-        is_nested = cells.sort == "sequence"
-        own = [f"{length} events" for length in cells.events()[0]] if is_nested else cells.objects
-        out[:, j] = np.fromiter(own, object, len(out))
-    return out
+def subjects(model: Any) -> list[Subject]:
+    """Several only within ``CalibratedClassifierCV``."""
+    return [Subject(steps) for steps in _chains(model)]
+
+
+def read_alike(model: Any, X: Any) -> list[tuple[Subject, Reader]]:
+    """Each subject and its X, whose tokens must be alike as far as names and selectors tell."""
+    pairs, tokens = [(subject, subject.read(X)) for subject in subjects(model)], set()
+    for own, reader in pairs:
+        kept = (s.get_support().tobytes() for s in own.steps if hasattr(s, "get_support"))
+        tokens.add((own.width(reader), *(own.transform.names or ()), *own.parts, *kept))
+    if len(tokens) > 1:
+        raise ValueError(
+            "The calibrated pipelines turn X into different tokens, so their importances cannot "
+            "be averaged. Calibrate with ensemble=False, or use feature_importances."
+        )
+    return pairs
+
+
+def _through(steps: list[Any], X: Any) -> Any:
+    return reduce(lambda X, step: step.transform(X), steps, X)
 
 
 def _chains(model: Any) -> list[list[Any]]:
@@ -153,13 +119,9 @@ def _chains(model: Any) -> list[list[Any]]:
     if wrapper & {"BaseSearchCV", "CalibratedClassifierCV", "BaseThresholdClassifier"}:
         check_is_fitted(model)
     if "CalibratedClassifierCV" in wrapper:
-        return [
-            chain for part in model.calibrated_classifiers_ for chain in _chains(part.estimator)
-        ]
-    if "FrozenEstimator" in wrapper:
-        return _chains(model.estimator)
-    if "BaseThresholdClassifier" in wrapper:
-        return _chains(getattr(model, "estimator_", model.estimator))
+        return [path for own in model.calibrated_classifiers_ for path in _chains(own.estimator)]
+    if wrapper & {"FrozenEstimator", "BaseThresholdClassifier"}:
+        return _chains(vars(model).get("estimator_", model.estimator))
     if "BaseSearchCV" in wrapper and not model.refit:
         raise ValueError("A search with refit=False keeps no model. Set refit=True.")
     return _chains(model.best_estimator_) if hasattr(model, "best_estimator_") else [[model]]
