@@ -15,6 +15,7 @@ from .._segments import chunks, ranks
 from ._subject import Reader, Sequences, Subject, Views
 
 CHUNK_VALUES = 1 << 17  # in the changed copies that are held at once
+MAX_AVERAGED = 4096  # rows of the background, whose mean is the neutral row
 
 
 def masked_answers(
@@ -57,11 +58,13 @@ def _masked(subject: Subject, rows: Views, donors: Views, absent: Array, piece: 
     return out
 
 
-def read_background(subject: Subject, background: Any) -> Reader:
+def read_background(subject: Subject, background: Any, most: int) -> Views:
+    """At most so many of its rows, parsed, in a seeded random order."""
     try:
-        return subject.read(background)
+        reader = subject.read(background)
     except ValueError as error:
         raise ValueError(f"background must be rows in the same form as X. {error}") from error
+    return subject.transform.parse(reader, np.random.default_rng(0).permutation(len(reader))[:most])
 
 
 def neutral_row(subject: Subject, X: Reader, background: Any) -> Views:
@@ -74,28 +77,18 @@ def neutral_row(subject: Subject, X: Reader, background: Any) -> Views:
         value = 0.0 if any(network.flags_gaps for network in subject.networks) else np.nan
         tokens = np.full((1, subject.layout.token_dim), value)
     else:
-        tokens = _mean_tokens(subject, read_background(subject, background))
+        tokens = _mean_tokens(subject, read_background(subject, background, MAX_AVERAGED).main)
     like, zero = subject.transform.parse(X, slice(1)), np.zeros(1, np.intp)
     empty = {name: Sequences(view.values[:0], zero, zero) for name, view in like.items()}
     return Views(empty | {subject.layout.view: Sequences.of_block(tokens[None])})
 
 
-def _mean_tokens(subject: Subject, reader: Reader) -> Array:
+def _mean_tokens(subject: Subject, rows: Sequences) -> Array:
     """The standardised mean or commonest level: (l, d) if rows are equally long, else (1, d)."""
-    sums, counts = np.zeros((2, max(reader.sizes.max(), 1), subject.layout.token_dim))
-    lengths, is_code, codes = set(), subject.layout.code_counts > 0, []
-    for part in reader.parts():
-        rows = subject.transform.parse(reader, part).main
-        places = ranks(rows.lengths)
-        np.add.at(sums, places, np.nan_to_num(rows.values))
-        np.add.at(counts, places, ~np.isnan(rows.values))
-        lengths.update(rows.lengths.tolist())
-        codes += [rows.as_table()[:, is_code]] if is_code.any() else []
-    if not counts.any() and not subject.parts:
+    if np.isnan(rows.values).all() and not subject.parts:
         raise ValueError("background holds no values. Pass some training rows, or None.")
-    if len(lengths) > 1:
-        sums, counts = sums.sum(axis=0, keepdims=True), counts.sum(axis=0, keepdims=True)
-    means = (sums / np.maximum(counts, 1))[: max(*lengths, 1)]
-    if codes:
-        means[is_code, 0] = mode(np.vstack(codes)).mode
+    block = rows.values[:, None] if (block := rows.as_block()) is None else block
+    means = np.nansum(block, axis=0, dtype=float) / np.maximum((~np.isnan(block)).sum(axis=0), 1)
+    if (is_code := subject.layout.code_counts > 0).any():
+        means[is_code] = mode(block[:, is_code]).mode
     return means

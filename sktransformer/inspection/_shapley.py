@@ -11,19 +11,18 @@ from sklearn.utils import Bunch
 from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
-from .._segments import bounds
 from ._docstrings import filled
 from ._masking import masked_answers, neutral_row, read_background
 from ._names import cells_of, column_names
 from ._subject import Reader, Sequences, Subject, Views, read_alike
 
-EXACT_EVALS, SAMPLED_EVALS = 4096, 256  # predictions for a row, unless ``max_evals`` says otherwise
-BIAS_EVALS = 1 << 14  # predictions for the background itself, once
+# Predictions for a row of few columns (and once for `_bias`), and for a row of more.
+MANY_EVALS, FEW_EVALS, FEW_COLUMNS = 4096, 160, 6
 MAX_BACKGROUND = 256
 MAX_PLAYERS = 64  # more tokens, words or events are taken away in this many blocks
 SILENT_SECONDS = 10.0
 
-# From (m, players) masks of those that are absent, and (m,) numbers of donors, to (m, C) answers.
+# From (m, players) masks of those that are absent, and (m,) numbers of pairs, to (m, C) answers.
 Game = Callable[[Array, Array], Array]
 
 
@@ -47,9 +46,9 @@ def shap_values(
         What to explain, as in :func:`token_importances`. But with two classes, None is
         ``classes_[1]`` for every row, as in ``decision_function``.
     max_evals : int or None, default=None
-        About how many predictions a row may take. The values are exact if this covers each subset
-        of the columns with each row of the background, and else come from seeded orders of the
-        columns. None is exact up to 4,096 predictions, and otherwise takes about 256.
+        About how many predictions a row takes. The values are exact if that covers each subset of
+        columns with each row of the background. None is 4,096 for up to six columns, and else
+        eight for each column, but at least 160.
 
     Returns
     -------
@@ -74,10 +73,10 @@ def shap_values(
     if target is None and subject.has_classes and len(model.classes_) == 2:
         target = model.classes_[1]
     outputs = np.resize(subject.output_numbers(model, X, target), len(reader))
-    explainers = [_Explainer(*pair, background, max_evals) for pair in pairs]
+    explainers = [_explain(*pair, background, max_evals) for pair in pairs]
     found: dict[str, list[Array]] = {name: [] for name in ("values", "base", *subject.parts)}
     with single_threaded_blas(), Progress(1, True, SILENT_SECONDS) as progress:
-        for i, row in enumerate(zip(*(own.explain() for own in explainers), strict=True)):
+        for i, row in enumerate(zip(*explainers, strict=True)):
             for name, so_far in found.items():
                 so_far.append(np.mean([own[name][..., outputs[i]] for own in row], axis=0))
             progress.report(0, (i + 1) / len(reader), f"{i + 1}/{len(reader)} rows")
@@ -110,94 +109,84 @@ def _paired(words: list[list[str]], shares: Any) -> list[list[tuple[str, float]]
     return [list(zip(names, own.tolist(), strict=False)) for names, own in rows]
 
 
-class _Explainer:
-    """It explains all C outputs at once, since each prediction gives them all."""
-
-    def __init__(self, subject: Subject, X: Reader, background: Any, max_evals: int | None) -> None:
-        self.subject, self.X, self.max_evals = subject, X, max_evals
-        self.bias: Array | None = None
-        if background is None:
-            self.donors = neutral_row(subject, X, None)
+def _explain(subject: Subject, X: Reader, background: Any, max_evals: int | None) -> Iterator[dict]:
+    """For each row, and all C outputs: its base, its values, and the shares within its parts."""
+    if background is None:
+        donors = neutral_row(subject, X, None)
+    else:
+        donors = read_background(subject, background, MAX_BACKGROUND)
+    parsed, width, bias = (subject.transform.parse(X, p) for p in X.parts()), subject.width(X), None
+    for row in (rows.take(slice(i, i + 1)) for rows in parsed for i in range(rows.n_rows)):
+        players = _players(subject, row)
+        count, game = int(players.max(initial=-1)) + 1, _game(subject, row, donors, players)
+        n_evals = max_evals or (MANY_EVALS if count <= FEW_COLUMNS else max(FEW_EVALS, 8 * count))
+        if not count or 2**count * donors.n_rows <= n_evals:
+            shares, base = _exact(game, count, donors.n_rows)
         else:
-            reader = read_background(subject, background)
-            chosen = np.random.default_rng(0).permutation(len(reader))[:MAX_BACKGROUND]
-            self.donors = subject.transform.parse(reader, chosen)
+            shares, base = _sampled(game, count, n_donors := max(n_evals // (2 * count), 1))
+            if donors.n_rows > 1 and (donors.main.lengths == row.main.lengths).all():
+                bias = _bias(subject, donors, players, n_donors) if bias is None else bias
+                shares, base = shares - bias, base + bias.sum(axis=0)
+        shares = (
+            np.vstack([shares, 0 * base])[players] / np.bincount(players + 1)[players + 1, None]
+        )
+        within = {name: _within(subject, row, donors, name, shares) for name in subject.parts}
+        yield within | {"values": np.pad(shares, ((0, width - len(shares)), (0, 0))), "base": base}
 
-    def explain(self) -> Iterator[dict[str, Array]]:
-        """For each row: its base, its values, and the shares within each text and history."""
-        width = self.subject.width(self.X)
-        for part in self.X.parts():
-            rows = self.subject.transform.parse(self.X, part)
-            for i in range(rows.n_rows):
-                shares, base = self._of_columns(row := rows.take(slice(i, i + 1)))
-                within = {name: self._within(row, name, shares) for name in self.subject.parts}
-                values = np.pad(shares, ((0, width - len(shares)), (0, 0)))
-                yield within | {"values": values, "base": base}
 
-    def _players(self, row: Views) -> Array:
-        """Each token's player, or -1. The columns of a history are one, and so is a block."""
-        subject, count = self.subject, int(self.subject.token_counts(row)[0])
-        if not subject.layout.is_table:
-            return _blocks(count)
-        players = np.where(subject.layout.widths > 0, np.arange(count), -1)
-        for owners in subject.parts.values():
-            players[owners] = owners[0]
-        return np.unique(np.append(players, -1), return_inverse=True)[1][:-1] - 1
+def _players(subject: Subject, row: Views) -> Array:
+    """Each token's player, or -1. The columns of a history are one, and so is a block."""
+    if not subject.layout.is_table:
+        return _blocks(int(row.main.lengths[0]))
+    players = np.where(subject.layout.widths > 0, np.arange(subject.layout.n_tokens), -1)
+    for owners in subject.parts.values():
+        players[owners] = owners[0]
+    return np.unique(np.append(players, -1), return_inverse=True)[1][:-1] - 1
 
-    def _game(self, rows: Views, players: Array, donors: Array) -> Game:
-        """The donor of number i is ``donors[i]``. It meets the only row, or else row i."""
 
-        def play(absent: Array, numbers: Array) -> Array:
-            tokens = np.pad(absent, ((0, 0), (0, 1)))[:, players]  # player -1 always stays
-            pairs = rows.select(numbers % rows.n_rows), self.donors.select(donors[numbers])
-            return masked_answers(self.subject, *pairs, lambda part: tokens[part])
+def _game(subject: Subject, rows: Views, donors: Views, players: Array) -> Game:
+    """Pair number i is row i and donor i, each of which start again when they run out."""
 
-        return play
+    def play(absent: Array, numbers: Array) -> Array:
+        tokens = np.pad(absent, ((0, 0), (0, 1)))[:, players]  # player -1 always stays
+        pairs = rows.select(numbers % rows.n_rows), donors.select(numbers % donors.n_rows)
+        return masked_answers(subject, *pairs, lambda part: tokens[part])
 
-    def _of_columns(self, row: Views) -> tuple[Array, Array]:
-        """The (tokens, C) shares, and the (C,) base."""
-        players, donors = self._players(row), np.arange(self.donors.n_rows)
-        count = int(players.max(initial=-1)) + 1
-        if not count or 2**count * len(donors) <= (self.max_evals or EXACT_EVALS):
-            shares, base = _exact(self._game(row, players, donors), count, len(donors))
+    return play
+
+
+def _bias(subject: Subject, background: Views, players: Array, n_donors: int) -> Array:
+    """A row meets few donors. The background's own mean shares show how untypical those are."""
+    count, answers = players.max() + 1, subject.answers(background)
+    met = np.arange(n_donors) % len(answers)
+    n_pairs = n_donors * math.ceil(min(MANY_EVALS / (2 * count), len(answers)) / n_donors)
+    shares = _sampled(_game(subject, background, background.select(met), players), count, n_pairs)
+    return _adding_up(shares[0], answers.mean(axis=0) - answers[met].mean(axis=0))
+
+
+def _within(subject: Subject, row: Views, donors: Views, name: str, shares: Array) -> Array:
+    """The shares of a text's words or a history's events. Also revises its fields' shares."""
+    columns, blocks = np.unique(subject.parts[name]), _blocks(int(row[name].lengths[0]))
+    total = shares[columns].sum(axis=0)
+
+    def without(absent: Array, numbers: Array) -> Array:
+        """An event is deleted. A word becomes the mean word, lest the first one get all credit."""
+        rows, kept = row.take(0 * numbers), ~absent[:, blocks]
+        if subject.layout.columns[columns[0]].kind == "text":
+            rows[name].values[~kept.ravel()] = 0
         else:
-            donors = np.resize(donors, max((self.max_evals or SAMPLED_EVALS) // (2 * count), 1))
-            shares, base = _sampled(self._game(row, players, donors), count, len(donors))
-            if self.subject.layout.is_table and self.donors.n_rows > 1:
-                self.bias = self._bias(players, donors) if self.bias is None else self.bias
-                shares, base = shares - self.bias, base + self.bias.sum(axis=0)
-        sizes = np.bincount(players + 1)[players + 1, None]
-        return np.vstack([shares, 0 * base])[players] / sizes, base
+            rows[name] = Sequences.packed(rows[name].values[kept.ravel()], kept.sum(axis=1))
+        return subject.answers(rows)
 
-    def _bias(self, players: Array, donors: Array) -> Array:
-        """A row meets few donors. The background's own mean shares show how untypical those are."""
-        count, answers = players.max() + 1, self.subject.answers(self.donors)
-        n_rows = min(max(BIAS_EVALS // (2 * count), len(donors)), len(answers))
-        n_pairs = len(donors) * math.ceil(n_rows / len(donors))  # each donor equally often
-        game = self._game(self.donors, players, np.resize(donors, n_pairs))
-        shares = _sampled(game, count, n_pairs)[0]
-        return _adding_up(shares, answers.mean(axis=0) - answers[donors].mean(axis=0))
-
-    def _within(self, row: Views, name: str, shares: Array) -> Array:
-        """The shares of a text's words or a history's events. Also revises its fields' shares."""
-        columns, blocks = np.unique(self.subject.parts[name]), _blocks(int(row[name].lengths[0]))
-        total = shares[columns].sum(axis=0)
-
-        def without_events(absent: Array, numbers: Array) -> Array:
-            rows, kept = row.take(0 * numbers), ~absent[:, blocks]
-            lengths = kept.sum(axis=1)
-            rows[name] = Sequences(rows[name].values[kept.ravel()], bounds(lengths)[:-1], lengths)
-            return self.subject.answers(rows)
-
-        if len(columns) > 1:
-            players = np.full(len(shares), -1)
-            players[columns] = np.arange(len(columns))
-            fields = self._game(row, players, np.arange(2) % self.donors.n_rows)
-            shares[columns] = _adding_up(_sampled(fields, len(columns), 2)[0], total)
-        if not blocks.size:
-            return shares[:0]
-        found = _sampled(without_events, blocks[-1] + 1, 2)[0]
-        return _adding_up((found / np.bincount(blocks)[:, None])[blocks], total)
+    if len(columns) > 1:
+        players = np.full(len(shares), -1)
+        players[columns] = np.arange(len(columns))
+        fields = _sampled(_game(subject, row, donors, players), len(columns), 2)[0]
+        shares[columns] = _adding_up(fields, total)
+    if not blocks.size:
+        return shares[:0]
+    found = _sampled(without, count := blocks[-1] + 1, max(FEW_EVALS // count, 4))[0]
+    return _adding_up((found / np.bincount(blocks)[:, None])[blocks], total)
 
 
 def _blocks(count: int) -> Array:

@@ -1,9 +1,12 @@
 """Explanations for any target, by the user's own names, through scikit-learn's wrappers."""
 
+from functools import partial
+
+import helpers
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import make_sequences, pad, small, small_regressor
+from helpers import make_sequences, pad
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectKBest
@@ -21,6 +24,8 @@ from sktransformer.inspection import (
 )
 from sktransformer.preprocessing import TextEmbedder
 
+small = partial(helpers.small, engine="numpy")
+small_regressor = partial(helpers.small_regressor, engine="numpy")
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=list("abc"))
 y = np.where(X["b"] > 0.3, "yes", "no")
 
@@ -90,7 +95,7 @@ def test_a_mixed_frame_is_explained_by_its_own_columns():
             for i, label in enumerate(y)
         ],
     )
-    model = small(n_networks=3).fit(frame, y)
+    model = small(n_networks=3, kinds=["columns", "phrases", "linear"]).fit(frame, y)
     importances = token_importances(model, frame[:20])
     assert importances.mean(axis=0).argmax() == 1
     assert_array_equal(importances[:, 3], 0)
@@ -105,6 +110,49 @@ def test_a_mixed_frame_is_explained_by_its_own_columns():
     assert AttentionDisplay.from_estimator(model, frame, network=1).tokens[:2] == ["it", "was"]
     assert "no attention" in AttentionDisplay.from_estimator(model, frame, network=2).title
     plt.close("all")
+
+
+def test_a_frozen_network_is_described_as_it_is():
+    model = small(n_networks=1, kinds=["linear"]).fit(X, y)
+    (described,), (maps,) = model.architectures_, attention_maps(model, X)
+    assert (described["attention"], described["n_heads"], maps.size) == ("none", 0, 0)
+    start, fitted = (model.network_weights(0, initial=initial) for initial in (True, False))
+    assert fitted["readout_output"].any() and not start["readout_output"].any()
+    assert model.radius_[0] == np.inf and {"encoding_centre", "link_values"} <= fitted.keys()
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow", "frames"])
+def test_importances_name_the_fields_of_a_history(histories, library):
+    frame, labels = histories
+    if library == "frames":
+        events = frame.drop(columns="age")[1:].iterrows()
+        frame, labels = [pd.DataFrame(dict(row)) for _, row in events], labels[1:]
+    elif library != "pandas":
+        module = pytest.importorskip(library)
+        frame = (module.DataFrame if library == "polars" else module.table)(frame.to_dict("list"))
+    result = feature_importances(small().fit(frame, labels), frame, labels, n_repeats=1)
+    found = dict(zip(result.feature_names, result.importances_mean, strict=True))
+    assert found.pop("what") > 0.2 > max(found.values()) and {"when", "amount"} <= found.keys()
+
+
+def test_attention_names_the_events_in_the_order_of_time(histories):
+    plt, (frame, labels) = pytest.importorskip("matplotlib.pyplot"), histories
+    model = small(kinds=["events", "linear"]).fit(frame, labels)
+    expected = [f"{i}: {frame['what'][1][i]}" for i in np.argsort(frame["when"][1])]
+    assert AttentionDisplay.from_estimator(model, frame, row=1).tokens == expected
+    assert attention_maps(model, frame)[0].shape[3:] == (6, 6)
+    display = TokenImportanceDisplay.from_estimator(model, frame, row=1)
+    assert display.ax_.get_xticklabels()[0].get_text() == f"what = {len(expected)} events"
+    plt.close("all")
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "pandas"])
+def test_string_views_can_be_shuffled(library):
+    arrow = pytest.importorskip("pyarrow")
+    table = arrow.table({"a": X["a"], "b": arrow.array(y.tolist(), arrow.string_view())})
+    table = table.to_pandas(types_mapper=pd.ArrowDtype) if library == "pandas" else table
+    result = feature_importances(small().fit(table, y), table, y, n_repeats=1)
+    assert result.importances_mean[1] > 0.3
 
 
 def test_bars_show_the_users_own_values_behind_a_scaler():
