@@ -1,6 +1,7 @@
 """One ONNX graph, from raw columns to the answer."""
 
 import datetime as dt
+from bisect import bisect
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -8,14 +9,17 @@ import numpy as np
 
 from .._base import BaseMixture, fitted_model
 from .._data.columns import DAY, YEAR, Column
+from .._data.levels import FALLBACK
 from .._data.scaling import LIMIT, TAIL, Scaling
 from .._data.targets import Classes, Labels, Task
 from .._fitted import FittedModel
 from .._model.losses import LogLinkLoss, Pinball
 from .._optional import import_extra
-from . import _definitions as define
+from ._definitions import mixture
+from ._namespace import Namespace
 
-MONTHS = np.arange("1600", "2400", dtype="M8[M]").astype("M8[D]").astype(float)  # their first days
+CALENDAR_DAYS = 146_097  # in 400 years, after which the calendar repeats
+FIRST_DAYS = np.arange(-1, 4802).astype("M8[M]").astype("M8[D]").astype(float)  # from 1969-12
 
 
 def to_onnx(model: Any) -> Any:
@@ -43,33 +47,32 @@ def to_onnx(model: Any) -> Any:
             f"to_onnx exports this package's estimators, not a {type(model).__name__}. Pass a "
             "search's best_estimator_, or a pipeline's last step."
         )
-    xp, fitted = import_extra("ndonnx", "onnx", "to_onnx"), fitted_model(model)
+    xp, fitted = Namespace(import_extra("ndonnx", "onnx", "to_onnx")), fitted_model(model)
     _check_exportable(fitted)
     layout, names = fitted.transform.layout, fitted.transform.names
-    length, d = layout.length, layout.token_dim
+    length, d, inputs, parts = layout.length, layout.token_dim, {}, []
     if layout.is_table and (names or layout.columns):
-        inputs, parts = {}, []
         for j, column in enumerate(layout.columns or [Column()] * layout.n_tokens):
             if column.width:
                 dtype = xp.utf8 if column.kind == "categorical" else xp.float64
-                inputs[names[j] if names else f"x{j}"] = cells = xp.argument(
-                    shape=("n", 1), dtype=dtype
-                )
-                parts.append(_values(xp, column, cells))
+                name = names[j] if names else f"x{j}"
+                inputs[name] = xp.argument(shape=("n", 1), dtype=dtype)
+                parts.append(_values(xp, column, inputs[name]))
         x = xp.concat(parts, axis=1)
     else:
         is_flat = d == 1 or "token_dim" in fitted.origin.settings
         shape = (length * d,) if is_flat else (d, length) if layout.channels_first else (length, d)
-        inputs = {"X": (x := xp.argument(shape=("n", *shape), dtype=xp.float64))}
+        inputs["X"] = x = xp.argument(shape=("n", *shape), dtype=xp.float64)
         x = x.mT if layout.channels_first and not is_flat else x
     x, real = xp.reshape(x, (-1, length, d)), xp.ones((1, length, 1))
     if not layout.is_table:  # a token is padding if it and all that follow are NaN
-        counts = xp.sum(xp.astype(~xp.isnan(x), xp.float64), axis=2, keepdims=True)
-        real = xp.astype(define.dot(xp, np.tri(length).T, counts) > 0, xp.float64)
-    scores = define.mixture(
-        xp, fitted.mixture, _standardised(xp, x, fitted.transform.scaling), real
-    )
-    return xp.build(inputs, _answers(xp, fitted.task, scores))
+        counts = xp.sum(1 - xp.gaps(x), axis=2, keepdims=True)
+        real = xp.clip(xp.dot(np.tri(length).T, counts), 0, 1)
+    x = _standardised(xp, x, scaling) if (scaling := fitted.transform.scaling) else x
+    outputs = _answers(xp, fitted.task, mixture(xp, fitted.mixture, x, real))
+    for name in inputs.keys() & outputs.keys():
+        raise ValueError(f"The column {name!r} has the name of an output. Rename it before fit.")
+    return xp.build(inputs, outputs)
 
 
 def _check_exportable(fitted: FittedModel) -> None:
@@ -90,93 +93,74 @@ def _check_exportable(fitted: FittedModel) -> None:
             )
 
 
-def _values(xp: Any, column: Column, cells: Any) -> Any:
+def _values(xp: Namespace, column: Column, cells: Any) -> Any:
     """As `Column.values`, from (n, 1) strings or doubles."""
     if column.kind == "categorical":
-        spellings = {"": ""} | {level[1:]: level for level in column.levels}
-        spellings |= {s: f"={s}" for s in ("True", "False", "true", "false") if s not in spellings}
-        spellings |= {
-            f"{level[1:]}.0": level for level in column.levels if level[1:].isdigit()
-        } | spellings
-        codes = [
-            column.is_constant or column.coder.code(level) for level in [*spellings.values(), "=\0"]
-        ]
-        table = np.array(codes, float)[:, None]
-        table = 1.0 * (table == np.arange(1, column.width + 1)) if column.one_hot else table
-        return xp.take(
-            xp.asarray(table), define.place_among(xp, cells, list(spellings))[:, 0], axis=0
-        )
+        known = [level[1:] for level in column.levels]
+        known += ["", "True", "False", *(f"{own[1:]}.0" for own in column.levels if own[:1] == "#")]
+        cases = sorted({f(own) for own in known for f in (str, str.lower, str.upper, str.title)})
+        code = column.coder.code  # of a string, or else of the number that it spells
+        codes = [code(s and f"={s}") or code(f"#{s.removesuffix('.0')}") for s in cases]
+        table = np.maximum([*codes, FALLBACK], column.is_constant)[:, None]
+        table = table == np.arange(1, column.width + 1) if column.one_hot else table
+        return xp.rows(table, xp.place_among(cells, cases)[:, 0])
     if column.kind != "datetime":
         return cells
-    seconds = _wall_clock(xp, cells, column.zone)
+    zone = column.zone
+    seconds = cells + (_offsets(xp, cells, zone) if isinstance(zone, str) else float(zone or 0))
     days = xp.floor(seconds / DAY)
     turns = seconds / DAY - days, days / 7 - xp.floor(days / 7), seconds / YEAR
     waves = [xp.sin(2 * np.pi * (turn + shift)) for turn in turns for shift in (0, 0.25)]
-    month = xp.sum(xp.astype(days >= MONTHS[1:-1], xp.int64), axis=1)
-    first, following = (xp.take(xp.asarray(MONTHS), month + k, axis=0)[:, None] for k in (0, 1))
+    days = days - CALENDAR_DAYS * xp.floor(days / CALENDAR_DAYS)
+    month = xp.filled(xp.floor(days * (12 * DAY / YEAR) + 0.5))  # the right one, or the one before
+    month = xp.where(days < xp.rows(FIRST_DAYS, month + 1), month, month + 1)
+    first, following = xp.rows(FIRST_DAYS, month), xp.rows(FIRST_DAYS, month + 1)
     cycles = xp.concat([*waves, 2 * (days - first) / (following - 1 - first) - 1], axis=1)
     return xp.concat([seconds / YEAR - 50, xp.round(cycles * 1e9) / 1e9], axis=1)[:, : column.width]
 
 
-def _wall_clock(xp: Any, seconds: Any, zone: str | int | None) -> Any:
-    """A named zone's changes of offset are found for the years 1970 to 2100."""
-    if not isinstance(zone, str):
-        return seconds + float(zone or 0)
+def _offsets(xp: Namespace, seconds: Any, zone: str) -> Any:
+    """From UTC, in seconds. The zone's changes are found for the years 1900 to 2100."""
 
-    def offsets(times: Any) -> Any:
-        found = (dt.datetime.fromtimestamp(time, ZoneInfo(zone)).utcoffset() for time in times)
-        return np.array([offset.total_seconds() for offset in found if offset is not None])
+    def offset(time: float) -> float:
+        local = (dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(0, time)).astimezone(clock)
+        return (local.utcoffset() or dt.timedelta()).total_seconds()
 
-    days = np.arange(0, 130 * YEAR, DAY)
-    near = days[np.flatnonzero(np.diff(offsets(days)))][:, None] + np.arange(0, DAY + 1, 900)
-    times = np.append([0.0, 0.0], near)
-    steps = np.diff(offsets(times))
-    kept = (steps != 0) | (times[1:] == 0)
-    return (
-        seconds
-        + offsets([0])[0]
-        + define.dot(xp, xp.astype(seconds >= times[1:][kept], xp.float64), steps[kept, None])
-    )
+    clock, days = ZoneInfo(zone), range(-70 * 366 * DAY, 131 * 365 * DAY, DAY)
+    changes = [days[0]]
+    for day in days:
+        if (new := offset(day + DAY)) != offset(changes[-1]):
+            changes.append(day + bisect(range(DAY), 0, key=lambda t: offset(day + t) == new))
+    steps = np.diff(list(map(offset, changes)), prepend=0)[:, None]
+    return xp.dot(xp.astype(seconds >= np.r_[-np.inf, changes[1:]], xp.float64), steps)
 
 
-def _standardised(xp: Any, x: Any, scaling: Scaling | None) -> Any:
+def _standardised(xp: Namespace, x: Any, scaling: Scaling) -> Any:
     """As `standardise`."""
-    if scaling is None:
-        return x
     size = xp.abs(z := (x - scaling.centre) / scaling.scale)
-    far = xp.minimum(TAIL + xp.log(1 + xp.abs(size - TAIL)), xp.asarray(LIMIT))
+    far = xp.clip(TAIL + xp.log(1 + xp.abs(size - TAIL)), 0, LIMIT)
     if scaling.fill is not None:
         far = xp.where(xp.abs(x - scaling.fill) <= 1e-6 * np.abs(scaling.fill), np.nan, far)
     z = xp.where(size > TAIL, xp.where(z < 0, -far, far), z)
     return z if scaling.is_code is None else xp.where(xp.asarray(scaling.is_code), x, z)
 
 
-def _answers(xp: Any, task: Task, scores: Any) -> dict[str, Any]:
+def _answers(xp: Namespace, task: Task, scores: Any) -> dict[str, Any]:
     if isinstance(task, Labels):
-        proba = 1 / (1 + xp.exp(-scores))
-        return {
-            "label": xp.astype(scores > 0, xp.int64),
-            "probabilities": xp.astype(proba, xp.float32),
-        }
+        proba = xp.astype(1 / (1 + xp.exp(-scores)), xp.float32)
+        return {"label": xp.astype(scores > 0, xp.int64), "probabilities": proba}
     if isinstance(task, Classes):
         scores = scores * np.array([0.0, 1.0]) if len(task.classes) == 2 else scores
         classes = task.classes.astype(np.int64 if task.classes.dtype.kind in "biuf" else str)
         label = xp.take(xp.asarray(classes), xp.argmax(scores, axis=1), axis=0)
-        return {"label": label, "probabilities": xp.astype(define.softmax(xp, scores), xp.float32)}
+        return {"label": label, "probabilities": xp.astype(xp.softmax(scores), xp.float32)}
     z, loss = scores + task.offset, task.loss
     if isinstance(loss, Pinball):
-        size = xp.minimum(xp.abs(z), xp.asarray(loss.FARTHEST))
-        z = xp.where(
-            size > loss.TAIL,
-            z / xp.abs(z) * loss.TAIL * xp.exp(size / loss.TAIL - 1),
-            z,
-        )
-    z = xp.reshape(
-        xp.exp(z) if isinstance(loss, LogLinkLoss) else z,
-        (-1, len(task.centre), loss.n_outputs // len(task.centre)),
-    )
+        excess = xp.clip(xp.abs(z), loss.TAIL, loss.FARTHEST) / loss.TAIL - 1
+        z = xp.clip(z, -loss.TAIL, loss.TAIL) * xp.exp(excess)
+    z = xp.exp(z) if isinstance(loss, LogLinkLoss) else z
+    z = xp.reshape(z, (-1, len(task.centre), loss.n_outputs // len(task.centre)))
     if isinstance(task.quantile, list):
         z = xp.take(xp.sort(z), xp.asarray(np.argsort(task.quantile).argsort()), axis=2)
-    return {
-        "variable": xp.reshape(z * task.scale[:, None] + task.centre[:, None], (-1, loss.n_outputs))
-    }
+    values = z * task.scale[:, None] + task.centre[:, None]
+    return {"variable": xp.reshape(values, (-1, loss.n_outputs))}

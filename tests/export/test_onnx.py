@@ -1,55 +1,63 @@
 """The exported graph, and the definitions that it is traced from, answer as the estimator does."""
 
+import pickle
+from functools import cache, partial
+from pathlib import Path
+
+import helpers
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import make_mixed_frame, make_sequences, make_table, pad, small, small_regressor
+from fixtures.make_classifier_fixture import as_input
+from helpers import make_mixed_frame, make_sequences, make_table, pad
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from sktransformer._base import fitted_model
-from sktransformer.export import _definitions, to_onnx
+from sktransformer._data.cells import Cells
+from sktransformer._data.columns import Column
+from sktransformer.export import _definitions, _onnx, to_onnx
+from sktransformer.export._namespace import Namespace
 
-pd = pytest.importorskip("pandas")
-pytest.importorskip("ndonnx")
+ndonnx = pytest.importorskip("ndonnx")
 runtime = pytest.importorskip("onnxruntime")
-pytestmark = pytest.mark.filterwarnings(
-    "error", "ignore:Every row of X is later", "ignore:.*unseen levels"
-)
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*(is later|unseen levels)")
 
-TABLE_KINDS = [
-    "columns",
-    "bins",
-    "selected",
-    "neighbours",
-    "levels",
-    "repeats",
-    "prototypes",
-    "linear",
-    "constant",
-]
+small = partial(helpers.small, engine="numpy", n_steps=8)
+small_regressor = partial(helpers.small_regressor, engine="numpy", n_steps=8)
+KINDS = ["columns", "bins", "selected", "neighbours", "levels", "repeats", "prototypes", "linear"]
 
 
-def run(model, X):
-    session = runtime.InferenceSession(to_onnx(model).SerializeToString())
+def run(graph, X):
+    session = runtime.InferenceSession(graph.SerializeToString())
     if not hasattr(X, "columns"):
         return session.run(None, {"X": X})
-    return session.run(
-        None, {own.name: as_input(X[own.name])[:, None] for own in session.get_inputs()}
-    )
+    return session.run(None, {own.name: as_cells(X[own.name]) for own in session.get_inputs()})
 
 
-def as_input(column):
+def as_cells(column):
     if column.dtype.kind == "M":
-        return (column - pd.Timestamp(0, tz=column.dt.tz and "UTC")).dt.total_seconds().to_numpy()
+        column = (column - pd.Timestamp("1970", tz=column.dt.tz and "UTC")).dt.total_seconds()
     if column.dtype.kind in "fiub":
-        return column.to_numpy(float)
-    return np.array(["" if pd.isna(cell) else str(cell) for cell in column], object)
+        return column.to_numpy(float)[:, None]
+    return np.array([["" if pd.isna(cell) else str(cell)] for cell in column], object)
+
+
+def assert_same_answers(model, X):
+    found = run(to_onnx(model), X)
+    if hasattr(model, "classes_"):
+        assert_array_equal(found[0], model.predict(X))
+    expected = getattr(model, "predict_proba", model.predict)(X).reshape(len(X), -1)
+    assert np.ptp(expected, axis=0).max() > 1e-4
+    assert_allclose(found[-1], expected, rtol=1e-6, atol=1e-6)
 
 
 def frames(seed):
     """Training rows that repeat; and new ones, some of them seen, far out or with unseen levels."""
     (X, score), new = make_mixed_frame(120, seed), make_mixed_frame(40, seed + 100)[0]
     new.loc[:3, ["shop", "price"]] = "elsewhere", 1e4
+    new.loc[4, "shop"] = "SHOP 1"
     return pd.concat([X, X[:50]]), np.r_[score, score[:50]], pd.concat([new, X[:10]])
 
 
@@ -60,97 +68,114 @@ def with_every_weight(model):
 
 @pytest.mark.parametrize(
     ("seed", "params"),
-    enumerate(
-        [
-            {"n_networks": 9, "kinds": TABLE_KINDS},
-            {"n_networks": 3, "store_rows": False, "time_feature": "placed"},
-            {
-                "n_networks": 1,
-                "attention": "softmax",
-                "layer_norm": True,
-                "n_layers": 2,
-                "readout": "max",
-            },
-            {"n_networks": 1, "encoding": "linear", "readout": "mean"},
-            {"preset": "paper", "n_networks": 1, "categorical_features": None},
-        ]
-    ),
+    [
+        (0, {"n_networks": 9, "kinds": [*KINDS, "constant"]}),
+        (1, {"n_networks": 3, "store_rows": False, "time_feature": "placed"}),
+        (2, {"n_networks": 1, "attention": "softmax", "n_layers": 2, "readout": "max"}),
+        (3, {"n_networks": 1, "encoding": "linear", "readout": "mean"}),
+        (4, {"n_networks": 1, "preset": "paper", "n_heads": 1, "n_steps": 3}),
+    ],
 )
 def test_a_classifier_of_a_frame(seed, params):
     X, score, new = frames(seed)
     y = np.array(["low", "middle", "high"])[np.searchsorted([-0.5, 0.5][: 1 + seed % 2], score)]
-    model = with_every_weight(small(n_steps=8, **params).fit(X, y))
-    label, probabilities = run(model, new)
-    assert np.ptp(probabilities[:, 0]) > 0.003
-    assert_allclose(probabilities, model.predict_proba(new), atol=1e-6)
-    assert_array_equal(label, model.predict(new))
+    assert_same_answers(with_every_weight(small(**params).fit(X, y)), new)
 
 
 @pytest.mark.parametrize(
     "params",
     [
-        {"time_feature": "placed"},
-        {"loss": "poisson", "kinds": ["neighbours", "repeats", "linear"]},
-        {"loss": "gamma", "n_networks": 1},
-        {
-            "loss": "quantile",
-            "quantile": [0.9, 0.1, 0.5],
-            "kinds": ["neighbours", "linear"],
-            "n_networks": 2,
-        },
-        {"loss": "absolute_error", "n_networks": 1},
+        {"time_feature": "placed", "n_networks": 3},
+        {"loss": "poisson", "kinds": ["neighbours", "repeats", "linear"], "n_networks": 3},
+        {"loss": "gamma", "kinds": ["bins"], "n_networks": 1},
+        {"loss": "quantile", "quantile": [0.9, 0.1, 0.5], "kinds": ["neighbours", "linear"]},
+        {"loss": "absolute_error", "kinds": ["linear"], "n_networks": 1},
     ],
 )
 def test_a_regressor_of_two_targets(params):
     X, score, new = frames(0)
     y = np.column_stack([np.exp(2 * score), 100 + 5 * X["price"].fillna(1)])
-    model = with_every_weight(small_regressor(**{"n_networks": 3, "n_steps": 8} | params).fit(X, y))
-    assert_allclose(
-        run(model, new)[0], model.predict(new).reshape(len(new), -1), rtol=1e-6, atol=1e-6
-    )
+    names = ["price", "shop", "placed" if "time_feature" in params else "paid"]
+    assert_same_answers(with_every_weight(small_regressor(**params).fit(X[names], y)), new[names])
 
 
-def test_a_wide_array_with_several_labels():
+def test_a_wide_array_with_several_labels_and_a_value_that_stands_for_a_gap():
     X, y = make_table(n_columns=50)
-    X[::7, 1] = np.nan
-    model = small(n_networks=1, n_steps=8).fit(X, np.column_stack([y, X[:, 3] > 0]))
-    label, probabilities = run(model, X)
-    assert_allclose(probabilities, model.predict_proba(X), atol=1e-6)
-    assert_array_equal(label, model.predict(X))
+    X[::7, 1], X[::5, 2] = np.nan, 9999
+    assert_same_answers(small(n_networks=1).fit(X, np.column_stack([y, X[:, 3] > 0])), X)
+
+
+def test_a_model_without_weight():
+    X, y = make_table()
+    model = small_regressor(n_networks=1).fit(X, y)
+    model.outer_weights_ = np.zeros(1)
+    assert_allclose(run(to_onnx(model), X)[0][:, 0], model.predict(X))
 
 
 @pytest.mark.parametrize("params", [{"n_layers": 2}, {"attention": "softmax", "readout": "max"}])
 def test_the_paper_preset_on_padded_sequences(params):
     rows, y = make_sequences()
-    model, X = small("paper", n_steps=5, **params).fit(rows, y), pad(rows)
+    model, X = small("paper", n_networks=1, **params).fit(rows, y), pad(rows)
     X[0], X[1, 0] = np.nan, np.nan
-    assert_allclose(run(model, X)[1], model.predict_proba(X), atol=1e-6)
+    assert_same_answers(model, X)
+
+
+@pytest.mark.parametrize("zone", [None, 3600, "Australia/Lord_Howe"])
+def test_dates_of_any_century_and_around_changes_of_the_clock(zone):
+    start = pd.Timestamp("2024-10-05", tz="UTC").timestamp()
+    span = (-2.1e9, 4e9) if isinstance(zone, str) else (-2e10, 2e10)
+    seconds = np.r_[start + 900 * np.arange(96), np.random.default_rng(0).integers(*span, 900)]
+    dates = pd.Series(np.r_[seconds, np.nan].astype("M8[s]"), name="when")
+    dates, column = dates.dt.tz_localize(zone and "UTC"), Column("datetime", zone=zone)
+    cells = ndonnx.argument(shape=("n", 1), dtype=ndonnx.float64)
+    graph = ndonnx.build({"when": cells}, {"out": _onnx._values(Namespace(ndonnx), column, cells)})
+    assert_allclose(run(graph, dates.to_frame())[0], column.values(Cells(dates, "X")), atol=1e-8)
 
 
 @pytest.mark.skipif(not hasattr(np, "concat"), reason="NumPy 1 lacks the array API")
-@pytest.mark.parametrize("kind", TABLE_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_each_family_computes_its_definition(kind):
     X, score, new = frames(1)
-    estimator = small(n_steps=8, kinds=[kind, "constant"]).fit(X, score > 0)
+    estimator = with_every_weight(small(kinds=[kind, "constant"]).fit(X, score > 0))
     model = fitted_model(estimator)
     rows = model.transform.rows(model.transform.read(new, ""), slice(None)).main.as_block()
-    expected = _definitions.mixture(np, model.mixture, rows, 1)[:, 0]
-    assert kind == "constant" or np.ptp(expected) > 1e-3
+    expected = _definitions.mixture(Namespace(np), model.mixture, rows, 1)[:, 0]
+    assert np.ptp(expected) > 1e-3
     assert_allclose(estimator.decision_function(new), expected, atol=1e-9)
 
 
+@cache
+def saved(version):
+    return pickle.loads(
+        (Path(__file__).parents[1] / f"fixtures/classifier_{version}.pkl").read_bytes()
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *((1, name) for name in ("paper, raw", "linear, categories", "bins, table")),
+        *((2, name) for name in ("frame, paper", "quantities", "quantile, stream")),
+    ],
+)
+def test_models_of_earlier_formats(version, name):
+    model, X, _ = saved(version)[name]
+    assert_same_answers(model, as_input(X))
+
+
 def test_what_cannot_be_exported_is_refused_by_name():
-    (X, score), (rows, y) = make_mixed_frame(60), make_sequences()
-    text = X.assign(note=[f"note {i} of many words" for i in range(60)])
+    (X, y), (rows, labels) = make_table(60), make_sequences()
+    X = pd.DataFrame(X, columns=list("abcd"))
     for model, message in [
-        (small(n_steps=2).fit(text, score > 0), "'note' holds text"),
-        (
-            small(n_steps=2).fit(X.assign(visits=[[1.0, i] for i in range(60)]), score > 0),
-            "'visits' holds a history",
-        ),
-        (small(n_steps=2).fit(rows, y), "kind '.*' and reads a sequence.*preset='paper'"),
+        (saved(2)["frame"][0], "'note' holds text"),
+        (saved(1)["window, series"][0], "kind '.*' and reads a sequence"),
+        (small().fit(X.assign(visits=[[1.0, i] for i in y]), y), "'visits' holds a history"),
+        (small().fit(rows, labels), "kind '.*' and reads a sequence.*preset='paper'"),
+        (small(kinds=["linear"]).fit(X.assign(label=y), y), "'label' has the name of an output"),
     ]:
         with pytest.raises(ValueError, match=message):
             to_onnx(model)
     with pytest.raises(TypeError, match="not a Pipeline"):
         to_onnx(make_pipeline(model))
+    with pytest.raises(NotFittedError):
+        to_onnx(small())
