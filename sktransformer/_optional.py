@@ -5,7 +5,7 @@ from types import ModuleType
 
 from ._locks import fork_safe_lock
 
-_importing = fork_safe_lock()  # a child would wait for ever for a half-imported module
+importing = fork_safe_lock()  # a child would wait for ever for a half-imported module
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
@@ -14,7 +14,7 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     `purpose` opens the error's sentence, as in "TextEmbedder with a pretrained model".
     """
     try:
-        with _importing:
+        with importing:
             return import_module(module)
     except ImportError as error:
         raise ImportError(

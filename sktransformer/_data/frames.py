@@ -7,6 +7,8 @@ import numpy as np
 from narwhals import dependencies
 from numpy import ndarray as Array
 
+from .._optional import importing
+
 
 def as_frame(X: Any) -> Any:
     """A pandas frame as it is, since its names may repeat; another through narwhals; or None."""
@@ -23,7 +25,8 @@ def as_frame(X: Any) -> Any:
         X = arrow.table(X)
         for j in _unsliceable(X.schema.types):
             X = X.set_column(j, X.column_names[j], [X[j].to_pylist()])
-    return nw.from_native(X, eager_only=True) if dependencies.is_into_dataframe(X) else None
+    with importing:  # narwhals imports its support for a library on first use
+        return nw.from_native(X, eager_only=True) if dependencies.is_into_dataframe(X) else None
 
 
 def _unsliceable(types: Any) -> list[int]:

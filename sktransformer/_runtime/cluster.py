@@ -1,21 +1,21 @@
 """Running tasks on a Dask cluster."""
 
-import asyncio
 import pickle
 import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from .blas import single_threaded_blas
 from .progress import Progress
 
+# In a Dask worker: for each fit under way, a lock and the data, which its first task fetches.
+_fetched: dict[str, tuple[Any, list]] = {}
 
-@contextmanager
+
 def dask_workers(backend: Any, data: Any) -> Iterator[Callable]:
-    """Hand the tasks straight to the client of joblib's Dask backend.
+    """`parallel.workers`, handing the tasks straight to the client of joblib's Dask backend.
 
     ``Parallel`` would scatter the data anew for each call, and would run the tasks in this process
     whenever the cluster is down to one core. Nor is the data a future: Dask drops a worker's copy
@@ -43,27 +43,15 @@ def dask_workers(backend: Any, data: Any) -> Iterator[Callable]:
         client.run(_forget, name, on_error="ignore")
 
 
-# In a Dask worker: the data of each fit under way, fetched by its first task there.
-_fetched: dict[str, Any] = {}
-_fetching = threading.Lock()
-
-
 def _call_on_dask(task: Callable, name: str, job: tuple) -> Any:
     from distributed import get_client
 
-    with _fetching:
-        if name not in _fetched:
-            _fetched[name] = pickle.loads(get_client().get_dataset(name))
-        data = _fetched[name]
+    lock, data = _fetched.setdefault(name, (threading.Lock(), []))
+    with lock:
+        data[:] = data or [pickle.loads(get_client().get_dataset(name))]
     with single_threaded_blas():
-        return task(data, Progress(), *job)
+        return task(data[0], Progress(), *job)
 
 
-async def _forget(name: str) -> None:
-    """Runs in the worker's event loop, which a fetch needs, so it waits for the lock elsewhere."""
-
-    def drop() -> None:
-        with _fetching:
-            _fetched.pop(name, None)
-
-    await asyncio.to_thread(drop)
+def _forget(name: str) -> None:
+    _fetched.pop(name, None)

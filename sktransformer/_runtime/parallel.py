@@ -16,45 +16,29 @@ from .progress import Progress
 
 # run(task, jobs) gives task(data, progress, *job) for each job, in order.
 Run = Callable[[Callable, Iterable[tuple]], Iterable]
+count_workers = effective_n_jobs
 
 
 @contextmanager
-def workers(
-    data: Any, progress: Progress, n_jobs: int | None, threads: bool, brief: bool = False
-) -> Iterator[Run]:
-    """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice.
-
-    ``brief`` says that there will be many runs, each so short that waiting for its end matters.
-    """
+def workers(data: Any, progress: Progress, n_jobs: int | None, threads: bool) -> Iterator[Run]:
+    """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice."""
     preference = {"prefer": "threads"} if threads else {}
     backend = get_active_backend(**preference)[0]
-    if hasattr(backend, "client") and hasattr(
-        backend, "submit_kwargs"
-    ):  # else Parallel drives Dask
-        with dask_workers(backend, data) as run_on_dask:
-            yield run_on_dask
+    if hasattr(backend, "client") and hasattr(backend, "submit_kwargs"):
+        yield from dask_workers(backend, data)
         return
     n_jobs = _within_parent_share(_configured(n_jobs), backend)
-    if brief and type(backend) is ThreadingBackend and backend.effective_n_jobs(n_jobs) > 1:
-        with _threads(data, progress, backend.effective_n_jobs(n_jobs)) as run_in_pool:
-            yield run_in_pool
+    if type(backend) is ThreadingBackend and backend.effective_n_jobs(n_jobs) > 1:
+        # `Parallel` looks for its threads' results only every 10 ms, and a step may take less.
+        pool = ThreadPoolExecutor(backend.effective_n_jobs(n_jobs))
+        try:
+            yield lambda task, jobs: pool.map(partial(_call, task, data, progress), jobs)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # tasks stop when progress closes
         return
-    parallel = Parallel(
-        n_jobs,
-        **preference,
-        batch_size=1,
-        return_as="generator" if backend.supports_return_generator else "list",
-    )
-
-    def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
-        return parallel(delayed(_call)(task, data, progress, job) for job in jobs)
-
-    with parallel:
-        yield run
-
-
-def count_workers(n_jobs: int | None) -> int:
-    return effective_n_jobs(n_jobs)
+    form = "generator" if backend.supports_return_generator else "list"
+    with Parallel(n_jobs, **preference, batch_size=1, return_as=form) as parallel:
+        yield lambda task, jobs: parallel(delayed(_call)(task, data, progress, j) for j in jobs)
 
 
 def count_threads() -> int:
@@ -73,16 +57,6 @@ def run_in_threads(function: Callable, items: list, n_jobs: int | None) -> None:
 def _configured(n_jobs: int | None) -> int | None:
     """joblib forgets ``parallel_config(n_jobs=...)`` when a preference turns it to threads."""
     return get_active_backend(prefer=None, require=None)[1] if n_jobs is None else n_jobs
-
-
-@contextmanager
-def _threads(data: Any, progress: Progress, n_threads: int) -> Iterator[Run]:
-    """In place of joblib's threads, whose results ``Parallel`` looks for only every 10 ms."""
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        yield lambda task, jobs: pool.map(partial(_call, task, data, progress), jobs)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # running tasks stop when progress closes
 
 
 def _call(task: Callable, data: Any, progress: Progress, job: tuple) -> Any:

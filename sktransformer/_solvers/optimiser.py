@@ -95,21 +95,15 @@ class Feeder:
         recipe, a = self._recipe, self._recipe.architecture
         with np.errstate(all="ignore"):
             if self._encoded is None:
-                block = encode(
-                    a, recipe.tables, recipe.augmentation(self._rows.take(which), self._rng)
-                )
+                rows = recipe.augmentation(self._rows.take(which), self._rng)
+                block = encode(a, recipe.tables, rows)
             else:
                 block = _take(self._encoded, which)
-        if a.n_levels and block.levels.size:
+        if size := a.n_levels and block.levels.size:
             starts = recipe.tables["first_levels"]
-            fallbacks = (
-                np.pad(starts, (0, -len(starts) % a.group))
-                if a.per_position
-                else starts[starts > 0]
-            )
-            cells = self._rng.integers(
-                block.levels.size, size=round(LEVEL_DROPOUT * block.levels.size)
-            )
+            padded = np.append(starts, np.zeros(-len(starts) % a.group, starts.dtype))
+            fallbacks = padded if a.per_position else starts[starts > 0]
+            cells = self._rng.integers(size, size=round(LEVEL_DROPOUT * size))
             block.levels.put(cells, fallbacks[cells % len(fallbacks)])
         return block, self._targets[which]
 
@@ -117,9 +111,8 @@ class Feeder:
         """Systematic sampling shows each of n equal rows exactly once an epoch."""
         if len(self._queue) < count:
             size = self._epoch * -(-count // self._epoch)
-            points = (np.arange(size) + self._rng.uniform(0.001, 0.999)) * (
-                self._cumulative[-1] / size
-            )
+            spacing, offset = self._cumulative[-1] / size, self._rng.uniform(0.001, 0.999)
+            points = (np.arange(size) + offset) * spacing
             drawn = self._rng.permutation(np.searchsorted(self._cumulative, points))
             self._queue = np.append(self._queue, drawn)
         which, self._queue = self._queue[:count], self._queue[count:]
@@ -128,14 +121,8 @@ class Feeder:
 
 def _take(table: Batch, which: Array) -> Batch:
     """These rows of an encoded table, all of which have the same tokens."""
-    n_rows, n_tokens = len(table.row_bounds) - 1, table.row_bounds[1]
-    features, positions, levels = (
-        part.reshape(n_rows, part.size // n_rows)
-        .take(which, axis=0)
-        .reshape(len(which) * n_tokens, *part.shape[1:])
-        for part in (table.features, table.positions, table.levels)
-    )
-    row_bounds = np.arange(len(which) + 1, dtype=np.intp) * n_tokens
-    return table._replace(
-        features=features, positions=positions, levels=levels, row_bounds=row_bounds
-    )
+    n_rows, n_tokens, taken = len(table.row_bounds) - 1, table.row_bounds[1], {}
+    for name in "features", "positions", "levels":
+        rows = (part := getattr(table, name)).reshape(n_rows, -1).take(which, axis=0)
+        taken[name] = rows.reshape(len(which) * n_tokens, *part.shape[1:])
+    return table._replace(**taken, row_bounds=np.arange(len(which) + 1, dtype=np.intp) * n_tokens)

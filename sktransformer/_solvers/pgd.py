@@ -55,7 +55,7 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
         data = data._replace(validation=None)
     with (
         Progress(1, verbose) as progress,
-        workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL, brief=True) as run,
+        workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run,
     ):
         batch = FullBatch(problem.objective, data, run, count_workers(n_jobs), len(problem.seeds))
         return Descent(problem, batch).solve(progress)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -64,71 +65,42 @@ def advance(
     settings: Settings,
     update: Update,
 ) -> tuple[Solution, Stream]:
-    """``w`` is None in the first call, which makes the networks.
-
-    Of very many seeded networks, only those that the first call has chosen go on.
-    """
-    networks = list(problem.existing)
-    is_idle = [
-        isinstance(n, Seeded) and n.focus is not None and not w[k]
-        for k, n in enumerate(networks)
-        if w is not None
-    ]
-    pool = np.sort(np.argsort(is_idle, kind="stable")[: max(is_idle.count(False), pgd.MANY)])
-    if w is None or len(pool) == len(w):
-        return _advance(problem, batch, w, state, settings, update)
-    existing, seeds = ([items[k] for k in pool] for items in (networks, problem.seeds))
-    few = replace(problem, existing=existing, seeds=seeds)
-    solution, state = _advance(few, batch, w[pool], state, settings, update)
-    for k, network in zip(pool, solution.mixture.networks, strict=True):
-        networks[k] = network
-
-    def spread(values: Array) -> Array:
-        out = np.zeros((*values.shape[:-1], len(networks)))
-        out[..., pool] = values
-        return out
-
-    assert solution.outer_weights_path is not None
-    mixture = Mixture(networks, spread(solution.mixture.weights), solution.mixture.beta)
-    path = spread(solution.outer_weights_path)
-    return replace(solution, mixture=mixture, outer_weights_path=path), state
-
-
-def _advance(
-    problem: Problem,
-    batch: Prepared,
-    w: Array | None,
-    state: Stream | None,
-    settings: Settings,
-    update: Update,
-) -> tuple[Solution, Stream]:
-    objective, examples, n_networks = problem.objective, batch.data.train, len(problem.seeds)
-    recipes, networks = problem.recipes, problem.existing
-    if state is None:
-        state = Stream(_continued(recipes, networks), [None] * n_networks, [0] * n_networks)
-
-    outputs, held_out, held_out_loss = None, None, math.nan
-    if w is not None:
-        mixture = Mixture(networks, w, objective.beta)
-        outputs = mixture.network_outputs(examples.rows, objective.engine).swapaxes(0, 1)
-        if not np.isfinite(outputs[w > 0]).all():
-            raise divergence(settings.learning_rate)
-        outputs = np.nan_to_num(outputs)
-        held_out = HeldOut(examples, scores := np.tensordot(w, outputs, 1))
-        held_out_loss = objective.loss.total(scores, examples.targets, examples.row_weights)[0]
-
+    """``w`` is None in the first call, which makes the networks."""
+    objective, examples, networks = problem.objective, batch.data.train, list(problem.existing)
+    size = len(problem.seeds)
+    state = state or Stream(_continued(problem.recipes, networks), [None] * size, [0] * size)
     n_rows, weight = state.n_rows + batch.n_copies, state.weight + batch.total_weight
     state = replace(state, n_calls=state.n_calls + 1, n_rows=n_rows, weight=weight)
     # The batch counts as so many rows of the usual weight, unless a few rows are very heavy.
     n_effective = min(batch.total_weight / weight * n_rows, 8 * batch.n_distinct + 256)
-    solution, state = update(
-        replace(problem, w=w), Batch(Data(examples, None), n_effective, outputs), state, settings
-    )
-    return replace(solution, held_out_loss=held_out_loss, held_out=held_out), state
+    if w is None:
+        return update(problem, Batch(Data(examples, None), n_effective, None), state, settings)
+
+    # Of very many seeded networks, only those that the first call has chosen go on.
+    is_idle = (w == 0) & [isinstance(n, Seeded) and n.focus is not None for n in networks]
+    pool = np.sort(np.argsort(is_idle, kind="stable")[: max(np.sum(~is_idle), pgd.MANY)])
+    existing, seeds = ([items[k] for k in pool] for items in (networks, problem.seeds))
+    mixture = Mixture(existing, w[pool], objective.beta)
+    outputs = mixture.network_outputs(examples.rows, objective.engine).swapaxes(0, 1)
+    if not np.isfinite(outputs[w[pool] > 0]).all():
+        raise divergence(settings.learning_rate)
+    scores = np.tensordot(w[pool], outputs := np.nan_to_num(outputs), 1)
+    problem = replace(problem, existing=existing, seeds=seeds, w=w[pool])
+    new, state = update(problem, Batch(Data(examples, None), n_effective, outputs), state, settings)
+
+    w, path = np.zeros(size), new.outer_weights_path
+    for k, network, share in zip(pool, new.mixture.networks, new.mixture.weights, strict=True):
+        networks[k], w[k] = network, share
+    if path is not None:
+        path = np.zeros((len(path), size))
+        path[:, pool] = new.outer_weights_path
+    loss = objective.loss.total(scores, examples.targets, examples.row_weights)[0]
+    new = replace(new, mixture=Mixture(networks, w, new.mixture.beta), outer_weights_path=path)
+    return replace(new, held_out_loss=loss, held_out=HeldOut(examples, scores)), state
 
 
 def _continued(recipes: Sequence[Recipe], networks: list[Member]) -> list[TransformerRecipe]:
-    """A fit, or an earlier release, may have made other Transformers. Each trains like the nearest."""
+    """A fit, or an earlier release, may have made other kinds. Each trains like the nearest."""
     known = [recipe for recipe in recipes if isinstance(recipe, TransformerRecipe)]
     continued = {}
     for n in networks:
@@ -155,61 +127,40 @@ def update_by_pgd(
         w = _reweighed(problem, batch, OUTER_MEMORY * damping)
     n_steps = min(math.ceil(batch.n_effective / PGD_ROWS), 20)
     chooses = w is None and len(problem.seeds) > pgd.MANY  # which takes as many steps as ``fit``
-    problem = replace(
-        problem,
-        recipes=[r if chooses else replace(r, n_steps=n_steps) for r in state.recipes],
-        w=w,
-        early_stopping=False,
-        step_scale=min(batch.n_effective / PGD_ROWS, 1) / damping,
-    )
+    recipes = [r if chooses else replace(r, n_steps=n_steps) for r in state.recipes]
+    scale = min(batch.n_effective / PGD_ROWS, 1) / damping
+    problem = replace(problem, recipes=recipes, w=w, early_stopping=False, step_scale=scale)
     return pgd.solve(problem, batch.data, settings.n_jobs, False), state
 
 
 def update_by_adam(
     problem: Problem, batch: Batch, state: Stream, settings: Settings
 ) -> tuple[Solution, Stream]:
+    objective, networks = problem.objective, list(problem.existing)
     if problem.w is None:
-        first = [
-            replace(r.untrained(seed), is_spare=False)
-            for r, seed in zip(cycle(state.recipes), problem.seeds)
-        ]
-        w = np.full(len(first), 1 / len(first) / problem.objective.loss.temperature)
-        problem = replace(problem, existing=[*first], w=w)
+        spares = (recipe.untrained(s) for recipe, s in zip(cycle(state.recipes), problem.seeds))
+        networks = [replace(network, is_spare=False) for network in spares]
+        w = np.full(len(networks), 1 / len(networks) / objective.loss.temperature)
     else:
-        problem = replace(problem, w=_reweighed(problem, batch, OUTER_MEMORY))
-    data, n_effective = batch.data, batch.n_effective
-    recipes = {recipe.untrained(0).team: recipe for recipe in state.recipes}
-    networks, moments, n_steps = list(problem.existing), list(state.moments), list(state.n_steps)
-    movable = [
-        k for k, n in enumerate(networks) if n.team in recipes and n.radius and not n.is_spare
-    ]
-    curves, jobs = [], []
-    for k in movable:
-        network, rng = networks[k], np.random.default_rng([problem.seeds[k], state.n_calls])
-        recipe = replace(recipes[network.team], batch_size=settings.batch_size or BATCH_SIZE)
-        jobs.append(
-            (
-                as_transformer(networks[k]),
-                recipe,
-                moments[k],
-                n_steps[k],
-                n_effective,
-                rng,
-                problem.objective,
-            )
-        )
-    threads = problem.objective.engine.RELEASES_GIL
-    with Progress() as progress, workers(data, progress, settings.n_jobs, threads, True) as run:
-        for k, (network, moments[k], curve) in zip(movable, run(_take_steps, jobs), strict=True):
+        w = _reweighed(problem, batch, OUTER_MEMORY)
+    size, moments, n_steps = settings.batch_size or BATCH_SIZE, [*state.moments], [*state.n_steps]
+    recipes = {r.untrained(0).team: replace(r, batch_size=size) for r in state.recipes}
+    jobs, curves, threads = {}, [], objective.engine.RELEASES_GIL
+    for k, n in enumerate(networks):
+        if n.team in recipes and n.radius and not n.is_spare:
+            rng = np.random.default_rng([problem.seeds[k], state.n_calls])
+            jobs[k] = as_transformer(n), recipes[n.team], moments[k], n_steps[k], rng
+    task = partial(_take_steps, objective=objective, n_effective=batch.n_effective)
+    with Progress() as progress, workers(batch.data, progress, settings.n_jobs, threads) as run:
+        for k, (network, moments[k], curve) in zip(jobs, run(task, jobs.values()), strict=True):
             if not np.isfinite(curve).all():
                 raise divergence(settings.learning_rate)
             networks[k] = replace(network, tables=recipes[network.team].tables)
             n_steps[k] += len(curve)
             curves.append(curve)
-    assert problem.w is not None
-    mixture = Mixture(networks, problem.w, problem.objective.beta)
     curve = np.mean(curves, axis=0) if curves else np.empty(0)
-    return Solution(mixture, curve), replace(state, moments=moments, n_steps=n_steps)
+    state = replace(state, moments=moments, n_steps=n_steps)
+    return Solution(Mixture(networks, w, objective.beta), curve), state
 
 
 def _take_steps(
@@ -219,16 +170,15 @@ def _take_steps(
     recipe: TransformerRecipe,
     moments: Array | None,
     n_taken: int,
-    n_effective: float,
     rng: np.random.Generator,
     objective: Objective,
+    n_effective: float,
 ) -> tuple[Transformer, Array, Array]:
     """The network with its averaged weights, its new moments, and the steps' losses."""
-    size = min(recipe.batch_size, len(data.train.targets))
-    count = max(round(PASSES * n_effective / recipe.batch_size), 1)
     assert recipe.learning_rate is not None
-    # A step on fewer rows is noisier, and so shorter.
-    rate = recipe.learning_rate * min(PASSES * n_effective / recipe.batch_size, 1) ** 0.5
+    n_batches = PASSES * n_effective / recipe.batch_size
+    size, count = min(recipe.batch_size, len(data.train.targets)), max(round(n_batches), 1)
+    rate = recipe.learning_rate * min(n_batches, 1) ** 0.5  # a step on fewer rows is noisier
     recipe = replace(recipe, batch_size=size, radius=network.radius)
     optimiser = Optimiser(recipe, network.initial_weights, objective)
     latest, _, sums, square_sums, _ = optimiser.state

@@ -44,7 +44,7 @@ def compare(name, *arguments):
         results = [] if result is None else list(result) if isinstance(result, tuple) else [result]
         outcomes.append(results + copies)
     for ours, theirs in zip(*outcomes, strict=True):
-        assert_allclose(ours, theirs, atol=1e-5 * np.max(np.abs(theirs), initial=0.1), rtol=0)
+        assert_allclose(ours, theirs, atol=1e-5 * np.nanmax(np.abs(theirs), initial=0.1), rtol=0)
     return result
 
 

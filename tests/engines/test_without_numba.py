@@ -79,6 +79,7 @@ def test_a_folder_named_numba_is_not_taken_for_the_package(monkeypatch):
     assert small(n_networks=1).fit(*make_table()).engine_ == "numpy"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moved", ["cgutils.unpack_tuple", "codegen.get_host_cpu_features"])
 def test_numba_internals_that_have_moved_cost_one_warning(moved, tmp_path):
     """The first is missed when a pass is compiled, and the second when the engine is imported."""
@@ -114,12 +115,11 @@ def test_a_damaged_cache_is_mended_and_a_full_one_is_passed_over(tmp_path):
     code = """
         import pathlib, resource, sys
         sys.path.insert(0, sys.argv[1])
-        from numba import njit
         from toy import double
         from sktransformer._engines.numba.caching import cached
 
         def hits():
-            compiled = cached(lambda f, cache: njit("i8(i8)", cache=cache)(f), double, "toy")
+            compiled = cached(double, "toy", "i8(i8)", {})
             assert compiled(2) == 4
             return len(compiled.stats.cache_hits)
 
@@ -137,22 +137,45 @@ def test_a_damaged_cache_is_mended_and_a_full_one_is_passed_over(tmp_path):
     run_python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
 
 
-def test_a_few_predictions_do_not_wait_for_the_compiler(tmp_path):
+def test_a_prediction_waits_for_the_compiler_only_if_it_is_long(tmp_path):
     pytest.importorskip("numba")
     X, y = make_table()
-    model = small().fit(X, y)
+    model = small(n_networks=5, n_steps=3).fit(X, y)
     (tmp_path / "saved").write_bytes(pickle.dumps((model, X, model.predict_proba(X))))
     code = """
-        import pathlib, pickle, sys
+        import itertools, pathlib, pickle, sys, types
         from numpy.testing import assert_allclose
-        from sktransformer import _engines
+        from sktransformer import _fitted
 
         model, X, expected = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
-        for _engines.PATIENCE, is_imported in ((1e9, False), (0, True)):
+        _fitted.time = types.SimpleNamespace(perf_counter=itertools.count(0, 60).__next__)
+        for _ in range(3):  # by that clock, each call takes a minute
             assert_allclose(model.predict_proba(X), expected, rtol=1e-9)
-            assert ("numba" in sys.modules) == is_imported
+        assert "numba" not in sys.modules
+
+        from sktransformer._engines import load  # as a fit of another kind would
+
+        n_compiled = load("numba").prepare.cache_info
+        model.predict(X)
+        assert not n_compiled().currsize
+        _fitted.CHUNK_OUTPUTS = 30  # so that a call has further minutes ahead of it
+        assert_allclose(model.predict_proba(X), expected, rtol=1e-9)
+        assert n_compiled().currsize
     """
     run_python(code, tmp_path / "saved")
+
+
+def test_a_disabled_compiler_is_named_as_the_cause():
+    pytest.importorskip("numba")
+    code = """
+        import pytest
+        from helpers import make_table, small
+
+        with pytest.warns(RuntimeWarning, match="NUMBA_DISABLE_JIT is set.*Unset") as caught:
+            assert small(n_steps=2).fit(*make_table()).engine_ == "numpy"
+        assert len(caught) == 1 and "Install" not in str(caught[0].message)
+    """
+    run_python(code, NUMBA_DISABLE_JIT="1")
 
 
 @pytest.mark.slow

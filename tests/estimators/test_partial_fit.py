@@ -12,7 +12,7 @@ from helpers import (
     small,
     small_regressor,
 )
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -46,6 +46,64 @@ def test_the_regressor_follows_a_stream(preset):
     for X in rng.normal(size=(12, 200, 3)):
         model.partial_fit(X, 100 + 10 * X[:, 0])
     assert model.score(X, 100 + 10 * X[:, 0]) > 0.95
+
+
+def feed(model, X, y, after_fit):
+    """Four passes in batches of 200, through a pickle each time."""
+    if after_fit:
+        model.fit(X[:200], y[:200])
+    for start in list(range(0, len(y), 200)) * 4:
+        model.partial_fit(X[start : start + 200], y[start : start + 200])
+        model = pickle.loads(pickle.dumps(model))
+    return model
+
+
+both_starts = pytest.mark.parametrize("after_fit", [False, True])
+
+
+@both_starts
+def test_a_list_of_quantiles(after_fit):
+    rng, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
+    X = rng.normal(size=(2000, 2))
+    y = 50 + 5 * X[:, 0] + rng.normal(size=2000)
+    model = feed(small_regressor(loss="quantile", quantile=levels), X[:1000], y[:1000], after_fit)
+    predicted = model.predict(X[1000:])
+    assert (np.diff(predicted) >= 0).all() and np.diff(predicted).mean() < 2.5
+    assert_allclose(np.mean(y[1000:, None] < predicted, axis=0), levels, atol=0.08)
+
+
+@both_starts
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+def test_log_links(loss, after_fit):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1000, 2))
+    mean = 5 * np.exp(X[:, 0])
+    y = rng.poisson(mean) if loss == "poisson" else rng.gamma(8, mean / 8)
+    model = feed(small_regressor(loss=loss), X, y, after_fit)
+    assert np.abs(np.log(model.predict(X) / mean)).mean() < 0.15
+    low, high = model.predict_interval(X).T
+    assert 0.8 < np.mean((low <= y) & (y <= high)) < 0.97
+
+
+@both_starts
+def test_a_column_of_time(after_fit):
+    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
+    days = pd.date_range("2020-01-01", periods=1000)
+    X = pd.DataFrame({"x": rng.normal(size=1000), "day": days})
+    y = X["x"].to_numpy() + 2 * (days.day_of_week > 4) + rng.normal(0, 0.1, 1000)
+    model = feed(small_regressor(time_feature="day"), X[:800], y[:800], after_fit)
+    assert model.score(X[800:], y[800:]) > 0.85
+
+
+@both_starts
+def test_histories(after_fit):
+    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
+    sizes = rng.integers(6, size=600)
+    steps = [rng.choice(["order", "call", "refund"], size).tolist() for size in sizes]
+    X = pd.DataFrame({"step": steps, "amount": [rng.random(size).tolist() for size in sizes]})
+    y = np.array(["refund" in own for own in steps], float)
+    model = feed(small_regressor(n_networks=3), X[:400], y[:400], after_fit)
+    assert model.score(X[400:], y[400:]) > 0.8
 
 
 def test_it_goes_on_after_fit_and_the_outer_weights_see_each_batch_first():

@@ -44,6 +44,15 @@ def test_fitted_attributes(preset):
         assert model.loss_curve_.shape == (40,)
 
 
+def test_networks_without_weight_are_not_evaluated():
+    X, y = make_table()
+    model = small(n_networks=3, n_steps=2, kinds="transformers").fit(X, y)
+    model.outer_weights_ = np.array([0.5, 0, 0.5])
+    expected = model.network_outputs(X) @ model.outer_weights_
+    model._fitted.mixture.networks[1] = None
+    assert_allclose(model.decision_function(X), expected)
+
+
 def test_a_new_fit_forgets_the_old_one():
     pd = pytest.importorskip("pandas")
     X, y = make_table()

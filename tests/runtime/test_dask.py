@@ -122,8 +122,8 @@ def test_adam_trains_on_the_workers_and_sends_each_the_data_once(
     client, on_cluster, monkeypatch, tmp_path
 ):
     local = fit()
-    task = partial(train_on_both_workers, ensemble._timed, tmp_path)
-    monkeypatch.setattr(ensemble, "_timed", task)
+    task = partial(train_on_both_workers, ensemble._make, tmp_path)
+    monkeypatch.setattr(ensemble, "_make", task)
     with on_cluster():
         assert_same_model(fit(), local)
     log = starts(tmp_path)
@@ -159,11 +159,11 @@ def fail(*_):
 
 
 def n_fetched():
-    return len(cluster_module._fetched)
+    return sum(len(data) for _, data in cluster_module._fetched.values())
 
 
 def test_an_error_reaches_the_caller_and_leaves_no_data_behind(client, on_cluster, monkeypatch):
-    monkeypatch.setattr(ensemble, "_timed", fail)
+    monkeypatch.setattr(ensemble, "_make", fail)
     with on_cluster(), pytest.raises(ArithmeticError, match="raised on a worker"):
         fit()
     assert not client.list_datasets()
@@ -174,8 +174,8 @@ def test_the_task_of_a_killed_worker_is_run_again(on_cluster, monkeypatch, tmp_p
     # With one kind of network, network 0 trains alone, on the only worker that has the data yet.
     # Network 3 dies among others, finished and waiting.
     local, doomed = fit(encoding="linear"), {0, 3}
-    task = partial(train_or_die, ensemble._timed, tmp_path, doomed)
-    monkeypatch.setattr(ensemble, "_timed", task)
+    task = partial(train_or_die, ensemble._make, tmp_path, doomed)
+    monkeypatch.setattr(ensemble, "_make", task)
     with on_cluster():
         assert_same_model(fit(encoding="linear"), local)
     for network in doomed:
@@ -189,7 +189,7 @@ def in_a_worker(task, *arguments):
 
 def test_a_cluster_of_one_core_still_does_the_training(monkeypatch):
     local = fit()
-    monkeypatch.setattr(ensemble, "_timed", partial(in_a_worker, ensemble._timed))
+    monkeypatch.setattr(ensemble, "_make", partial(in_a_worker, ensemble._make))
     with (
         local_cluster(1, processes=False) as client,
         parallel_config(backend="dask", client=client),

@@ -1,6 +1,7 @@
 """Threads, forks and joblib's settings work, and leave the process as they found it."""
 
 import os
+import pickle
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from helpers import (
     assert_same_model,
     blas_threads,
     both_presets,
+    make_mixed_frame,
+    make_sequences,
     make_table,
     run_python,
     small,
@@ -78,6 +81,40 @@ def test_the_configured_number_of_jobs_holds_for_threads_too():
     both = threading.Barrier(2, timeout=20)
     with parallel_config(n_jobs=2), workers(None, Progress(), None, threads=True) as run:
         assert sorted(run(lambda *_: both.wait(), [(), ()])) == [0, 1]
+
+
+def test_a_first_prediction_takes_no_lock_that_a_fork_could_inherit(tmp_path):
+    """A module that is being imported is locked, and so is ``cached_property`` in Python 3.11."""
+    pl = pytest.importorskip("polars")
+    (frame, score), (series, y) = make_mixed_frame(), make_sequences(lengths=(40, 40))
+    frame = frame.assign(note=[f"a note on row {i % 7}" for i in frame.index])
+    models = [small_regressor(n_networks=6, n_steps=2), small(n_networks=6, n_steps=2)]
+    cases = [(models[0].fit(frame, score), frame), (models[1].fit(series, y), series)]
+    plain = frame[["price", "shop"]].dropna()
+    cases += [
+        (small(n_steps=2).fit(plain, plain["price"] > 1), pl.DataFrame(plain.to_dict("list")))
+    ]
+    (tmp_path / "saved").write_bytes(pickle.dumps(cases))
+    code = """
+        import functools, pathlib, pickle, sys
+        import pandas
+        from sktransformer._optional import importing
+
+        cases, unguarded = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes()), []
+        pandas.Series(["a"]).to_numpy()  # pyarrow loads parts of itself when it first meets pandas
+
+        def watch(frame, event, _):
+            is_import = frame.f_code.co_name == "_find_and_load_unlocked"
+            if is_import or frame.f_code is functools.cached_property.__get__.__code__:
+                if event == "call" and not importing._is_owned():
+                    unguarded.append(frame.f_locals.get("name") or frame.f_locals["self"].func)
+
+        sys.setprofile(watch)
+        for model, X in cases:
+            model.network_outputs(X), model.predict(X)
+        assert not unguarded, unguarded
+    """
+    run_python(code, tmp_path / "saved")
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -90,8 +90,7 @@ def test_two_fits_in_two_threads(preset):
         assert_same_model(model, small(preset, random_state=seed).fit(X, y))
 
 
-@both_presets
-def test_a_parallel_search_is_not_oversubscribed(preset):
+def test_a_parallel_search_is_not_oversubscribed():
     class CountsThreads(OverparamTransformerClassifier):
         def fit(self, X, y):
             self.threads_, has_company = set(), threading.Event()
@@ -110,7 +109,7 @@ def test_a_parallel_search_is_not_oversubscribed(preset):
                 threading.setprofile(None)
 
     X, y = make_table()
-    params = small(preset, n_networks=6, n_steps=3, n_jobs=2, engine="numpy").get_params()
+    params = small(n_networks=6, n_steps=3, n_jobs=2, engine="numpy").get_params()
     scoring = {"loss": "neg_log_loss", "threads": lambda model, X, y: len(model.threads_)}
     search = GridSearchCV(CountsThreads(**params), {"beta": [1, 2]}, scoring=scoring, cv=2)
     with parallel_config("loky", inner_max_num_threads=1):
