@@ -132,7 +132,7 @@ def _prepare(request: Request, previous: FittedModel | None) -> Prepared:
     if not layout.is_table or settings.structure:
         return prepared
     if settings.preset != "paper" and (series := find_series(prepared)):
-        return prepare(request._replace(series=series))
+        return prepare(request._replace(needs=request.needs._replace(series=series)))
     if not layout.columns and prepared.time_column is None and is_sequence(prepared):
         return prepare(request._replace(settings=replace(settings, structure="sequence")))
     return prepared

@@ -14,7 +14,7 @@ import numpy as np
 from ._data.columns import Column
 from ._data.folds import Cuts
 from ._data.histories import History
-from ._data.reading import Layout, WideSeries
+from ._data.reading import Layout
 from ._data.scaling import Scaling
 from ._data.targets import Classes, Labels, Quantities
 from ._data.text import TextColumns
@@ -67,7 +67,6 @@ RECORDS: dict[str, type] = {
     "text columns": TextColumns,
     "transform": InputTransform,
     "transformer": Transformer,
-    "wide series": WideSeries,
 }
 _NAMES = {record: name for name, record in RECORDS.items()}
 

@@ -17,23 +17,25 @@ from numpy import ndarray as Array
 
 from .._checks import is_missing
 from .frames import is_pandas, is_plain_number
+from .levels import factorise
 
-# A time zone's name, or its fixed offset in seconds. None for times without one.
-Zone = str | int | None
+Zone = str | int | None  # a time zone's name, or its fixed offset in seconds, if there is one
 
 _EPOCH, _SECOND = dt.datetime(1970, 1, 1), np.timedelta64(1, "s")
 _QUANTITIES = Real | Decimal | np.bool_ | dt.timedelta | dt.time
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(\w.*)'\)")  # how dateutil prints a zone
+_OUT_OF_RANGE = (
+    "has a value that Python cannot hold, such as a date beyond the year 9999 in its time zone. "
+    "Replace it with a missing value."
+)
 
 
 def as_floats(values: Any, name: str) -> Array:
     """float32 if it is that already, and otherwise float64. None, pd.NA and masks become NaN."""
     array = np.asarray(values)
-    if array.dtype.kind == "O":
+    if array.dtype.kind in "OSUT":
         array = _from_objects(array.flat, name).reshape(array.shape)
-    elif array.dtype.kind in "SUT":
-        raise strings_error(name, array.flat[0] if array.size else "")
     elif array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: split {name} into real and imaginary parts.")
     elif array.dtype.kind in "mMV":
@@ -47,14 +49,6 @@ def as_floats(values: Any, name: str) -> Array:
             "clip it: put FunctionTransformer(np.nan_to_num) in front of the model."
         )
     return array
-
-
-def strings_error(name: str, example: Any) -> ValueError:
-    return ValueError(
-        f"{name} holds strings, such as {str(example)[:40]!r}, where numbers are expected. Convert "
-        "numbers with pandas.to_numeric. Pass categories and sentences to fit as columns of a data "
-        "frame, or use TextEmbedder or SymbolEncoder from sktransformer.preprocessing."
-    )
 
 
 def cells_by_column(table: Any, name: str) -> Iterator["Cells"]:
@@ -72,39 +66,39 @@ class Cells:
     def __init__(self, column: Any, name: str) -> None:
         self.name, self.column = name, column  # a Series of pandas or narwhals, or a 1-D array
         self._objects: list | None = None
-
-    @classmethod
-    def of_list(cls, values: list, name: str) -> "Cells":
-        if set(map(type, values)) <= {float, NoneType}:
-            return cls(np.array(values, float), name)
-        return cls(np.fromiter(values, object, len(values)), name)
+        self._levels: tuple[list[str], Array] | None = None
 
     @property
     def objects(self) -> list:
         """Python's own objects, which are the same from every library. None where missing."""
         if self._objects is None:
             types = set(map(type, cells := self._to_list())) - {NoneType}
-            if types <= {str, int, bool}:
-                self._objects = cells
-            elif any(map(_is_sequence_type, types - {tuple})) or types in ({dict}, {set}):
-                raise ValueError(
-                    f"{self.name} has several values in each cell, where one is expected. Spread "
-                    "them over columns, or give a list in every cell, in fit and afterwards."
-                )
-            else:
-                self._objects = [c if type(c) is str else _as_object(c, self.name) for c in cells]
+            if not types <= {str, int, bool}:
+                if any(map(_is_sequence_type, types - {tuple})) or types in ({dict}, {set}):
+                    raise ValueError(
+                        f"{self.name} has several values in each cell, where one is expected. "
+                        "Spread them over columns, or give lists both in fit and afterwards."
+                    )
+                cells = [c if type(c) is str else _as_object(c, self.name) for c in cells]
+            self._objects = cells
         return self._objects
+
+    @property
+    def levels(self) -> tuple[list[str], Array]:
+        """As from `factorise`. They take far less memory than the objects, which are let go."""
+        self._levels, self._objects = self._levels or factorise(self.objects), None
+        return self._levels
 
     def _to_list(self) -> list:
         column = self.column
-        try:
-            if hasattr(column.dtype, "pyarrow_dtype"):  # pandas would make arrays of lists
+        try:  # pandas would go through Arrow's cells one by one, and make arrays of its lists
+            if getattr(column.dtype, "storage", "").startswith("pyarrow"):
                 return column.array.__arrow_array__().to_pylist()
             return column.tolist() if isinstance(column, np.ndarray) else column.to_list()
         except BaseException as error:  # polars' panics are no Exception
             if isinstance(error, KeyboardInterrupt | SystemExit | MemoryError):
                 raise
-            raise _out_of_range(self.name, error) from error
+            raise ValueError(f"{self.name} {_OUT_OF_RANGE}") from error
 
     @property
     def is_numeric(self) -> bool:
@@ -112,17 +106,17 @@ class Cells:
         return is_plain_number(self.column.dtype) or (is_nullable and not self.column.hasnans)
 
     @property
-    def is_typed_as_words_or_dates(self) -> bool:
-        """Not so a column of Python objects, which may hold anything."""
-        if isinstance(self.column, np.ndarray) or str(self.column.dtype) == "object":
-            return False
-        series = nw.from_native(self.column, series_only=True)
-        return series.dtype in (nw.String, nw.Datetime, nw.Date)
+    def is_duration(self) -> bool:
+        return getattr(dtype := self.column.dtype, "kind", "") == "m" or type(dtype) is nw.Duration
+
+    def is_typed(self, *prefixes: str) -> bool:
+        """Whether the dtype's name, in whichever library, begins with one of these."""
+        return str(self.column.dtype).lower().startswith(prefixes)
 
     @property
     def sort(self) -> str:
         """One of "number", "time", "category" (by dtype), "sequence", "blank" and "string"."""
-        if str(self.column.dtype).lower().startswith(("categor", "enum", "dictionary<")):
+        if self.is_typed("categor", "enum", "dictionary<"):
             return "category"
         if self.is_numeric:
             return "blank" if np.isnan(self.numbers()).all() else "number"
@@ -139,9 +133,8 @@ class Cells:
 
     def numbers(self) -> Array:
         """Durations and times of day are in seconds."""
-        if not self.is_numeric:
-            return as_floats(_from_objects(self.objects, self.name), self.name)
-        return as_floats(self.as_array(), self.name)
+        values = self.as_array() if self.is_numeric else _from_objects(self.objects, self.name)
+        return as_floats(values, self.name)
 
     def as_array(self) -> Array:
         native = nw.to_native(self.column, pass_through=True)
@@ -149,19 +142,20 @@ class Cells:
 
     def lists(self) -> list:
         """The cells of a column of sequences. A missing one has no events."""
-        return [_as_list(cell, self.name) for cell in self._to_list()]
+        return [c if type(c) is list else _as_list(c, self.name) for c in self._to_list()]
 
     def events(self) -> tuple[Array, dict[str, "Cells"]]:
         """The lengths of a column of sequences, and its fields end to end. A plain list's is ""."""
-        rows = self.lists()
+        rows, found = self.lists(), {}
         try:
-            fields = _by_field(list(chain.from_iterable(rows))).items()
+            fields = _by_field(list(chain.from_iterable(rows)))
         except (TypeError, ValueError, AttributeError) as error:
             raise ValueError(f"{self.name} has unlike events. Give all the same fields.") from error
-        return np.fromiter(map(len, rows), np.intp, len(rows)), {
-            name: Cells.of_list(values, f"{self.name}, field {name!r}," if name else self.name)
-            for name, values in fields
-        }
+        for name, values in fields.items():
+            are_floats = set(map(type, values)) <= {float, np.float64}  # which are read far faster
+            array = np.fromiter(values, float if are_floats else object, len(values))
+            found[name] = Cells(array, f"{self.name}, field {name!r}," if name else self.name)
+        return np.fromiter(map(len, rows), np.intp, len(rows)), found
 
     @property
     def zone(self) -> Zone:
@@ -181,8 +175,7 @@ class Cells:
         clock = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(0, zone or 0))
 
         def seconds(time: Any) -> float:
-            if not isinstance(time, dt.datetime):
-                time = dt.datetime.combine(time, dt.time())
+            time = time if isinstance(time, dt.datetime) else dt.datetime.combine(time, dt.time())
             if (time.tzinfo is None) != (zone is None):
                 raise ValueError(
                     f"{self.name} has times both with and without a time zone, counting those in "
@@ -195,7 +188,7 @@ class Cells:
         try:
             return np.array([seconds(time) if time else np.nan for time in self._times()], float)
         except OverflowError as error:
-            raise _out_of_range(self.name, error) from error
+            raise ValueError(f"{self.name} {_OUT_OF_RANGE}") from error
 
     def _times(self) -> list:
         """Dates, datetimes and None. Strings are read if they follow ISO 8601."""
@@ -215,13 +208,11 @@ def _is_sequence_type(kind: type) -> bool:
     return issubclass(kind, list | tuple | np.ndarray) or hasattr(kind, "to_frame")  # a Series
 
 
-def _as_list(cell: Any, name: str) -> Any:
-    if isinstance(cell, np.ndarray) and cell.ndim:
-        return list(cell) if cell.dtype.kind in "mM" else cell.tolist()
-    if isinstance(cell, list | tuple) or is_missing(cell):
-        return () if is_missing(cell) else cell
-    if hasattr(cell, "to_list"):
-        return cell.to_list()
+def _as_list(cell: Any, name: str) -> list:
+    if isinstance(cell, np.ndarray) and cell.dtype.kind not in "mM" and cell.ndim:
+        return cell.tolist()  # of times, it would make integers
+    if is_missing(cell) or (_is_sequence_type(type(cell)) and getattr(cell, "ndim", 1)):
+        return [] if is_missing(cell) else list(cell)
     raise ValueError(
         f"{name} holds sequences, but one cell is {cell!r:.40}. Give a list in every cell, or None "
         "where there are no events."
@@ -241,13 +232,6 @@ def _by_field(events: list) -> dict[str, list]:
     return {"": events}
 
 
-def _out_of_range(name: str, error: BaseException) -> ValueError:
-    return ValueError(
-        f"{name} has a value that Python cannot hold ({error}), such as a date beyond the year "
-        "9999. Replace it with a missing value."
-    )
-
-
 def _as_object(cell: Any, name: str) -> Any:
     if is_missing(cell):
         return None
@@ -260,7 +244,7 @@ def _as_object(cell: Any, name: str) -> Any:
         if hasattr(cell, "to_pytimedelta"):
             return cell.to_pytimedelta()
     except (OverflowError, ValueError) as error:
-        raise _out_of_range(name, error) from error
+        raise ValueError(f"{name} {_OUT_OF_RANGE}") from error
     return cell if cell.__hash__ else str(cell)
 
 
@@ -269,7 +253,11 @@ def _from_objects(cells: Iterable, name: str) -> Array:
         if type(cell) in (float, int):  # by far the commonest
             return cell
         if isinstance(cell, str | bytes):
-            raise strings_error(name, cell)
+            raise ValueError(
+                f"{name} holds strings, such as {str(cell)[:40]!r}, where numbers are expected. "
+                "Convert numbers with pandas.to_numeric. Pass categories and sentences to fit as "
+                "columns of a data frame, or use preprocessing.TextEmbedder or SymbolEncoder."
+            )
         if isinstance(cell, dt.timedelta):
             return cell / dt.timedelta(seconds=1)
         if isinstance(cell, dt.date):

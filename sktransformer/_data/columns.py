@@ -8,9 +8,10 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import warn
+from .._model.views import Sequences
 from .cells import Cells, Zone, as_floats, cells_by_column
 from .frames import is_plain
-from .levels import FALLBACK, Coder, factorise, format_1_name
+from .levels import Coder, factorise, format_1_name
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
@@ -61,6 +62,8 @@ class Column:
 
     def values(self, cells: Cells) -> Array:
         """(n, width). Of a text, only its length: its words go through an embedder."""
+        if not self.width:
+            return np.empty((len(cells.column), 0))
         if self.kind == "categorical":
             names, places = self._factorise(cells)
             codes = np.array([self.is_constant or self.coder.code(name) for name in names], int)
@@ -75,17 +78,27 @@ class Column:
     def _factorise(self, cells: Cells) -> tuple[list[str], Array]:
         if self.format_1:
             return factorise(cells.as_array().tolist(), format_1_name)
-        return factorise(cells.objects)
+        return cells.levels
 
-    def check(self, cells: Cells) -> None:
+    def check(self, cells: Cells, was_duration: bool = False) -> None:
         """Unseen levels are usual, but a column full of them was passed wrongly."""
+        is_other_unit = cells.is_numeric if was_duration else cells.is_duration
+        if is_other_unit and cells.sort == "number":
+            then, now = ("durations", "plain numbers")[:: 1 if was_duration else -1]
+            warn(
+                f"{cells.name} held {then} in fit, but now holds {now}, so the numbers are taken "
+                "for seconds. Pass it as in fit."
+            )
         if self.kind == "text" and len(cells.column) >= 5 and cells.sort in ("number", "time"):
             warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
-        if not (known := next(filter(None, self.levels), "")):
+        if len(cells.column) >= 5 and any(field.levels for field in self.fields):
+            found = cells.events()[1]
+            for field in (field for field in self.fields if field.name in found):
+                field.check(found[field.name])
+        if self.is_constant or not (known := next(filter(None, self.levels), "")):
             return
         names, places = self._factorise(cells)
-        unseen = [j for j, name in enumerate(names) if name and self.coder.code(name) == FALLBACK]
-        if not unseen:
+        if not (unseen := [j for j, own in enumerate(names) if own and not self.coder.code(own)]):
             return
         example, counts = names[unseen[0]][1:], np.bincount(places)
         n_given = counts.sum() - (0 if names[0] else counts[0])  # the missing cells come first
@@ -121,18 +134,16 @@ def as_texts(cells: Cells) -> list[str]:
 
 
 def numbers_as_floats(table: Any, name: str) -> Array:
-    """A frame or 2-D array of numbers alone."""
-    if is_plain(table):
-        if isinstance(table, np.ndarray):
-            return as_floats(table, name)
-        if not np.isinf(values := table.to_numpy()).any():  # else name the column, below
-            return as_floats(values, name)
-    parts = [cells.numbers()[:, None] for cells in cells_by_column(table, name)]
-    return np.hstack([np.empty((len(table), 0)), *parts], dtype=np.float64)
+    """A frame or array of numbers alone. An error names the column, if there is one."""
+    if isinstance(table, np.ndarray) and (table.ndim == 3 or is_plain(table)):
+        return as_floats(table, name)
+    if is_plain(table) and not np.isinf(values := table.to_numpy()).any():
+        return as_floats(values, name)
+    return np.stack([cells.numbers() for cells in cells_by_column(table, name)], 1, dtype=float)
 
 
-def event_values(pairs: Iterable[tuple[Column, Cells]]) -> tuple[Array, Array]:
-    """The (events, fields) numbers, codes and seconds of one sequence, and each row's length."""
+def event_values(pairs: Iterable[tuple[Column, Cells]]) -> Sequences:
+    """One sequence, with a channel for each field: its numbers, codes or seconds."""
     parts, first = [], None
     for column, cells in pairs:
         lengths, found = cells.events()
@@ -150,4 +161,4 @@ def event_values(pairs: Iterable[tuple[Column, Cells]]) -> tuple[Array, Array]:
             own = found.get(field.name) or Cells(np.full(lengths.sum(), np.nan), cells.name)
             is_time = field.kind == "datetime"
             parts.append(own.clock_seconds(field.zone) if is_time else field.values(own))
-    return np.column_stack(parts).astype(np.float64), lengths
+    return Sequences.packed(np.column_stack(parts).astype(np.float64), lengths)

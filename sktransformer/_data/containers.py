@@ -8,7 +8,7 @@ from numpy import ndarray as Array
 from scipy import sparse
 
 from .._checks import warn
-from .cells import cells_by_column, strings_error
+from .cells import as_floats, cells_by_column
 from .columns import numbers_as_floats
 from .frames import as_frame, is_plain, labels_of
 
@@ -21,19 +21,11 @@ AXES = (
 class Container(NamedTuple):
     source: Any  # a frame, a 2-D or 3-D array, or a list of 1-D or 2-D arrays; none of them empty
     channels: Sequence[str] = ()  # the names in a list of frames
-    is_nested_list: bool = False  # of equally long lists of numbers: a plain 2-D array
-    is_list_of_arrays: bool = False  # these may be of one length by chance, as in a small fold
+    any_length: bool | None = None  # of equally long rows: arrays are so by chance, lists are not
 
 
-def as_container(
-    X: Any,
-    name: str,
-    channels_first: bool,
-    lists_are_series: bool = False,
-    channels: Sequence[str] = (),
-    has_events: bool | None = None,
-) -> Container:
-    """``has_events`` says whether a list of frames was read as events in fit."""
+def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> Container:
+    """``like`` is the `Layout` of the training input, if X comes later."""
     if sparse.issparse(X):
         raise TypeError(
             f"{name} is sparse, and dense data is required. Use {name}.toarray(), or put "
@@ -42,34 +34,30 @@ def as_container(
         )
     if (frame := as_frame(X)) is not None:
         return Container(_checked(frame, name))
-    if isinstance(X, Mapping | MappingView | Iterator) or hasattr(X, "collect"):
+    is_lazy = hasattr(X, "collect") or (hasattr(X, "compute") and hasattr(X, "columns"))
+    if is_lazy or isinstance(X, Mapping | MappingView | Iterator):
         raise TypeError(
-            f"{name} is a {type(X).__name__}. Pass a data frame, an array or a list: try "
-            f"pandas.DataFrame({name}), list({name}) or {name}.collect()."
+            f"{name} is a {type(X).__name__}. Pass pandas.DataFrame({name}) or list({name}); or of "
+            f"a lazy frame, {name}.collect() or {name}.compute()."
         )
-    if hasattr(X, "compute") and hasattr(X, "columns"):
-        raise TypeError(f"{name} is a lazy frame, as Dask's are. Pass {name}.compute().")
-    if not isinstance(X, list | tuple):
-        X = X if np.ma.isMaskedArray(X) else np.asarray(X)
-        if X.ndim != 1 or X.dtype != object:
-            X = X.swapaxes(1, 2) if channels_first and X.ndim == 3 else X
-            return Container(_checked(X, name))
-    if len(X) and isinstance(X[0], Mapping):
+    X = X if isinstance(X, list | tuple | np.ma.MaskedArray) else np.asarray(X)
+    if isinstance(X, np.ndarray) and (X.ndim != 1 or X.dtype.kind not in "OSUTV"):
+        return Container(_checked(X.swapaxes(1, 2) if channels_first and X.ndim == 3 else X, name))
+    if len(X) and isinstance(X[0], Mapping | np.void):
         raise TypeError(f"{name} is a list of records. Pass pandas.DataFrame({name}).")
     if len(X) and as_frame(X[0]) is not None:
-        return _from_frames(list(map(as_frame, X)), name, channels, has_events)
+        return _from_frames(list(map(as_frame, X)), name, like)
     try:
         rows = [_as_row(row) for row in X]
     except ValueError as error:
         raise ValueError(f"The tokens within a row of {name} differ in size. {AXES}") from error
-    for row in rows:
-        if row.ndim == 0 and row.dtype.kind in "SUT":
-            raise strings_error(name, row)
+    for row in (row for row in rows if not row.ndim):
+        as_floats(row, name)  # refuses a string, with the remedy for sentences
     shapes = {row.shape for row in rows}
     dimensions = {len(shape) for shape in shapes}
+    lists_are_series = like and like.any_length and like.token_dim == 1 and not like.columns
     if dimensions <= {0} or (dimensions == {1} and len(shapes) == 1 and not lists_are_series):
-        has_arrays = len(X) > 0 and isinstance(X[0], np.ndarray)
-        return Container(_checked(np.array(rows), name), (), not has_arrays, has_arrays)
+        return Container(_checked(np.array(rows), name), (), isinstance(X[0], np.ndarray))
     if not dimensions <= {1, 2}:
         raise ValueError(f"Each row of {name} must be an (l, d) array; got {sorted(shapes)[:3]}.")
     return Container([row.T for row in rows] if channels_first else rows)
@@ -77,10 +65,6 @@ def as_container(
 
 def _checked(X: Any, name: str) -> Any:
     if len(X.shape) not in (2, 3):
-        if X.dtype.kind in "SUT" and X.size:
-            raise strings_error(name, X.flat[0])
-        if X.dtype.names:
-            raise TypeError(f"{name} is an array of records. Pass pandas.DataFrame({name}).")
         raise ValueError(
             f"{name} has shape {X.shape}, but must be (n, features), (n, l, d), or a list of "
             f"(l, d) arrays. Reshape your data with {name}.reshape(-1, 1) for a single feature, "
@@ -94,15 +78,15 @@ def _checked(X: Any, name: str) -> Any:
     return X
 
 
-def _from_frames(
-    frames: list, name: str, channels: Sequence[str], has_events: bool | None
-) -> Container:
+def _from_frames(frames: list, name: str, like: Any) -> Container:
     """One frame for each row, with columns matched by name. Events become a table of lists."""
     for number in (number for number, frame in enumerate(frames) if frame is None):
         raise ValueError(f"Row {number} of {name} is not a frame, as row 0 is. Make all alike.")
-    has_events = any(map(_has_levels_or_times, frames)) if has_events is None else has_events
-    channels, strangers = list(channels or _channel_names(frames[0], has_events)), []
+    sorts = (c.sort for f in frames if not is_plain(f) for c in cells_by_column(f, name))
+    has_events = any(like.columns if like else (s in ("string", "category", "time") for s in sorts))
+    channels = list((like and like.channels) or _channel_names(frames[0], has_events))
     rows: Any = np.empty((len(frames), len(channels)), object) if has_events else []
+    strangers = []
     for number, frame in enumerate(frames):
         names, row_name = _channel_names(frame, has_events), f"row {number} of {name}"
         order: Any = slice(None)
@@ -126,11 +110,6 @@ def _from_frames(
             "so they are read by position. Give all rows the same column names."
         )
     return Container(rows, channels)
-
-
-def _has_levels_or_times(frame: Any) -> bool:
-    sorts = (cells.sort for cells in cells_by_column(frame, "X"))
-    return not is_plain(frame) and any(sort in ("string", "category", "time") for sort in sorts)
 
 
 def _channel_names(frame: Any, has_events: bool) -> list[str]:

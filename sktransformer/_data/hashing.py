@@ -12,30 +12,17 @@ from .._splitmix import mix
 
 
 def hash_rows(rows: Sequences) -> Array:
-    """One for each packed row."""
-    return hash_segments(_bits(rows.values.ravel()), rows.lengths * rows.values.shape[1])
-
-
-def hash_segments(bits: Array, sizes: Array) -> Array:
-    """One for each consecutive segment of uint64."""
-    terms = mix(bits ^ mix(ranks(sizes).astype(np.uint64) + np.uint64(1)))
+    """One for each packed row; the same for equal numbers of any dtype."""
+    values = rows.values.ravel().astype(np.float64) + 0.0  # turns -0.0 into 0.0
+    values[np.isnan(values)] = np.nan  # one of NaN's many bit patterns
+    sizes = rows.lengths * rows.values.shape[1]
+    terms = mix(values.view(np.uint64) ^ mix(ranks(sizes).astype(np.uint64) + np.uint64(1)))
     return np.diff(np.append(np.uint64(0), np.cumsum(terms))[bounds(sizes)])
 
 
 def hash_strings(strings: Iterable[str]) -> Array:
     encoded = (string.encode(errors="replace") for string in strings)
     return np.frombuffer(b"".join(blake2b(text, digest_size=8).digest() for text in encoded), "<u8")
-
-
-def hash_numbers(values: Array) -> Array:
-    return mix(_bits(values))
-
-
-def _bits(values: Array) -> Array:
-    """The same for equal numbers of any dtype."""
-    values = values.astype(np.float64) + 0.0  # turns -0.0 into 0.0
-    values[np.isnan(values)] = np.nan  # one of NaN's many bit patterns
-    return values.view(np.uint64)
 
 
 def digest(arrays: Iterable[Array]) -> int:

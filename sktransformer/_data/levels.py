@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy import ndarray as Array
 from .._checks import is_missing
 
 FALLBACK = 0  # the code of rare and unseen levels; the others count from 1
+_ZERO_DECIMAL = re.compile(r"(?<=\d)\.0\b(?!\.)")
 
 
 def level_name(cell: Any) -> str:
@@ -23,21 +24,20 @@ def level_name(cell: Any) -> str:
         return ""
     if isinstance(cell, str):
         return f"={cell}"
-    if isinstance(cell, Integral | np.bool_) or (
-        isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell)
-    ):
-        return f"#{int(cell)}"
-    if isinstance(cell, Real | Decimal):
-        if (value := float(cell)).is_integer():
-            return f"#{int(value)}"
+    if isinstance(cell, Real | Decimal | np.bool_):
+        if abs(cell) != math.inf and cell == int(cell):
+            return f"#{int(cell)}"
+        if isinstance(cell, Decimal) and cell not in (float(cell), Decimal(repr(float(cell)))):
+            return f"#{cell:f}".rstrip("0")  # it has more digits than a float holds
         with np.errstate(over="ignore"):  # 0.1 keeps its name through float32
-            return f"#{np.float32(value) if float(np.float32(value)) == value else value!s}"
+            single = np.float32(value := float(cell))
+        return f"#{single if float(single) == value else value!s}"
     if isinstance(cell, dt.datetime) and cell.tzinfo:
         return f"={cell.astimezone(dt.UTC)}"
     if isinstance(cell, dt.date):
         return f"={cell}".removesuffix(" 00:00:00")
     # A missing value beside them turns the integer edges of pandas' intervals into floats.
-    return f"={_without_zero_decimals(str(cell)) if hasattr(cell, 'closed') else cell}"
+    return f"={_ZERO_DECIMAL.sub('', str(cell)) if hasattr(cell, 'closed') else cell}"
 
 
 def format_1_name(cell: Any) -> str:
@@ -70,9 +70,9 @@ class Coder:
             self._loose[spelling] = FALLBACK if spelling in self._loose else code
 
     def code(self, name: str) -> int:
-        if self._is_strict:  # but for intervals, whose edges a missing value turns into floats
-            is_interval = name.startswith(("=(", "=["))
-            return self._exact.get(name) or is_interval * self._loose.get(_loosely(name), FALLBACK)
+        # Format 1 was strict, but a missing value turns the edges of intervals into floats.
+        if self._is_strict and not name.startswith(("=(", "=[")):
+            return self._exact.get(name, FALLBACK)
         return self._exact.get(name) or self._loose.get(_loosely(name), FALLBACK)
 
 
@@ -80,8 +80,4 @@ def _loosely(name: str) -> str:
     """Without case and spare spaces, and the same for a number or truth value and its spelling."""
     text = " ".join(unicodedata.normalize("NFKC", name[1:]).casefold().split())
     text = re.sub(r"^0+(?=\d+$)", "", text)  # read_csv makes 2139 of the code 02139
-    return {"true": "1", "false": "0"}.get(text) or _without_zero_decimals(text)
-
-
-def _without_zero_decimals(text: str) -> str:
-    return re.sub(r"(?<=\d)\.0\b(?!\.)", "", text)
+    return {"true": "1", "false": "0"}.get(text) or _ZERO_DECIMAL.sub("", text)

@@ -1,6 +1,6 @@
 """From the arguments of ``fit`` to the examples that the solvers train on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,16 +12,16 @@ from .._settings import Settings
 from .column_types import Needs, chosen_columns
 from .containers import as_container
 from .examples import Data, Examples
-from .folds import Cuts, Dealt, deal_by_time, deal_folds, spread_discrete_rows
+from .folds import Cuts, deal_by_time, deal_folds, spread_discrete_rows
+from .frames import column_names
 from .hashing import digest
 from .histories import fit_histories
-from .names import column_names, other_labels
-from .reading import Reader, WideSeries, read_training_input
-from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
-from .targets import Classes, Labels, Quantities, Task
+from .reading import Reader, read_training_input
+from .scanning import choose_scaling, copy_rows, sample_of, scan_rows
+from .targets import Classes, Quantities, Task
 from .text import TextColumns, fit_text
 from .transform import Expansion, InputTransform
-from .weights import class_factors, count_copies, read_groups, read_weights
+from .weights import Merged, class_factors, count_copies, read_groups, read_weights, weigh
 
 PROBED_ROWS = 400
 
@@ -45,7 +45,6 @@ class Request(NamedTuple):
     find_task: Callable[[Any, Array], Task]  # from y and the sample weights
     embedder: Any  # for text columns
     needs: Needs
-    series: Sequence[WideSeries] = ()  # the runs of a table's columns that are known to be series
 
 
 class Known(NamedTuple):
@@ -80,34 +79,41 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
     if has_X != has_y or has_weights > has_X:
         raise ValueError("Pass X_val and y_val together, and sample_weight_val only with both.")
     if known:
-        reader = known.transform.read(train.X, request.estimator)
+        X: Any = known.transform.read(train.X, request.estimator)
     else:
-        container = as_container(train.X, "X", settings.channels_first)
-    n_rows = len(reader if known else container.source)
+        X = as_container(train.X, "X", settings.channels_first)
+    n_rows = len(X.source)
     given_weights = read_weights(train.weights, n_rows, "sample_weight")
     task = known.task if known else request.find_task(train.y, given_weights)
     task = task.widened(train.y, n_rows) if known and isinstance(task, Quantities) else task
     targets = task.code(train.y, n_rows, "y")
     factors = _class_factors(request, task, targets, given_weights)
-    weights, copies = _weigh(given_weights, factors, targets, "X")
+    weights, copies = weigh(given_weights, factors, targets, "X")
     groups = None if train.groups is None else read_groups(train.groups, weights)
-    if not known:
-        # Class weights make no level any commoner.
-        seen = count_copies(given_weights * (weights > 0), given_weights)
-        reader = read_training_input(container, settings, request.needs, seen)
-        reader = replace(reader, layout=replace(reader.layout, series=list(request.series)))
+    seen = count_copies(given_weights * (weights > 0), given_weights)  # without class weights
+    reader = X if known else read_training_input(X, settings, request.needs, seen)
 
     scan = scan_rows(reader, targets, weights, copies, groups)
-    transform = known.transform if known else _first_transform(request, reader, scan)
+    if known:
+        transform = known.transform
+    else:
+        scaling = choose_scaling(reader, scan, settings.standardize, request.needs)
+        transform = InputTransform(reader.layout, scaling, *column_names(train.X))
     rows, keys = copy_rows(reader, scan, transform.scaling)
-    merged = scan.merged.subset(np.lexsort((scan.merged.labels, keys[scan.merged.sources])))
+    order = np.lexsort((scan.merged.labels, keys[scan.merged.sources]))
+    merged = Merged(*(field[order] for field in scan.merged))
     rows, time_column = rows.select(merged.sources), _time_column(settings, reader)
     layout, own_groups = reader.layout, None if groups is None else groups[merged.sources]
 
     if time_column is not None and request.needs.is_whole:
         times = rows.values[rows.starts + layout.token_of(time_column), 0]
         dealt = deal_by_time(merged, times, own_groups)
-        _check_timeline(dealt, settings)
+        if not (dealt.timeline and dealt.timeline.earlier.any() and dealt.timeline.later.any()):
+            raise ValueError(
+                f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and "
+                "later ones to judge: the rows have one time, or all earlier rows share a group "
+                "with the later ones. Name another column, or set time_feature=None."
+            )
     else:
         strata = np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)
         units, cuts = (keys if groups is None else groups)[merged.sources], known and known.cuts
@@ -146,10 +152,9 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
 
 
 def _class_factors(request: Request, task: Task, targets: Array, weights: Array) -> Array | None:
-    class_weight = request.settings.class_weight
-    if class_weight is None:
+    if (class_weight := request.settings.class_weight) is None:
         return None
-    if isinstance(task, Labels):
+    if not isinstance(task, Classes):
         raise ValueError(
             f"class_weight={class_weight!r} needs one class for each row, but y has several "
             "labels. Use sample_weight instead."
@@ -159,53 +164,21 @@ def _class_factors(request: Request, task: Task, targets: Array, weights: Array)
             "class_weight='balanced' needs all the rows, so partial_fit cannot use it. Pass a "
             "dict, as from sklearn.utils.compute_class_weight on a large sample."
         )
-    assert isinstance(task, Classes)
-    totals = np.bincount(targets[:, 0].astype(np.intp), weights, len(task.classes))
-    return class_factors(class_weight, task.classes, totals)
-
-
-def _weigh(given: Array, factors: Array | None, targets: Array, name: str) -> tuple[Array, Array]:
-    """Each row's whole weight, and the observations that it stands for."""
-    weights = given if factors is None else given * factors[targets[:, 0].astype(np.intp)]
-    weights = weights * ~np.isnan(targets).all(axis=1)  # a row with nothing measured says nothing
-    if not weights.any():
-        raise ValueError(f"class_weight is zero for every class in {name}.")
-    return weights, count_copies(weights, given)
-
-
-def _first_transform(request: Request, reader: Reader, scan: Scan) -> InputTransform:
-    if not scan.lengths[scan.merged.sources].any() and not reader.layout.columns:
-        raise ValueError("X is all padding: every token is NaN, or every row is empty.")
-    scaling = choose_scaling(reader, scan, request.settings.standardize, request.needs)
-    names, labels = column_names(request.train.X), other_labels(request.train.X)
-    return InputTransform(reader.layout, names, scaling, labels=labels)
+    return class_factors(class_weight, task.classes, targets, weights)
 
 
 def _time_column(settings: Settings, reader: Reader) -> int | None:
     if (chosen := settings.time_feature) is None:
         return None
-    if not reader.layout.is_table:
+    is_table = reader.layout.is_table
+    (number,) = chosen_columns("time_feature", [chosen], reader.source) if is_table else [0]
+    kind = reader.layout.kinds[number] if is_table else "sequence"
+    if kind not in ("numeric", "datetime"):
         raise ValueError(
-            f"time_feature={chosen!r} names a column of a table, but X holds sequences. Put them "
-            "in a column of a data frame, beside the time, or leave time_feature at 'auto'."
-        )
-    (number,) = chosen_columns("time_feature", [chosen], reader.source)
-    if (kind := reader.layout.kinds[number]) not in ("numeric", "datetime"):
-        raise ValueError(
-            f"time_feature={chosen!r} must be a column of dates or numbers, but it is read as "
-            f"{kind!r}. Convert it, as with pandas.to_datetime."
+            f"time_feature={chosen!r} must be a table's column of dates or numbers, but it is read "
+            f"as {kind!r}. Convert it with pandas.to_datetime; put sequences in a column beside it."
         )
     return number
-
-
-def _check_timeline(dealt: Dealt, settings: Settings) -> None:
-    assert dealt.timeline is not None
-    if not (dealt.timeline.earlier.any() and dealt.timeline.later.any()):
-        raise ValueError(
-            f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and "
-            "later ones to judge: the rows have one time, or all earlier rows share a group with "
-            "the later ones. Name another column, or set time_feature=None."
-        )
 
 
 def _fit_expansions(
@@ -226,9 +199,7 @@ def _fit_expansions(
             "warm_start=True needs the same texts as the first fit, since their embedding has seen "
             "their labels. Use partial_fit for new rows, or set warm_start=False."
         )
-    return expansions if old else [*expansions, text], Views(
-        rows | (old or text).standardised(words)
-    )
+    return expansions + [text] * (not old), Views(rows | (old or text).standardised(words))
 
 
 def _validation(
@@ -238,7 +209,7 @@ def _validation(
     reader = transform.read(X, request.estimator, "X_val")
     targets = task.code(y, len(reader), "y_val")
     weights = read_weights(weights, len(reader), "sample_weight_val")
-    scan = scan_rows(reader, targets, *_weigh(weights, factors, targets, "X_val"))
+    scan = scan_rows(reader, targets, *weigh(weights, factors, targets, "X_val"))
     rows, keys = copy_rows(reader, scan, transform.scaling)
     sources, _, weights, copies = scan.merged
     views = transform.parse(reader, sources, Views({reader.layout.view: rows.select(sources)}))

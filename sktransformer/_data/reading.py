@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -11,24 +11,13 @@ from .._checks import warn
 from .._model.views import SEQUENCE, TABLE, Sequences
 from .._segments import bounds, chunks
 from .._settings import Settings
-from .._splitmix import mix
 from .cells import Cells, as_floats, cells_by_column
 from .column_types import Needs, find_columns
 from .columns import Column, as_texts, event_values, numbers_as_floats
 from .containers import AXES, Container, as_container
-from .frames import duration_columns, labels_of, take_rows
-from .hashing import hash_numbers, hash_segments, hash_strings
+from .frames import is_plain, labels_of, take_rows
 
 CHUNK_VALUES = 1 << 17
-CHECKED_ROWS = 1000  # for columns that are not as in fit
-
-
-class WideSeries(NamedTuple):
-    """A run of a table's columns that are the steps of one series."""
-
-    first_column: int
-    start: int  # the run's tokens
-    stop: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,7 @@ class Layout:
     channels_first: bool = False
     channels: Sequence[str] = ()  # the names in a list of frames
     durations: Sequence[int] = ()  # the columns of that type
-    series: Sequence[WideSeries] = ()
+    series: Sequence[list[int]] = ()  # runs of a table that are series: [column, start, stop token]
 
     @property
     def is_table(self) -> bool:
@@ -68,8 +57,8 @@ class Layout:
         counts = [column.n_codes for column in self.columns] or [0] * self.n_tokens
         return np.repeat(counts, self.widths)
 
-    def columns_of(self, kind: str) -> list[int]:
-        return [number for number, column in enumerate(self.columns) if column.kind == kind]
+    def columns_of(self, *kinds: str) -> list[int]:
+        return [number for number, column in enumerate(self.columns) if column.kind in kinds]
 
     def token_of(self, number: int) -> int:
         """The first of the tokens that a table's column becomes."""
@@ -94,14 +83,10 @@ class Reader:
     @property
     def sizes(self) -> Array:
         """The number of tokens in each row, padding included."""
-        if isinstance(self.source, list):
-            d = self.layout.token_dim
-            return np.fromiter((row.size // d for row in self.source), np.intp, len(self))
-        return np.broadcast_to(self._n_tokens, len(self))
-
-    @property
-    def _n_tokens(self) -> int:
-        return self.source.shape[1] if len(self.source.shape) == 3 else self.layout.length
+        source, layout = self.source, self.layout
+        if isinstance(source, list):
+            return np.array([row.size // layout.token_dim for row in source], np.intp)
+        return np.broadcast_to(layout.length if _is_flat(source) else source.shape[1], len(self))
 
     def parts(self, most: int = CHUNK_VALUES) -> Iterator[slice]:
         """Runs of at most so many rows, which are small enough to read at once."""
@@ -110,9 +95,8 @@ class Reader:
             return iter(chunks(np.maximum(self.sizes, -(-budget // most)), budget))
         # Reading a frame has a cost for each column, so it takes more rows at a time.
         least = 1 if isinstance(self.source, np.ndarray) else 256
-        step = min(max(budget // max(self._n_tokens, 1), least), most)
-        if self.layout.columns_of("text") or self.layout.columns_of("sequence"):
-            step = min(step, 1024)
+        most = min(most, 1024) if self.layout.columns_of("text", "sequence") else most
+        step = min(max(budget // max(int(self.sizes[0]), 1), least), most)
         return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
 
     def take(self, which: slice | Array) -> Sequences:
@@ -123,15 +107,11 @@ class Reader:
             rows = [as_floats(row, self.name).reshape(-1, d) for row in rows]
             values, sizes = np.concatenate(rows), np.array([len(row) for row in rows], np.intp)
         else:
-            part = take_rows(source, which)
-            if len(part.shape) == 3:
-                values = as_floats(part, self.name)
-            elif self.layout.columns:
-                parts = [column.values(own) for column, own in self._cells(part) if column.width]
-                values = np.hstack([np.empty((len(part), 0)), *parts], dtype=np.float64)
+            if self.layout.columns:
+                block = np.hstack([c.values(own) for c, own in self.cells(which)], dtype=float)
             else:
-                values = numbers_as_floats(part, self.name)
-            values, sizes = values.reshape(-1, d), np.full(len(part), self._n_tokens, np.intp)
+                block = numbers_as_floats(take_rows(source, which), self.name)
+            values, sizes = block.reshape(-1, d), np.full(len(block), block[0].size // d, np.intp)
         starts = bounds(sizes)[:-1]
         if self.layout.is_table or not (missing := np.isnan(values)).any():
             return Sequences(values, starts, sizes)
@@ -139,41 +119,26 @@ class Reader:
         last_real = real[np.searchsorted(real, starts + sizes) - 1]
         return Sequences(values, starts, np.maximum(last_real + 1 - starts, 0)).take(slice(None))
 
-    def _cells(self, part: Any) -> list[tuple[Column, Cells]]:
-        """Each column of some rows of the table, beside its cells."""
-        cells = (
-            self.whole if self.whole and part is self.source else cells_by_column(part, self.name)
-        )
+    def cells(self, which: slice | Array) -> list[tuple[Column, Cells]]:
+        """Each column of the table, beside its cells in these rows."""
+        part = take_rows(self.source, which)
+        cells = (part is self.source and self.whole) or cells_by_column(part, self.name)
         return list(zip(self.layout.columns, cells, strict=True))
 
     def texts(self, which: slice | Array) -> list[list[str]]:
         """These rows of each text column."""
-        pairs = self._cells(take_rows(self.source, which))
-        return [as_texts(cells) for column, cells in pairs if column.kind == "text"]
+        return [as_texts(cells) for column, cells in self.cells(which) if column.kind == "text"]
 
     def events(self, numbers: Sequence[int], which: slice | Array) -> Sequences:
         """These rows of the columns that are the fields of one sequence, packed."""
-        pairs = self._cells(take_rows(self.source, which))
-        return Sequences.packed(*event_values(pairs[number] for number in numbers))
-
-    def hashes(self, which: slice) -> Array:
-        """A hash of each of these rows' texts and events; 0 if there are none."""
-        hashes = np.zeros(which.stop - which.start, np.uint64)
-        for column in self.texts(which) if self.layout.columns_of("text") else ():
-            hashes = mix(hashes + hash_strings(column))
-        for number in self.layout.columns_of("sequence"):
-            events = self.events([number], which)
-            for field in events.values.T:
-                hashes = mix(hashes + hash_segments(hash_numbers(field), events.lengths))
-        return hashes
+        return event_values(map(self.cells(which).__getitem__, numbers))
 
 
 def read_training_input(X: Container, settings: Settings, needs: Needs, copies: Array) -> Reader:
     """Decide the layout of X. A block of numbers is a table unless the settings say otherwise."""
     source, given = X.source, settings.token_dim
-    columns: Sequence[Column] = ()
-    is_flat = not isinstance(source, list) and len(source.shape) == 2
-    if is_flat:
+    columns, durations = list[Column](), []
+    if _is_flat(source):
         d, width = given or 1, source.shape[1]
         if width % d:
             raise ValueError(
@@ -181,6 +146,8 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
                 "be whole tokens laid end to end: correct token_dim, or leave it at 'auto'."
             )
         n_tokens, columns = width // d, find_columns(source, settings, needs, copies)
+        cells = () if is_plain(source) else cells_by_column(source, "X")
+        durations = [j for j, own in enumerate(cells) if own.is_duration]
         if columns and (d > 1 or settings.structure == "sequence"):
             number, column = next((j, c) for j, c in enumerate(columns) if c.kind != "numeric")
             setting = f"token_dim={d}" if d > 1 else "structure='sequence'"
@@ -193,15 +160,12 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
         d = first.shape[1] if first.ndim == 2 else given or 1
         if given not in (None, d):
             raise ValueError(f"token_dim={given}, but the tokens of X have {d} values. {AXES}")
-        _check_tokens(source, d, "X")
-        n_tokens = max(row.size for row in (source if isinstance(source, list) else [first])) // d
-        if not n_tokens:
-            raise ValueError("Every row of X is empty; at least one must have a token.")
+        n_tokens = max(_row_sizes(source, d, "X")) // d
         _check_sequence_settings(settings)
     structure = settings.structure or ("sequence" if given and not columns else "table")
-    is_table = is_flat and structure == "table"
-    any_length = not (is_table or X.is_nested_list) or X.is_list_of_arrays or given is not None
-    reading = columns, settings.channels_first, X.channels, duration_columns(source)
+    is_table = _is_flat(source) and structure == "table"
+    any_length = bool(given) or (not is_table if X.any_length is None else X.any_length)
+    reading = columns, settings.channels_first, X.channels, durations, list(needs.series)
     layout = Layout(d, n_tokens, TABLE if is_table else SEQUENCE, any_length, *reading)
     return Reader(source, layout, "X")
 
@@ -209,18 +173,12 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
 def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader:
     """Read X as the training input was read."""
     d, any_length = layout.token_dim, layout.any_length and not layout.columns
-    reading = d == 1 and any_length, layout.channels, bool(layout.channels and layout.columns)
-    source = as_container(X, name, layout.channels_first, *reading).source
-    expected = layout.n_tokens * d
-    if isinstance(source, list) or len(source.shape) == 3:
-        _check_tokens(source, d, name)
-        if layout.columns:
-            raise ValueError(f"{name} must be a table, since not all of its columns are numbers.")
-        rows = source if isinstance(source, list) else source[:1]
-        widths = set() if any_length else {row.size for row in rows}
-    else:
-        widths = {source.shape[1]}
-    for width in widths - {expected}:
+    source = as_container(X, name, layout.channels_first, layout).source
+    expected, is_flat = layout.n_tokens * d, _is_flat(source)
+    widths = {source.shape[1]} if is_flat else _row_sizes(source, d, name)
+    if layout.columns and not is_flat:
+        raise ValueError(f"{name} must be a table, since not all of its columns are numbers.")
+    for width in widths - {expected} if is_flat or not any_length else ():
         remedy = (
             f"If it is a single sequence, pass [{name}]."
             if any_length and width == d > 1
@@ -231,27 +189,17 @@ def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader
             f"{name} has {width} features, but {estimator} is expecting {expected} features as "
             f"input. {remedy}"
         )
-    if isinstance(source, list) or len(source.shape) == 3:
-        return Reader(source, layout, name)
-    changed = sorted(set(layout.durations) ^ set(duration_columns(source)))
-    if not layout.columns and not changed:
-        return Reader(source, layout, name)
-    head = list(cells_by_column(take_rows(source, slice(CHECKED_ROWS)), name))
-    for column, cells in zip(layout.columns, head, strict=False):
-        column.check(cells)
-    for number in changed:
-        _check_duration(head[number], number in layout.durations)
-    return Reader(source, layout, name, head if len(source) <= CHECKED_ROWS else ())
+    reader, was = Reader(source, layout, name), layout.durations
+    if not is_flat or (not layout.columns and not was and is_plain(source)):
+        return reader
+    part = take_rows(source, next(reader.parts()))  # enough to find a column that is not as in fit
+    for j, cells in enumerate(head := list(cells_by_column(part, name))):
+        (layout.columns[j] if layout.columns else Column()).check(cells, was_duration=j in was)
+    return Reader(source, layout, name, head if part is source else ())
 
 
-def _check_duration(cells: Cells, was_duration: bool) -> None:
-    """A duration is read in seconds, and a plain number in its place may have any unit."""
-    if cells.sort == "number" and (cells.is_numeric or not was_duration):
-        then, now = ("durations", "plain numbers")[:: 1 if was_duration else -1]
-        warn(
-            f"{cells.name} held {then} in fit, but now holds {now}, so the numbers are taken for "
-            "seconds. Pass it as in fit."
-        )
+def _is_flat(source: Any) -> bool:
+    return not isinstance(source, list) and len(source.shape) == 2
 
 
 def _check_sequence_settings(settings: Settings) -> None:
@@ -268,7 +216,8 @@ def _check_sequence_settings(settings: Settings) -> None:
         )
 
 
-def _check_tokens(source: Any, d: int, name: str) -> None:
+def _row_sizes(source: Any, d: int, name: str) -> set[int]:
+    """The numbers of values in rows of sequences, whose tokens must have d each."""
     rows = source if isinstance(source, list) else source[:1]
     for number, row in enumerate(rows):
         if not d or (row.shape[1] != d if row.ndim == 2 else row.size % d):
@@ -276,3 +225,4 @@ def _check_tokens(source: Any, d: int, name: str) -> None:
                 f"Row {number} of {name} has {row.shape[-1]} values on its token axis, but tokens "
                 f"of {d or 'some'} values are expected. {AXES}"
             )
+    return {row.size for row in rows}

@@ -77,9 +77,10 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
 
 
-def fit_whole_scaling(rows: Sequences, per_position: bool = False) -> Scaling:
-    """For packed rows of equal weight, which are all the training rows or a large sample."""
-    scaling = fit_scaling(rows, per_position=per_position)
+def fit_whole_scaling(rows: Sequences, n_codes: Array | None = None) -> Scaling:
+    """For rows of equal weight. ``n_codes`` is (l, 1) for a table, and (1, d) for events."""
+    scaling = fit_scaling(rows, per_position=n_codes is not None and len(n_codes) > 1)
     values = rows.values.reshape(-1, *scaling.centre.shape)
     low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
-    return without_constants(scaling, low, high)
+    scaling = without_constants(scaling, low, high)
+    return scaling if n_codes is None else replace(scaling, fill=None, is_code=n_codes > 0)

@@ -13,7 +13,8 @@ from .._model.views import Sequences
 from .._segments import bounds
 from .._splitmix import mix
 from .column_types import Needs
-from .hashing import hash_rows
+from .columns import as_texts, event_values
+from .hashing import hash_rows, hash_strings
 from .reading import Layout, Reader
 from .scaling import Scaling, fit_scaling, standardise, without_constants
 from .weights import Merged, merge
@@ -35,13 +36,19 @@ def scan_rows(
 ) -> Scan:
     layout = reader.layout
     by_column = layout.is_table and not isinstance(reader.source, list)
-    hashes, contents = np.empty((2, len(reader)), np.uint64)
+    hashes, contents = np.zeros((2, len(reader)), np.uint64)
     lengths = np.empty(len(reader), np.intp)
     low = high = np.full((layout.length if by_column else 1, layout.token_dim), np.nan)
     for part in reader.parts():
         rows = reader.take(part)
         hashes[part], lengths[part] = hash_rows(rows), rows.lengths
-        contents[part] = reader.hashes(part)
+        for column, cells in reader.cells(part) if layout.columns_of("text", "sequence") else ():
+            if column.kind == "text":
+                contents[part] = mix(contents[part] + hash_strings(as_texts(cells)))
+            elif column.kind == "sequence":  # field by field, so that structs equal plain lists
+                values, *rest = event_values([(column, cells)])
+                for own in values.T:
+                    contents[part] = mix(contents[part] + hash_rows(Sequences(own[:, None], *rest)))
         if rows.values.size:
             values = rows.values[np.repeat(weights[part] > 0, rows.lengths)].reshape(-1, *low.shape)
             low = np.fmin(low, np.fmin.reduce(values, initial=np.nan))
@@ -61,9 +68,10 @@ def sample_of(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Seq
 
 def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) -> Scaling | None:
     layout, (sources, _, weights, _) = reader.layout, scan.merged
-    if not layout.length:  # every column holds sequences
+    if layout.columns and not layout.length:  # every column holds sequences
         return None
-    lengths = scan.lengths[sources]
+    if not (lengths := scan.lengths[sources]).any():
+        raise ValueError("X is all padding: every token is NaN, or every row is empty.")
     sample = sample_of(lambda part: reader.take(sources[part]), lengths, layout.token_dim)
     weights, block = weights[: len(sample.lengths)], sample.as_block()
     if block is not None and not layout.channels and getattr(reader.source, "ndim", 3) == 3:

@@ -14,7 +14,7 @@ from .._checks import is_missing, is_number, warn
 from .._model.losses import REGRESSION_LOSSES, Logistic, RegressionLoss, Softmax
 from .._statistics import measured_r2, weighted_mean
 from .cells import as_floats
-from .names import target_names, target_order
+from .frames import column_names
 
 MAX_OUTPUTS = 5000
 _USE_REGRESSOR = "To predict a quantity, use sktransformer.OverparamTransformerRegressor."
@@ -29,12 +29,9 @@ class Classes:
     @classmethod
     def of(cls, labels: Array, name: str = "y") -> Self:
         classes, counts = np.unique(labels, return_counts=True)
-        if len(classes) == 1:
-            raise ValueError(
-                f"{name} has one class, {classes.tolist()[0]!r}; at least two are needed."
-            )
-        if not len(classes):
-            raise ValueError(f"{name} is empty. Pass at least two classes.")
+        if len(classes) < 2:
+            found = f"has one class, {classes.tolist()[0]!r}" if len(classes) else "is empty"
+            raise ValueError(f"{name} {found}; at least two classes are needed.")
         _check_count(len(classes), "classes", f"Merge the rare ones. {_USE_REGRESSOR}")
         if classes.dtype.kind in "iuf" and len(classes) > 30:
             is_spread = float(classes[-1]) - float(classes[0]) > 3 * len(classes)
@@ -64,10 +61,11 @@ class Classes:
         return np.array([places[label] for label in distinct.tolist()], float)[inverse, None]
 
     def decode(self, scores: Array) -> Array:
-        return self.classes[per_class(scores).argmax(axis=1)]
+        is_binary = scores.shape[1] == 1
+        return self.classes[(scores[:, 0] > 0).astype(int) if is_binary else scores.argmax(axis=1)]
 
     def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:
-        is_right = per_class(scores).argmax(axis=1) == targets[:, 0]
+        is_right = self.decode(scores) == self.classes[targets[:, 0].astype(int)]
         return _out_of_bag(np.exp(self.loss.log_probabilities(scores)), is_right)
 
 
@@ -115,16 +113,12 @@ class Quantities:
 
     @classmethod
     def of(cls, y: Any, weights: Array, loss_name: str, quantile: Any) -> Self:
-        values, weights = read_numbers(y, len(weights), "y")[weights > 0], weights[weights > 0]
-        _check_count(values.shape[1], "columns", "Fit a model for each part of them.")
-        _check_measured(values, y)
+        values, weights = _first_numbers(y, weights > 0), weights[weights > 0]
         loss = REGRESSION_LOSSES[loss_name](values.shape[1])
         unit = np.maximum(np.nanmax(np.abs(values), axis=0), 1e-300)  # so that no square overflows
         centre, scale = loss.centre_and_scale(values / unit, weights)
-        if loss.requirement:
-            _check_range(loss, values, loss.accepts(values) & (scale != 0), "y")
         is_flat = _as_array(y).ndim == 1
-        return cls(centre * unit, scale * unit, is_flat, loss_name, quantile, 0.0, target_names(y))
+        return cls(centre * unit, scale * unit, is_flat, loss_name, quantile, 0.0, _names(y))
 
     def widened(self, y: Any, n_rows: int) -> Self:
         """A target that has been constant so far takes its scale from the first rows to differ."""
@@ -140,7 +134,9 @@ class Quantities:
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         values = read_numbers(y, n_rows, name, len(self.centre), self.names)
-        _check_range(self.loss, values, self.loss.accepts(values), name)
+        bad = values[~self.loss.accepts(values) | (self.scale == 0)]
+        if (rule := self.loss.requirement) and bad.size:
+            raise ValueError(f"{name} holds {bad[0]:g}, but loss={self.loss_name!r} needs {rule}.")
         z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
         return np.round(self.loss.to_targets(z), 6) + 0.0  # so that units leave no trace
 
@@ -178,31 +174,22 @@ Task = Classes | Labels | Quantities
 def classification_task(y: Any, weights: Array, classes: Any = None) -> Classes | Labels:
     """``classes`` are those declared to ``partial_fit``."""
     if is_indicator_matrix(y):
-        _check_count(count := _as_array(y).shape[1], "labels", "Fit a model for each part of them.")
-        _check_measured(read_numbers(y, len(weights), "y"), y)
-        return Labels(np.arange(count), target_names(y))
+        return Labels(np.arange(_first_numbers(y, weights >= 0).shape[1]), _names(y))
     if classes is not None:
         return Classes.of(read_labels(classes, len(classes), "classes"), "classes")
     return Classes.of(read_labels(y, len(weights)))
 
 
 def is_indicator_matrix(y: Any) -> bool:
-    shape = _as_array(y).shape
-    return len(shape) == 2 and shape[1] > 1
-
-
-def per_class(scores: Array) -> Array:
-    """Scores as (n, n_classes), also where one output stands for two classes."""
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
+    return len(shape := _as_array(y).shape) == 2 and shape[1] > 1
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     """Without scikit-learn's checks, which edit the warning filters that all threads share."""
-    array = _as_array(y, name)
+    array = _as_array(y, name, n_rows)
     if not array.ndim or array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} should be a 1d array, but has shape {array.shape}.")
     labels = (array.astype(object) if array.dtype.kind == "T" else array).ravel()
-    _check_length(labels, n_rows, name)
     if labels.dtype == object or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
         given = np.asarray(y, object).ravel()  # as they were before NumPy made "nan" of NaN
         are_strings = {isinstance(label, str) for label in given}
@@ -235,14 +222,11 @@ def read_numbers(
     y: Any, n_rows: int, name: str, width: int | None = None, columns: Sequence[str] = ()
 ) -> Array:
     """(n, outputs) in float64. A frame's outputs come in the order of ``columns``."""
-    array = _as_array(y, name)
+    array = _as_array(y, name, n_rows)
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"{name} has shape {array.shape}, but must be (n,) or (n, n_outputs).")
-    _check_length(array, n_rows, name)
     if array.dtype.kind in "mM" or isinstance(array.flat[0], dt.timedelta | dt.date):
-        raise ValueError(
-            f"{name} holds times. Convert them to numbers, as with dt.total_seconds()."
-        )
+        raise ValueError(f"{name} holds times. Make them numbers, as with dt.total_seconds().")
     if array.dtype.kind == "f" and np.isinf(array).any():
         raise ValueError(f"Input {name} contains infinity. Drop those rows.")
     values = as_floats(array, name).astype(np.float64).reshape(n_rows, -1)
@@ -250,25 +234,44 @@ def read_numbers(
         raise ValueError(f"Input {name} contains NaN. Drop the rows without a target.")
     if width not in (None, values.shape[1]):
         raise ValueError(f"{name} has {values.shape[1]} column(s), but the model has {width}.")
-    return np.ascontiguousarray(values[:, target_order(y, columns, name)])
+    if set(given := _names(y)).isdisjoint(columns):  # then they are read by position
+        return np.ascontiguousarray(values)
+    if set(given) != set(columns):
+        raise ValueError(
+            f"{name} has the columns {sorted(set(given) - set(columns))[:5]} in place of the "
+            f"model's {sorted(set(columns) - set(given))[:5]}. Pass the columns it was fitted on."
+        )
+    return values.take(np.argsort(given)[np.argsort(columns).argsort()], axis=1)
 
 
-def _as_array(y: Any, name: str = "y") -> Array:
+def _first_numbers(y: Any, is_used: Array) -> Array:
+    """The used rows of the y that settles the task."""
+    values = read_numbers(y, len(is_used), "y")[is_used]
+    _check_count(values.shape[1], "columns", "Fit a model for each part of them.")
+    for j in np.flatnonzero(np.isnan(values).all(axis=0)).tolist()[:1]:
+        raise ValueError(f"Column {(_names(y)[j] if _names(y) else j)!r} of y is all NaN. Drop it.")
+    return values
+
+
+def _names(y: Any) -> list[str]:
+    """The labels of a frame of several targets, spelt out, if they tell them apart."""
+    names, others = column_names(y, "y")
+    return labels if len(set(labels := names or others)) == len(labels) > 1 else []
+
+
+def _as_array(y: Any, name: str = "y", n_rows: int | None = None) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if np.ma.is_masked(y) and y.shape[1:] not in ((), (1,)):
-        return y.astype(float).filled(np.nan)
-    if np.ma.is_masked(y):
+    if np.ma.is_masked(y) and y.shape[1:] in ((), (1,)):
         raise ValueError(f"{name} has missing labels, which are masked. Drop those rows.")
+    y = y.astype(float).filled(np.nan) if np.ma.is_masked(y) else y
     # scikit-learn alone would turn pandas' nullable integers and booleans into floats.
-    return y.toarray() if sparse.issparse(y) else np.asarray(y)
-
-
-def _check_length(array: Array, n_rows: int, name: str) -> None:
-    if len(array) != n_rows:
+    array = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if array.ndim and n_rows not in (None, len(array)):
         raise ValueError(
             f"Found inconsistent numbers of samples: {n_rows} rows, but {len(array)} in {name}."
         )
+    return array
 
 
 def _check_count(count: int, what: str, remedy: str) -> None:
@@ -279,17 +282,3 @@ def _check_count(count: int, what: str, remedy: str) -> None:
 def _out_of_bag(proba: Array, is_right: Array) -> dict[str, Any]:
     judged = is_right[~np.isnan(proba[:, 0])]
     return {"oob_decision_function_": proba, "oob_score_": judged.mean() if judged.size else np.nan}
-
-
-def _check_measured(values: Array, y: Any) -> None:
-    for column in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
-        name = (target_names(y) or range(values.shape[1]))[column]
-        raise ValueError(f"Column {name!r} of y is all NaN. Drop it.")
-
-
-def _check_range(loss: RegressionLoss, values: Array, is_accepted: Array, name: str) -> None:
-    if not is_accepted.all():
-        raise ValueError(
-            f"{name} holds {values[~is_accepted][0]:g}, but loss={loss.name!r} needs "
-            f"{loss.requirement}."
-        )

@@ -1,6 +1,5 @@
 """Text columns: a token for each word, and the words' sum as further columns of the table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,6 @@ from .._segments import segment_sums
 from .._splitmix import uniform
 from .columns import Summary
 from .examples import Data
-from .frames import labels_of
 from .hashing import hash_strings
 from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise
@@ -76,27 +74,21 @@ def fit_text(
 ) -> tuple[TextColumns, list[Sequences]]:
     """Also returns each column's words. A label reaches a text only as ``data.splits`` allows."""
     numbers, texts = X.layout.columns_of("text"), X.texts(data.train.sources)
-    for number, column in zip(numbers, texts, strict=True):
-        if not any(text.strip() for text in column):
-            label = labels_of(X.source)[number]
-            raise ValueError(f"Column {label!r} of X holds no words. Remove it from text_features.")
     targets, splits = np.nan_to_num(data.train.targets), list(data.splits())
     labels = targets[:, 0].astype(np.intp)
     if not has_classes:  # embedders learn from classes: take quarters
         level = targets @ np.linspace(1, 2, targets.shape[1])
         labels = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
-    embedders = [clone(embedder) for _ in texts]
-    columns = [_embed(e, own, labels, splits) for e, own in zip(embedders, texts, strict=True)]
+    embedders, columns = [clone(embedder) for _ in texts], []
+    for own, column in zip(embedders, texts, strict=True):
+        if "_cross_fit" in vars(type(own)):
+            columns.append(_packed(own._cross_fit(column, labels, splits)))
+        else:  # a subclass may have a method of its own
+            columns.append(_packed(own.fit_transform(column, labels)))
     scalings = [fit_scaling(column.take(slice(SAMPLE_ROWS))) for column in columns]
     digest = sum(int(hash_strings(column).sum()) >> 16 for column in texts)
     sums = _sums(list(map(standardise, columns, scalings)))
     return TextColumns(numbers, embedders, list(scalings), fit_scaling(sums), digest), columns
-
-
-def _embed(embedder: Any, texts: list[str], labels: Array, splits: Sequence) -> Sequences:
-    if "_cross_fit" in vars(type(embedder)):
-        return _packed(embedder._cross_fit(texts, labels, splits))
-    return _packed(embedder.fit_transform(texts, labels))  # a subclass may have its own
 
 
 def _packed(texts: list[Array]) -> Sequences:
@@ -105,7 +97,5 @@ def _packed(texts: list[Array]) -> Sequences:
 
 def _sums(columns: list[Sequences]) -> Sequences:
     """One token for each row."""
-    sums = [
-        segment_sums(c.values, c.lengths) / np.sqrt(c.lengths.clip(1))[:, None] for c in columns
-    ]
+    sums = [segment_sums(v, sizes) / np.sqrt(sizes.clip(1))[:, None] for v, _, sizes in columns]
     return Sequences.of_block(np.hstack(sums)[:, None])

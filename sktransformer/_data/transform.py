@@ -10,8 +10,8 @@ from numpy import ndarray as Array
 from .._checks import warn
 from .._model.views import SERIES, TABLE, Sequences, Views
 from .columns import Summary
+from .frames import check_names
 from .histories import History
-from .names import check_names, check_order
 from .reading import Layout, Reader, read_like
 from .scaling import Scaling, standardise
 from .text import TextColumns
@@ -25,16 +25,15 @@ Expansion = History | TextColumns
 @dataclass(frozen=True)
 class InputTransform:
     layout: Layout
-    names: list[str] | None  # of the columns
     scaling: Scaling | None
-    expansions: Sequence[Expansion] = ()
+    names: list[str] | None  # of the columns
     labels: Sequence[str] = ()  # of a frame whose columns are not named by strings
+    expansions: Sequence[Expansion] = ()
     latest: Array | None = None  # of `dates` in training, if later ones should warn
 
     def read(self, X: Any, estimator: str, name: str = "X") -> Reader:
         """Check that X is like the training input."""
-        check_names(X, self.names, estimator)
-        check_order(X, self.labels)
+        check_names(X, self.names, self.labels, estimator)
         return read_like(X, self.layout, estimator, name)
 
     def rows(self, X: Reader, which: slice | Array) -> Views:
@@ -77,10 +76,8 @@ class InputTransform:
         """The number of codes at each token of a table, or in each channel of events; else none."""
         if view == TABLE:
             return np.array([*self.layout.code_counts, *(s.n_codes for s in self.summaries)], int)
-        found = (
-            e.code_counts for e in self.expansions if isinstance(e, History) and e.view == view
-        )
-        return next((counts for counts in found if counts is not None), np.zeros(0, int))
+        found = {e.view: e.code_counts for e in self.expansions if isinstance(e, History)}
+        return np.array(found.get(view, ()), int)
 
     def dates(self, rows: Views) -> Array:
         """The (n, columns of dates) standardised times of packed rows."""
@@ -101,13 +98,9 @@ class InputTransform:
 
     def public_attributes(self) -> dict[str, Any]:
         """What an estimator shows of this."""
-        layout = self.layout
-        shown: dict[str, Any] = {
-            "structure_": layout.view,
-            "token_dim_": layout.token_dim,
-            "n_tokens_": layout.n_tokens,
-            "n_features_in_": layout.n_tokens * layout.token_dim,
-        }
+        layout, d = self.layout, self.layout.token_dim
+        shown: dict[str, Any] = {"structure_": layout.view, "n_features_in_": layout.n_tokens * d}
+        shown["n_tokens_"], shown["token_dim_"] = layout.n_tokens, d
         if layout.is_table:
             shown["feature_types_"] = np.array(layout.kinds, object)
         if self.scaling:
@@ -122,11 +115,8 @@ def describe_reading(transform: InputTransform) -> str:
     layout = transform.layout
     if not layout.is_table:
         return f"X is read as sequences, with l <= {layout.n_tokens} and d = {layout.token_dim}."
-    names: dict[str, list[str]] = {}
-    for j, kind in enumerate(layout.kinds):
-        names.setdefault(kind, []).append(transform.names[j] if transform.names else str(j))
-    lines = [
-        f"  {kind} ({len(own)}): {', '.join(own[:30] + ['...'] * (len(own) > 30))}"
-        for kind, own in names.items()
-    ]
-    return "\n".join(["X is read as a table.", *lines])
+    lines, names = ["X is read as a table."], transform.names or range(layout.n_tokens)
+    for kind in dict.fromkeys(kinds := layout.kinds):
+        own = [str(name) for name, other in zip(names, kinds, strict=True) if other == kind]
+        lines.append(f"  {kind} ({len(own)}): {', '.join(own[:30] + ['...'] * (len(own) > 30))}")
+    return "\n".join(lines)

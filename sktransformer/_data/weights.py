@@ -12,7 +12,7 @@ from numpy import ndarray as Array
 from .._segments import changes
 from .cells import Cells
 from .hashing import hash_strings
-from .levels import factorise, level_name
+from .levels import level_name
 
 MAX_WEIGHT = 1e100  # so that sums and products of weights cannot overflow
 NEGLIGIBLE = 1e-30  # of the largest weight
@@ -28,18 +28,17 @@ def read_weights(weights: Any, n_rows: int, name: str) -> Array:
     if array.shape not in ((), (n_rows,)):
         raise ValueError(f"{name} has shape {array.shape}; give one weight a row, ({n_rows},).")
     array = np.broadcast_to(array, n_rows)
-    if (bad := array[~np.isfinite(array) | (array < 0)]).size:
-        raise ValueError(f"{name} must be finite and not negative; got {bad[0]}.")
-    if array.max() > MAX_WEIGHT:
-        raise ValueError(f"{name} reaches {array.max():g}. Scale it to at most {MAX_WEIGHT:g}.")
+    if (bad := array[~((array >= 0) & (array <= MAX_WEIGHT))]).size:
+        raise ValueError(f"{name} must be not negative, and at most {MAX_WEIGHT:g}; got {bad[0]}.")
     if not array.any():
         raise ValueError(f"Every weight in {name} is zero; at least one must be positive.")
     return array
 
 
-def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
-    """What ``class_weight`` multiplies each class by, given the classes' total sample weights."""
+def class_factors(class_weight: Any, classes: Array, targets: Array, weights: Array) -> Array:
+    """What ``class_weight`` multiplies each class by."""
     if isinstance(class_weight, str):
+        totals = np.bincount(targets[:, 0].astype(np.intp), weights, len(classes))
         if (least := totals[totals > 0].min()) < totals.mean() / MAX_WEIGHT:
             raise ValueError(
                 f"class_weight='balanced' cannot balance total weights of {least:g} and "
@@ -47,12 +46,19 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
             )
         return totals.mean() / np.where(totals > 0, totals, np.inf)
     labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
     # A fold may lack a class; an unknown label is a mistake only if some class is left unweighted.
-    if unknown and any(label not in class_weight for label in labels):
+    if (unknown := [c for c in class_weight if c not in labels]) and set(labels) - {*class_weight}:
         raise ValueError(f"class_weight has the labels {unknown}, but the classes are {labels}.")
-    given = [class_weight.get(label, 1.0) for label in labels]
-    return read_weights(given, len(classes), "class_weight")
+    return read_weights([class_weight.get(c, 1.0) for c in labels], len(labels), "class_weight")
+
+
+def weigh(given: Array, factors: Array | None, targets: Array, name: str) -> tuple[Array, Array]:
+    """Each row's whole weight, and the observations that it stands for."""
+    weights = given if factors is None else given * factors[targets[:, 0].astype(np.intp)]
+    weights = weights * ~np.isnan(targets).all(axis=1)  # a row with nothing measured says nothing
+    if not weights.any():
+        raise ValueError(f"class_weight is zero for every class in {name}.")
+    return weights, count_copies(weights, given)
 
 
 def count_copies(weights: Array, sample_weights: Array) -> Array:
@@ -70,14 +76,12 @@ def read_groups(groups: Any, weights: Array) -> Array:
         raise ValueError(f"groups has shape {array.shape}; give one group a row, {weights.shape}.")
     if isinstance(array.flat[0], tuple):  # several keys, as in a MultiIndex
         array = np.array([repr(list(map(level_name, keys))) for keys in array.flat], object)
-    names, places = factorise(Cells(array.ravel(), "groups").objects)
+    names, places = Cells(array.ravel(), "groups").levels
     if "" in names:
         raise ValueError("groups has missing values. Give each such row a group of its own.")
     if len(used := np.unique(places[weights > 0])) < 2:
-        raise ValueError(
-            f"groups has only the group {names[used[0]][1:]!r}, so none can be held out. Pass at "
-            "least two, or groups=None."
-        )
+        only = names[used[0]][1:]
+        raise ValueError(f"groups has only the group {only!r}. Pass at least two, or groups=None.")
     return hash_strings(names)[places]
 
 
@@ -88,9 +92,6 @@ class Merged(NamedTuple):
     labels: Array  # numbers the distinct targets
     weights: Array  # the largest is 1
     copies: Array  # how many observations the weight stands for
-
-    def subset(self, which: Array | slice) -> "Merged":
-        return Merged(*(field[which] for field in self))
 
 
 def merge(hashes: Array, labels: Array, weights: Array, copies: Array) -> Merged:

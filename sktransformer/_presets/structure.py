@@ -8,7 +8,6 @@ from numpy import ndarray as Array
 
 from .._data.columns import PERIODS, YEAR
 from .._data.preparation import Prepared
-from .._data.reading import WideSeries
 from .._data.scanning import neighbour_correlation
 from .._model.features import filters, points
 from .._model.views import TABLE
@@ -23,7 +22,7 @@ SHORTEST = 12  # values in a series
 ROUGHNESS, ERRORS_NEEDED = (0.2, 0.6), (-6.0, 3.5)
 
 
-def find_series(prepared: Prepared) -> list[WideSeries]:
+def find_series(prepared: Prepared) -> list[list[int]]:
     """Among other columns, runs of numbers that are named alike but for digits, and are series."""
     layout, names = prepared.transform.layout, prepared.transform.names
     stems = [re.sub(r"[-+.]?\d+", "", name) for name in names or [""] * layout.n_tokens]
@@ -35,9 +34,9 @@ def find_series(prepared: Prepared) -> list[WideSeries]:
         if is_numeric and SHORTEST <= len(numbers) < len(keys):
             start = layout.token_of(numbers[0])
             if is_sequence(prepared, slice(start, start + len(numbers))):
-                found.append(WideSeries(numbers[0], start, start + len(numbers)))
+                found.append([numbers[0], start, start + len(numbers)])
     # Each series brings kinds of its own, which a few short ones must not take from a wide table.
-    shares = [(run.stop - run.start) / len(keys) for run in found]
+    shares = [(stop - start) / len(keys) for _, start, stop in found]
     return found if sum(shares) > 0.5 else list(compress(found, np.greater(shares, 0.1)))
 
 

@@ -85,8 +85,8 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     if subject.steps and (first is None or isinstance(first, str)):
         return ["text"], lambda _, donors: np.asarray(X, object)[donors]
     # A pipeline may change the channels.
-    fitted, d = ((), 1) if subject.steps else (layout.channels, layout.token_dim)
-    source, channels = as_container(X, "X", layout.channels_first, False, fitted)[:2]
+    fitted, d = (None, 1) if subject.steps else (layout, layout.token_dim)
+    source, channels = as_container(X, "X", layout.channels_first, fitted)[:2]
     if not isinstance(source, list) and source.ndim == 2:  # frames of events become a table too
         names = list(channels) or [f"x{j}" for j in range(source.shape[1])]
         return names, _column_shuffle(source, bool(subject.parts))
