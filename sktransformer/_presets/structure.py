@@ -18,6 +18,7 @@ from .._solvers.forward import TimeColumns
 from .._solvers.prototypes import fit_prototypes
 
 SHORTEST = 12  # values in a series
+FEW_CYCLES = 5  # with fewer, a network can learn each turn of a cycle by heart
 # Filters must predict better than separate columns by this many standard errors, at each roughness.
 ROUGHNESS, ERRORS_NEEDED = (0.2, 0.6), (-6.0, 3.5)
 
@@ -48,7 +49,7 @@ def time_columns(prepared: Prepared) -> TimeColumns:
         scaling, times = prepared.transform.scaling, prepared.sample[TABLE].as_table()[:, time]
         span = (np.fmax.reduce(times) - np.fmin.reduce(times)) * YEAR
         span *= scaling.scale[time, 0] if scaling else 1
-        slow = [time + j for j in range(1, column.width) if span < 2 * PERIODS[j]]
+        slow = [time + j for j in range(1, column.width) if span < FEW_CYCLES * PERIODS[j]]
     return TimeColumns(time, slow, prepared.transform.code_counts(TABLE) > 0)
 
 

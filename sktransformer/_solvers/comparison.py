@@ -35,4 +35,6 @@ def effective_rows(examples: Examples, expected: Array) -> float:
     row_weights = examples.row_weights
     terms = row_weights[:, None] * (expected - row_weights @ expected)
     within, between = np.square(terms).sum(), np.square(unit_sums(terms, examples.units)).sum()
-    return float(1 / (row_weights @ row_weights) / max(between / max(within, 1e-300), 1))
+    if within < 1e-20:  # the targets are all equal
+        return float(1 / np.square(unit_sums(row_weights, examples.units)).sum())
+    return float(1 / (row_weights @ row_weights) / max(between / within, 1))

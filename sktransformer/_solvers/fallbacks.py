@@ -25,18 +25,14 @@ class ConstantRecipe(Recipe):
     priority: float = 0.0
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
+        """It has seen every row. Without a fold it would lean away from that fold's labels, and
+        be so easy to beat that noise would look like skill.
+        """
         loss, beta, examples = job.objective.loss, job.objective.beta, data.train
-
-        def scores(weights: Array) -> Array:
-            best = loss.best_constant(examples.targets, weights / weights.sum())
-            return (loss.temperature * best).clip(-beta, beta)
-
-        folds = data.judged(loss.n_outputs).folds
-        outputs = np.empty((len(folds), loss.n_outputs))
-        for fold in np.unique(folds):
-            outputs[folds == fold] = scores(data.training_weights(fold))
-        member = Constant(kind=self.kind, view=self.view, scores=scores(examples.weights))
-        return Trained(member, np.ones(len(folds), bool), outputs)
+        best = loss.temperature * loss.best_constant(examples.targets, examples.row_weights)
+        member = Constant(kind=self.kind, view=self.view, scores=best.clip(-beta, beta))
+        n_judged = len(data.judged_rows(loss.n_outputs))
+        return Trained(member, np.ones(n_judged, bool), np.tile(member.scores, (n_judged, 1)))
 
 
 @dataclass(frozen=True, kw_only=True)

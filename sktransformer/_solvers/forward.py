@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.optimize import minimize
 
-from .._data.examples import Data, Examples
+from .._data.examples import JUDGED_FOLDS, Data, Examples
 from .._model.domain import Domain
 from .._model.losses import Loss
 from .._model.mixture import Mixture
@@ -37,7 +37,7 @@ class TimeColumns(NamedTuple):
     """Places in the table."""
 
     time: int
-    slow_cycles: list[int]  # those that the data do not show twice, and so may only stand for time
+    slow_cycles: list[int]  # those that the data show so few times that they may stand for time
     is_code: Array
 
 
@@ -57,9 +57,11 @@ def solve_in_time(
     """
     assert data.timeline is not None
     (ages, earlier, later), objective = data.timeline, problem.objective
-    if data.validation is not None:  # the user's own later rows, which may not be trained on
-        earlier = np.ones(len(ages), bool)
     judges = data.validation or data.train.subset(later)
+    if data.validation is not None:  # the user's own later rows, which may not be trained on
+        times = np.nan_to_num(judges.rows[TABLE].take(slice(None)).as_table()[:, columns.time])
+        blocks = np.searchsorted(np.sort(times), times) * JUDGED_FOLDS // len(times)
+        earlier, judges = np.ones(len(ages), bool), judges._replace(units=blocks)
     past_ages = (ages[earlier] - ages[earlier].min()) / max(np.ptp(ages[earlier]), 1e-9)
 
     def rehearsal_of(use: TimeUse) -> tuple[Data, Domain]:

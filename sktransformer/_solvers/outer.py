@@ -17,8 +17,9 @@ from .projections import onto_sub_simplex
 SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
-# A gain over a constant of this many standard errors is what the fit of w finds in pure noise.
-NOISE_ERRORS = 0.7
+# The fit of w often finds a gain over a constant of this many standard errors in pure noise. The
+# doubt about a larger gain falls as this power of it.
+NOISE_ERRORS, DOUBT_POWER = 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
 MAX_STEPS = 100
 
@@ -81,10 +82,10 @@ def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Arr
         pulls = to_each, unit * TOTAL_ROWS / n_rows
         costs, luck = loss.temperature * evidence.optimism, (LUCKY_ROWS / n_rows) ** 2
         w = descend(loss, outputs, examples, expected, pulls, costs, luck)
-    return _shrunk(loss, evidence, w, expected)
+    return _shrunk(loss, evidence, w, expected, n_rows)
 
 
-def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array) -> Array:
+def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array, n_rows: float) -> Array:
     """Move toward a constant as far as the gain over it may be luck, as James and Stein do."""
     constant = ~evidence.reads_rows / loss.temperature
     outputs, examples = evidence.completed(w), evidence.examples
@@ -92,9 +93,11 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array) -> Array:
         loss.values(np.tensordot(v, outputs, 1), examples.targets) for v in (constant, w)
     )
     gain, error = mean_and_error(before - after, examples)
+    if loss.has_classes:  # a few guesses may all be right, and then show no spread
+        error = max(error, gain / np.sqrt(n_rows))
     gain -= loss.temperature * float(w @ evidence.optimism)
-    trust = 1 - (NOISE_ERRORS * error / gain) ** 2 if gain > NOISE_ERRORS * error else 0.0
     if gain > 0:  # else w, which may be softer than the constant, is what the rows support
+        trust = 1 - min(NOISE_ERRORS * error / gain, 1) ** DOUBT_POWER
         w = constant + trust * (w - constant)
     missing = max(LEAST_TOTAL - loss.temperature * w[evidence.reads_rows].sum(), 0)
     return (1 - missing) * w + missing * expected

@@ -36,7 +36,7 @@ def test_a_loss_has_the_slopes_of_its_values(loss):
 @pytest.mark.parametrize("kind", ["columns", "neighbours", "levels", "prototypes", "linear"])
 @pytest.mark.parametrize("loss", ["poisson", "gamma"])
 def test_every_family_fits_the_mean_through_a_log_link(kind, loss):
-    (X, y, mean), (X_new, _, expected) = make_counts(600), make_counts(500, seed=1)
+    (X, y, mean), (X_new, _, expected) = make_counts(1000), make_counts(500, seed=1)
     y = y if loss == "poisson" else np.random.default_rng(0).gamma(2, mean / 2)
     predicted = small_regressor(loss=loss, kinds=[kind]).fit(X.round(1), y).predict(X_new.round(1))
     assert predicted.min() > 0

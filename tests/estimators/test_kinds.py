@@ -40,7 +40,7 @@ def test_a_frozen_network_claims_no_attention():
     model = small(n_networks=1, kinds=["linear"]).fit(*make_table())
     (architecture,) = model.architectures_
     assert (architecture["attention"], architecture["n_heads"]) == ("none", 0)
-    assert "link" in model.network_weights(0)
+    assert "link_values" in model.network_weights(0)
 
 
 def test_the_decision_is_the_weighted_sum_of_every_family():
@@ -69,10 +69,10 @@ def test_an_unsuitable_kind_is_named_with_those_that_suit(params, message):
 
 def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
     X, y = make_table(1200)
-    X = X.round(1).repeat(2, axis=0)[:2000]
+    X, y = np.r_[X, X[:200]].round(1), np.r_[y, y[:200]]
     stores = {"neighbours", "levels", "repeats", "prototypes"}
     usual, private = (
-        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y.repeat(2)[:2000])
+        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y)
         for flag in (True, False)
     )
     assert kinds_of(usual) >= stores

@@ -112,7 +112,7 @@ def test_every_fold_is_judged_when_outputs_are_too_many_for_all_rows():
 @pytest.mark.filterwarnings("ignore:The fitted model gives every row")
 def test_noise_is_not_flattered_by_few_rows_or_by_oversampling():
     X = np.random.default_rng(0).normal(size=(210, 5))
-    assert np.isnan(small(n_networks=4).fit(X[:15], np.arange(15) % 2).held_out_loss_)
+    assert small(n_networks=4).fit(X[:15], np.arange(15) % 2).held_out_loss_ > 0.6
     y = np.arange(210) < 10
     assert small(n_networks=4).fit(X, y, np.where(y, 20, 1)).held_out_loss_ > 0.5
 

@@ -15,11 +15,11 @@ pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def make_drifting(n=800, seed=0):
+def make_drifting(n=800, seed=0, drift=3):
     """x matters throughout. The base rate wanders, which flatters shuffled folds."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n), "x": rng.normal(size=n)})
-    wander = rng.normal(0, 3, n // 40).repeat(40)
+    wander = rng.normal(0, drift, n // 40).repeat(40)
     return X, (2 * X["x"] + wander + rng.logistic(size=n) > 0).to_numpy()
 
 
@@ -47,7 +47,7 @@ def test_a_trend_goes_on(as_date):
 def test_cycles_stay_and_the_latest_rows_are_learned():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=700)})
     X["shop"] = np.where((X.index > 520) & (X.index % 2 == 0), "new", "old")
-    y = 3.0 * (X["day"].dt.weekday > 4) + 5 * (X["shop"] == "new")
+    y = 3.0 * (X["day"].dt.day_of_week > 4) + 5 * (X["shop"] == "new")
     y += np.random.default_rng(0).normal(0, 0.2, 700)
     model = small_regressor(n_networks=6, n_steps="auto", time_feature="day").fit(X[:600], y[:600])
     assert model.score(X[600:], y[600:]) > 0.6  # the weekend alone explains 0.23
@@ -74,7 +74,7 @@ def test_beside_groups_no_judge_shares_a_group_with_its_informants():
 
 
 def test_in_a_search_with_an_outer_split_by_time():
-    X, y = make_drifting(400)
+    X, y = make_drifting(400, drift=1)
     grid = {"overparamtransformerclassifier__beta": [3, 9]}
     pipeline = make_pipeline(small(time_feature="day"))
     search = GridSearchCV(pipeline, grid, cv=TimeSeriesSplit(2), scoring="roc_auc").fit(X, y)

@@ -45,7 +45,7 @@ def test_the_best_weights_are_restored_on_noisy_labels(preset, n_steps):
 
 
 @both_presets
-@pytest.mark.parametrize(("n_steps", "runs_out"), [(5, True), (100, False)])
+@pytest.mark.parametrize(("n_steps", "runs_out"), [(2, True), (100, False)])
 def test_the_best_weights_are_restored_however_the_run_ends(preset, n_steps, runs_out):
     X, y = make_table()
     stopped, unstopped = (

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from sktransformer._presets import kinds as _kinds
 from sktransformer._presets import recipes
 from sktransformer._solvers import ensemble
+from sktransformer._solvers.solvers import SOLVERS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -67,12 +68,12 @@ def test_data_of_another_form_is_refused_and_the_model_kept(preset, change, mess
 def test_new_rows_keep_the_scaling_and_each_rows_fold(monkeypatch):
     folds, solve = [], ensemble.solve
 
-    def recording(problem, data, *rest):
+    def recording(problem, data, **options):
         first_values = data.train.rows.main.values[data.train.rows.main.starts, 0]
         folds.append(dict(zip(first_values.tolist(), data.train.folds.tolist(), strict=True)))
-        return solve(problem, data, *rest)
+        return solve(problem, data, **options)
 
-    monkeypatch.setattr(ensemble, "solve", recording)
+    monkeypatch.setitem(SOLVERS, "adam", SOLVERS["adam"]._replace(solve=recording))
     (X, y), (X_new, y_new) = make_table(), make_table(seed=1)
     model = small(n_networks=4, warm_start=True).fit(X, y)
     before = model.network_outputs(X)
@@ -110,20 +111,20 @@ def test_other_parameters_are_refused(params, message):
 @pytest.mark.parametrize("n_saved", [2, 7])  # within the trial round, and past it
 def test_a_model_whose_kinds_are_no_longer_chosen_can_be_extended(n_saved, monkeypatch):
     def earlier_kinds(*arguments):
-        first, *rest = _kinds.practical_kinds(*arguments)
-        retired = replace(first.architecture, kind="retired", d_ff=20)
-        return [replace(first, architecture=retired), *reversed(rest)]
+        first, *rest = _kinds.choose_kinds(*arguments)
+        retired = replace(first, kind="retired", architecture=replace(first.architecture, d_ff=20))
+        return [retired, *reversed(rest)]
 
     X, y = make_table()
     monkeypatch.setattr(ensemble, "MIN_RELATIVE_WEIGHT", 0)  # no kind is dropped
     with monkeypatch.context() as patch:
-        patch.setattr(recipes, "practical_kinds", earlier_kinds)
+        patch.setattr(recipes, "choose_kinds", earlier_kinds)
         saved = small(n_networks=n_saved, warm_start=True).fit(X, y)
     before, kinds = saved.network_outputs(X), saved.architectures_
     saved.set_params(n_networks=12).fit(X, y)
     assert saved.architectures_[:n_saved] == kinds
     assert_array_equal(saved.network_outputs(X)[:, :n_saved], before)
-    assert saved.architectures_.count(kinds[0]) > kinds.count(kinds[0])
+    assert "columns" in [a["kind"] for a in saved.architectures_[n_saved:]]
     assert saved.outer_weights_[0] > 0
     assert saved.score(X, y) > 0.95
 
