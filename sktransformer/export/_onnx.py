@@ -9,14 +9,12 @@ import numpy as np
 
 from .._base import BaseMixture, fitted_model
 from .._data.columns import DAY, YEAR, Column
-from .._data.levels import FALLBACK
 from .._data.scaling import LIMIT, TAIL, Scaling
 from .._data.targets import Classes, Labels, Task
 from .._fitted import FittedModel
 from .._model.losses import LogLinkLoss, Pinball
 from .._optional import import_extra
-from ._definitions import mixture
-from ._namespace import Namespace
+from ._definitions import Namespace, mixture
 
 CALENDAR_DAYS = 146_097  # in 400 years, after which the calendar repeats
 FIRST_DAYS = np.arange(-1, 4802).astype("M8[M]").astype("M8[D]").astype(float)  # from 1969-12
@@ -88,8 +86,7 @@ def _check_exportable(fitted: FittedModel) -> None:
         if a["encoding"] == "window" or not (a["view"] == "table" or a["encoding"] == "fixed"):
             raise ValueError(
                 f"Network {k} is of the kind {a['kind']!r} and reads a sequence, which to_onnx "
-                "cannot export. Fit with structure='table' or preset='paper', or serve the model "
-                "from Python."
+                "cannot export. Fit with structure='table' or preset='paper', or serve from Python."
             )
 
 
@@ -101,7 +98,7 @@ def _values(xp: Namespace, column: Column, cells: Any) -> Any:
         cases = sorted({f(own) for own in known for f in (str, str.lower, str.upper, str.title)})
         code = column.coder.code  # of a string, or else of the number that it spells
         codes = [code(s and f"={s}") or code(f"#{s.removesuffix('.0')}") for s in cases]
-        table = np.maximum([*codes, FALLBACK], column.is_constant)[:, None]
+        table = np.maximum([*codes, 0], column.is_constant)[:, None]  # the last is for the unseen
         table = table == np.arange(1, column.width + 1) if column.one_hot else table
         return xp.rows(table, xp.place_among(cells, cases)[:, 0])
     if column.kind != "datetime":

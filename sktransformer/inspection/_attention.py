@@ -21,8 +21,7 @@ def attention_maps(clf: Any, X: Any) -> list[Array]:
 
     Parameters
     ----------
-    {clf}
-    {X}
+    {clf_and_X}
 
     Returns
     -------
@@ -36,12 +35,6 @@ def attention_maps(clf: Any, X: Any) -> list[Array]:
     The last two axes count the network's own tokens, which :class:`AttentionDisplay` names. Each
     stands for ``clf.architectures_[k]["group"]`` input tokens. Within ``CalibratedClassifierCV``,
     the list has the networks of each estimator in turn. Maps of more than 2 GiB are refused.
-
-    Examples
-    --------
-    {iris}
-    >>> inspection.attention_maps(clf, X[:5])[0].shape
-    (5, 1, 2, 4, 4)
     """
     found = (maps_of(own, own.read(X), range(len(own.networks))) for own in subjects(clf))
     return [maps for own in found for maps in own]
@@ -57,12 +50,9 @@ def maps_of(subject: Subject, X: Reader, numbers: Sequence[int]) -> list[Array]:
             lengths[name] = max(lengths.get(name, 0), int(view.lengths.max()))
     shapes = [(len(X), *networks[k].attention_shape(lengths[networks[k].view])) for k in numbers]
     if (size := 4 * sum(map(math.prod, shapes))) > MEMORY_LIMIT:
-        rows_that_fit, length = MEMORY_LIMIT * len(X) // size, max(lengths.values())
-        remedy = f"Pass at most {rows_that_fit} rows at a time" if rows_that_fit else "Shorten them"
-        raise ValueError(
-            f"The attention maps of the {len(X)} row(s) of X, with up to {length} tokens, would "
-            f"take {size / 2**30:.1f} GiB, and the limit is {MEMORY_LIMIT >> 30} GiB. {remedy}."
-        )
+        n_rows, longest = MEMORY_LIMIT * len(X) // size, max(lengths.values())
+        remedy = f"Pass at most {n_rows} rows" if n_rows else f"Shorten rows of {longest} tokens"
+        raise ValueError(f"The maps of X would take {size / 2**30:.1f} GiB, over 2 GiB. {remedy}.")
     maps = [np.zeros(shape, np.float32) for shape in shapes]
     for part in X.parts():
         rows = transform.rows(X, part)
@@ -80,8 +70,7 @@ def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
 
     Parameters
     ----------
-    {model}
-    {X}
+    {model_and_X}
     n_rows : int, default=5
         How many training rows to return for each.
 

@@ -2,63 +2,95 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._checks import check_index
-from ._subject import TIME_PARTS, Reader, Subject, Views, as_frame, cells_by_column
+from ._subject import TIME_PARTS, Subject, as_frame, cells_by_column
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
 MAX_VALUE = 28  # characters
 
 
-class Row(NamedTuple):
-    reader: Reader  # of just this row
-    rows: Views  # the same, as the networks see it
-    names: list[str] | None  # of its tokens or columns, if any are known
-    values: list | None  # in a table's columns
+class Row:
+    """One row of X, with the ``names`` of its tokens and a table's ``values``, if it has any."""
 
+    def __init__(self, subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -> None:
+        row = check_index("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
+        self.subject, self.X = subject, getattr(X, "iloc", X)[row : row + 1]
+        self.reader, layout, columns = subject.read(self.X), subject.layout, column_names(subject)
+        self.views = subject.transform.rows(self.reader, slice(1))  # as the networks see it
+        self.n_tokens = count = int(subject.token_counts(self.views)[0])
+        if not count:
+            raise ValueError(f"Row {row} of X has no tokens, so there is nothing to show.")
+        cells = cells_of(self.reader.source, subject)
+        self.values = None if cells is None else cells[0].tolist()
+        if len(columns) == count and self.values and (given := as_frame(self.X)) is not None:
+            # Behind a pipeline, a column that has kept its name shows the user's own value.
+            own = dict(zip(given.columns, cells_of(given, subject)[0], strict=True))
+            self.values = list(map(own.get, columns, self.values))
+        if tokens is None:
+            named = layout.token_dim == 1 and len(columns) >= count
+            tokens = (subject.tokenize(self.X) or [columns[:count] if named else None])[0]
+        elif not isinstance(tokens, str) and len(tokens) == subject.width(self.reader):
+            tokens = list(tokens)[:count]  # padding needs no names
+        self.names = check_names(tokens, count)
 
-def only_row(X: Any, row: int) -> Any:
-    row = check_index("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
-    return getattr(X, "iloc", X)[row : row + 1]
+    def names_for(self, network: Any) -> list[str] | None:
+        """Those of a network's tokens, each of which stands for a group of input tokens."""
+        length, group = int(self.views[network.view].lengths[0]), network.describe()["group"]
+        names = self._input_names(network.view)[-length:]  # a view has the latest events
+        if columns := network.describe().get("columns"):
+            names, length = [names[j] if names else str(j) for j in columns], len(columns)
+        if len(starts := range(0, length, group)) != network.attention_shape(length)[-1]:  # thinned
+            return None
+        if names and length:
+            separator = ", " if network.view == "table" else " "
+            return [_join(names[start : start + group], separator) for start in starts]
+        spans = ((start, min(start + group, length) - 1) for start in starts)
+        return None if group == 1 else [f"{a}-{b}" if b > a else str(a) for a, b in spans]
 
+    def _input_names(self, view: str) -> list[str]:
+        """A name for each of the row's tokens in this view, if they have any."""
+        subject, layout, parts = self.subject, self.subject.layout, []
+        if view == "words":
+            return [w for j in layout.columns_of("text") for w in subject.words(self.reader, j)[0]]
+        if view in subject.parts and not subject.readers[view].is_series:
+            return self._event_names(subject.readers[view])
+        if view != layout.view or not layout.columns:
+            return (self.names or []) if view == layout.view else []
+        names = self.names or [str(j) for j in range(layout.n_tokens)]
+        for name, column in zip(names, layout.columns, strict=True):
+            if column.one_hot:
+                parts += [f"{name}={level[1:]}" for level in column.levels] or [name]
+            elif column.kind == "datetime":
+                parts += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
+            else:
+                parts += [name] * column.width
+        return parts + [f"{names[own.owner]}: {own.name}" for own in subject.transform.summaries]
 
-def read_row(subject: Subject, X: Any, number: int, tokens: Sequence[str] | None) -> Row:
-    """X is from `only_row`."""
-    layout, reader = subject.layout, subject.read(X)
-    rows = subject.transform.rows(reader, slice(1))
-    if not (count := int(subject.token_counts(rows)[0])):
-        raise ValueError(f"Row {number} of X has no tokens, so there is nothing to show.")
-    columns, cells = column_names(subject), cells_of(reader.source, subject)
-    values = None if cells is None else cells[0].tolist()
-    if values and len(columns) == len(values) and (given := as_frame(X)) is not None:
-        # Behind a pipeline, a column that has kept its name shows the user's own value.
-        own = dict(zip(given.columns, cells_of(given, subject)[0], strict=True))
-        values = [own.get(name, value) for name, value in zip(columns, values, strict=True)]
-    if tokens is None and (words := subject.tokenize(X)):
-        tokens = words[0]
-    elif tokens is None and layout.token_dim == 1 and len(columns) >= count:
-        tokens = columns[:count]
-    elif tokens is not None and not isinstance(tokens, str) and len(tokens) == reader.sizes[0]:
-        tokens = tokens if layout.columns else list(tokens)[:count]  # padding needs no names
-    return Row(reader, rows, check_names(tokens, count), values)
+    def _event_names(self, history: Any) -> list[str]:
+        """In the order of time: each event's place in the user's lists, and two of its levels."""
+        events, names = self.reader.events(history.columns, slice(None)), []
+        levels = {j: ["=other", *own.levels] for j, own in enumerate(history.fields) if own.n_codes}
+        for i in history.order(events):
+            own = [levels[j][int(events.values[i, j])][1:] for j in list(levels)[:2]]
+            names.append(" ".join([f"{i}:", *own]).rstrip(": "))
+        return names
 
 
 def column_names(subject: Subject) -> list[str]:
     """Of the table that reaches the estimator, less a ``ColumnTransformer``'s prefixes; or none."""
     if own := subject.transform.names or (subject.layout.columns and subject.layout.channels):
         return list(own)
-    if not (subject.steps and subject.layout.is_table):
-        return []
-    names = None
+    names: Any = None
     try:
-        for step in subject.steps:
+        for step in subject.steps if subject.layout.is_table else ():
             names = step.get_feature_names_out(names)
     except AttributeError:  # a transformer, or one within it, gives no names
         return []
-    whole = np.asarray(names).tolist()
+    whole = [] if names is None else list(map(str, names))
     short = [name.rpartition("__")[2] for name in whole]
     return short if len(set(short)) == len(short) else whole
 
@@ -88,53 +120,6 @@ def check_names(tokens: Sequence[str] | None, count: int) -> list[str] | None:
 def show_value(cell: Any) -> str:
     text = "missing" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
     return text if len(text) <= MAX_VALUE else text[: MAX_VALUE - 1] + "…"
-
-
-def group_names(subject: Subject, row: Row, k: int) -> list[str] | None:
-    """Names for network k's tokens, each of which stands for a group of input tokens."""
-    network, description = subject.networks[k], subject.networks[k].describe()
-    length, group = int(row.rows[network.view].lengths[0]), description["group"]
-    names = _input_names(subject, row, network.view)[-length:]  # a view has the latest events
-    if columns := description.get("columns"):
-        names, length = [names[j] if names else str(j) for j in columns], len(columns)
-    starts = range(0, length, group)
-    if len(starts) != network.attention_shape(length)[-1]:  # thinned
-        return None
-    if names and length:
-        separator = ", " if network.view == "table" else " "
-        return [_join(names[start : start + group], separator) for start in starts]
-    spans = ((start, min(start + group, length) - 1) for start in starts)
-    return None if group == 1 else [f"{a}-{b}" if b > a else str(a) for a, b in spans]
-
-
-def _input_names(subject: Subject, row: Row, view: str) -> list[str]:
-    """A name for each of the row's tokens in this view, if they have any."""
-    layout, parts = subject.layout, []
-    if view == "words":
-        return [word for j in layout.columns_of("text") for word in subject.words(row.reader, j)[0]]
-    if view in subject.parts and not subject.readers[view].is_series:
-        return _event_names(subject.readers[view], row.reader)
-    if view != layout.view or not layout.columns:
-        return (row.names or []) if view == layout.view else []
-    names = row.names or [str(j) for j in range(layout.n_tokens)]
-    for name, column in zip(names, layout.columns, strict=True):
-        if column.one_hot:
-            parts += [f"{name}={level[1:]}" for level in column.levels] or [name]
-        elif column.kind == "datetime":
-            parts += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
-        else:
-            parts += [name] * column.width
-    return parts + [f"{names[own.owner]}: {own.name}" for own in subject.transform.summaries]
-
-
-def _event_names(history: Any, row: Reader) -> list[str]:
-    """In the order of time: each event's place in the user's lists, and its first two levels."""
-    events, names = row.events(history.columns, slice(None)), []
-    levels = {j: ["=other", *own.levels] for j, own in enumerate(history.fields) if own.n_codes}
-    for i in history.order(events):
-        own = [levels[j][int(events.values[i, j])][1:] for j in list(levels)[:2]]
-        names.append(" ".join([f"{i}:", *own]).rstrip(": "))
-    return names
 
 
 def _join(names: list[str], separator: str) -> str:

@@ -36,8 +36,7 @@ def feature_importances(
 
     Parameters
     ----------
-    {model}
-    {X}
+    {model_and_X}
     y : array-like of shape (n,) or (n, n_outputs)
         Their targets.
     scoring : str, callable or None, default=None
@@ -55,17 +54,10 @@ def feature_importances(
     result : Bunch
         ``feature_names``, ``importances_mean`` and ``importances_std`` have one entry for each
         feature, in the order of X. ``importances`` is (n_features, n_repeats).
-
-    Examples
-    --------
-    {iris}
-    >>> inspection.feature_importances(clf, X, y, n_repeats=2).feature_names.tolist()
-    ['x0', 'x1', 'x2', 'x3']
     """
     subject = subjects(getattr(model, "regressor_", model))[0]  # TransformedTargetRegressor's
-    scorer = check_scoring(model, scoring)
+    scorer, rows = check_scoring(model, scoring), np.arange(len(X))
     names, shuffle = _features(subject, X)
-    rows = np.arange(len(X))
 
     def score(model: Any, donors: Array, y: Any, **weights: Any) -> float:
         j = int((donors != rows[:, None]).any(axis=0).argmax())
@@ -107,9 +99,7 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
 def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
     """For a 2-D array, or a frame from `as_frame`."""
     columns = list(cells_by_column(table, "X"))
-    lists = {
-        j: own.lists() for j, own in enumerate(columns) if has_lists and own.sort == "sequence"
-    }
+    lists = {j: c.lists() for j, c in enumerate(columns) if has_lists and c.sort == "sequence"}
     lengths = [list(map(len, own)) for own in lists.values()]
 
     def shuffle(j: int, donors: Array) -> Any:
@@ -122,8 +112,7 @@ def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
             if isinstance(new, np.ndarray):
                 new = nw.new_series(old.name, list(new), old.dtype, backend=table.implementation)
             return table.with_columns(new).to_native()
-        shuffled = table.copy()
-        if isinstance(table, np.ndarray):
+        if isinstance(shuffled := table.copy(), np.ndarray):
             shuffled[:, j] = new
         else:
             shuffled.isetitem(j, new)

@@ -24,12 +24,12 @@ from .._model.views import Views
 class Subject:
     """One estimator within what the user passed, the transformers in front of it, and its model."""
 
-    def __init__(self, steps: list[Any]) -> None:
-        *self.steps, self.estimator = steps
-        if not isinstance(self.estimator, BaseMixture):
+    def __init__(self, estimator: Any, steps: tuple) -> None:
+        self.estimator, self.steps = estimator, steps
+        if not isinstance(estimator, BaseMixture):
             raise TypeError(
                 "The model must be an OverparamTransformerClassifier or Regressor, or a pipeline, "
-                f"search, calibration or threshold around one; got {type(self.estimator).__name__}."
+                f"search, calibration or threshold around one; got {type(estimator).__name__}."
             )
         self.model = fitted_model(self.estimator)
         self.transform, self.networks = self.model.transform, self.model.mixture.networks
@@ -81,16 +81,9 @@ class Subject:
         if target is None and n_outputs == 1:
             return np.zeros(1, np.intp)
         if np.ndim(target) or target not in choices:
-            raise ValueError(
-                f"target={target!r} must be one of the model's "
-                f"{'classes' if self.has_classes else 'outputs'}, such as {choices[:10]}."
-            )
+            what = "classes" if self.has_classes else "outputs"
+            raise ValueError(f"{target=} must be one of the model's {what}, such as {choices[:9]}.")
         return np.array([choices.index(target)])
-
-
-def subjects(model: Any) -> list[Subject]:
-    """Several only within ``CalibratedClassifierCV``."""
-    return [Subject(steps) for steps in _chains(model)]
 
 
 def read_alike(model: Any, X: Any) -> list[tuple[Subject, Reader]]:
@@ -107,24 +100,25 @@ def read_alike(model: Any, X: Any) -> list[tuple[Subject, Reader]]:
     return pairs
 
 
-def _through(steps: list[Any], X: Any) -> Any:
+def _through(steps: tuple, X: Any) -> Any:
     return reduce(lambda X, step: step.transform(X), steps, X)
 
 
-def _chains(model: Any) -> list[list[Any]]:
-    """Each path from the user's rows to a final estimator, without wrappers and samplers."""
+def subjects(model: Any, *steps: Any) -> list[Subject]:
+    """The estimators within the wrappers, behind ``steps``. Only a calibration has several."""
     if isinstance(model, Pipeline):
-        return [_leaves(model)[:-1] + chain for chain in _chains(_leaves(model)[-1])]
+        return subjects(_leaves(model)[-1], *steps, *_leaves(model)[:-1])
     wrapper = {cls.__name__ for cls in type(model).__mro__}
     if wrapper & {"BaseSearchCV", "CalibratedClassifierCV", "BaseThresholdClassifier"}:
         check_is_fitted(model)
     if "CalibratedClassifierCV" in wrapper:
-        return [path for own in model.calibrated_classifiers_ for path in _chains(own.estimator)]
+        return [s for own in model.calibrated_classifiers_ for s in subjects(own.estimator, *steps)]
     if wrapper & {"FrozenEstimator", "BaseThresholdClassifier"}:
-        return _chains(vars(model).get("estimator_", model.estimator))
+        return subjects(vars(model).get("estimator_", model.estimator), *steps)
     if "BaseSearchCV" in wrapper and not model.refit:
         raise ValueError("A search with refit=False keeps no model. Set refit=True.")
-    return _chains(model.best_estimator_) if hasattr(model, "best_estimator_") else [[model]]
+    best = getattr(model, "best_estimator_", None)
+    return [Subject(model, steps)] if best is None else subjects(best, *steps)
 
 
 def _leaves(step: Any) -> list[Any]:

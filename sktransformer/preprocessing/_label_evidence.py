@@ -9,6 +9,7 @@ afterwards. So the training texts get theirs from the other folds, as in `Target
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -18,8 +19,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from .._data.hashing import hash_strings
 from .._model.rows.lookup import look_up
 from .._segments import bounds
-from ._word_vectors import sign_codes
-from ._words import Corpus
+from ._words import Corpus, sign_codes
 
 _N_FOLDS = 10
 _NGRAM_SIZES = (3, 4, 5)
@@ -33,7 +33,7 @@ _PAIR_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that order matters a
 Scores = dict[str, Array]
 
 
-class _Units:
+class Units:
     """A corpus's units, and their features."""
 
     def __init__(self, corpus: Corpus) -> None:
@@ -55,6 +55,13 @@ class _Units:
         entries = np.repeat(self.sizes**-0.5, self.sizes), columns, bounds(self.sizes)
         return csr_array(entries, (len(self.sizes), len(known) + 1))[:, :-1]
 
+    def evidence(self, scores: Scores, matrix: Any = None, tokens: Any = slice(None)) -> Array:
+        """Return (tokens, 4 k): the ratios of the three units, then their summed weights."""
+        matrix = self.matrix(scores["hashes"]) if matrix is None else matrix
+        ratios, weights = ((matrix @ scores[k]).astype(np.float32) for k in ("ratios", "weights"))
+        units = self.of_token[:, tokens]
+        return np.hstack([*ratios[units], weights[units].sum(axis=0)])
+
 
 class EvidenceLearner:
     """Learn feature scores from a corpus and its labels, which are 0, 1, ... in order."""
@@ -63,7 +70,7 @@ class EvidenceLearner:
         self.corpus, self.labels = corpus, labels
         self.class_codes = _class_codes(labels.max() + 1)
         self.n_channels = 4 * self.class_codes.shape[1]
-        self.units = units = _Units(corpus)
+        self.units = units = Units(corpus)
         # Texts by features is kept as a product of two matrices, which is far sparser.
         texts = np.tile(np.repeat(np.arange(len(labels)), corpus.lengths), 3)
         entries = np.ones(len(texts)), (texts, units.of_token.ravel())
@@ -99,8 +106,7 @@ class EvidenceLearner:
         for informing, informed in splits:
             if informing.any() and (held_out := np.repeat(informed, self.corpus.lengths)).any():
                 scores = self.fit(np.flatnonzero(informing))
-                of_token = self.units.of_token[:, held_out]
-                evidence[held_out] = _gather(scores, self.unit_features, of_token)
+                evidence[held_out] = self.units.evidence(scores, self.unit_features, held_out)
         return evidence
 
     def _log_count_ratios(self, text_units: csr_array, labels: Array) -> Array:
@@ -141,15 +147,3 @@ def _class_codes(n_classes: int) -> Array:
     if n_classes <= _MAX_CLASS_CHANNELS:
         return np.eye(n_classes)
     return sign_codes(map(str, range(n_classes)), _MAX_CLASS_CHANNELS).astype(float)
-
-
-def _gather(scores: Scores, unit_features: csr_array, of_token: Array) -> Array:
-    ratios = (unit_features @ scores["ratios"]).astype(np.float32)
-    weights = (unit_features @ scores["weights"]).astype(np.float32)
-    return np.hstack([*(ratios[unit] for unit in of_token), sum(weights[u] for u in of_token)])
-
-
-def label_evidence(scores: Scores, corpus: Corpus) -> Array:
-    """Return (n_tokens, 4 k): ratios of the word, pair and spelling, then their summed weights."""
-    units = _Units(corpus)
-    return _gather(scores, units.matrix(scores["hashes"]), units.of_token)

@@ -1,13 +1,18 @@
-"""What a pretrained encoder's folder holds, and what its files say."""
+"""A pretrained encoder's files: in a folder or from the Hugging Face Hub, and what they say."""
 
 import hashlib
 import json
 import mmap
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from .._checks import warn
+from .._optional import import_extra
 
 PURPOSE = "TextEmbedder with a pretrained model"
 GRAPH_NAMES = ["onnx/model.onnx", "model.onnx"]
@@ -19,6 +24,8 @@ USUAL_LIMIT = 512  # tokens, for a model that does not say
 _OFFSET_MODELS = ("roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "mpnet", "longformer")
 # In the graph's protobuf: the entry that names a file of weights, up to the name's length.
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_absent: set[tuple[str, str, str]] = set()  # files whose absence the Hub's cache cannot note
 
 
 class ModelFiles(NamedTuple):
@@ -28,6 +35,68 @@ class ModelFiles(NamedTuple):
     is_quantised: bool
     fingerprint: str  # of the tokenizer, the graph and its weights
     revision: str | None  # the Hub's commit; None for a folder
+
+
+def find_model(model: str | os.PathLike[str], revision: str | None = None) -> ModelFiles:
+    """Download only what the cache lacks. A fitted embedder gives its ``revision``."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return open_folder(folder, None)
+    if not isinstance(model, str) or not _HUB_NAME.fullmatch(model) or folder.exists():
+        raise FileNotFoundError(f"{model=} is neither a folder nor a name. {NEEDS}")
+    for module in "huggingface_hub.constants", "huggingface_hub.errors", "huggingface_hub":
+        hub = import_extra(module, "text", PURPOSE)
+    if (cached := _in_cache(hub, model, revision)) and revision:  # it needs no settings
+        return cached
+    try:  # another program may have cached the model without its settings
+        return _download(hub, model, cached.revision if cached else revision)
+    except Exception as error:  # the Hub's client lets its HTTP library's errors through
+        problem = f"could not be downloaded ({type(error).__name__}: {error})"
+        if not cached:
+            raise OSError(
+                f"{model=} is not a folder, and {problem}. Check the Hugging Face name and the "
+                f"connection, or pass model=None to work offline. {NEEDS}"
+            ) from error
+    if not (hub.constants.HF_HUB_OFFLINE and cached.tokenizer.with_name("config.json").exists()):
+        warn(
+            f"{model=} is in the cache, but its settings {problem}, so any length or prefix that "
+            "they set is unknown. Fit once with a connection, or pass the model's folder."
+        )
+    return cached
+
+
+def _in_cache(hub: Any, model: str, revision: str | None) -> ModelFiles | None:
+    """That of ``main`` if it is whole. Else, since ``main`` may have moved on, the newest."""
+    home = Path(hub.constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}", "snapshots")
+    main = hub.try_to_load_from_cache(model, "tokenizer.json")
+    found = home.glob(f"{revision or '*'}/tokenizer.json")
+    for tokenizer in sorted(found, key=lambda path: (str(path) != main, -path.lstat().st_mtime)):
+        with suppress(FileNotFoundError):
+            return open_folder(tokenizer.parent, tokenizer.parent.name)
+    return None
+
+
+def _download(hub: Any, model: str, revision: str | None) -> ModelFiles:
+    """The graph comes after the settings, so that an interrupted download never looks whole."""
+    folder = Path(hub.hf_hub_download(model, "tokenizer.json", revision=revision)).parent
+
+    def fetch(name: str) -> None:
+        key = model, name, folder.name
+        try:
+            if not (key in _absent or hub.try_to_load_from_cache(model, name, None, folder.name)):
+                hub.hf_hub_download(model, name, revision=folder.name)
+        except hub.errors.EntryNotFoundError as error:
+            # A mirror may answer with a bare 404, which the client takes for a failed connection.
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            if isinstance(error, hub.errors.LocalEntryNotFoundError) and status != 404:
+                raise
+            _absent.add(key)
+
+    for name in SETTINGS_NAMES + GRAPH_NAMES:
+        if name in SETTINGS_NAMES or not find_graph(folder):
+            fetch(name)
+    for weights in inspect_graph(graph)[0] if (graph := find_graph(folder)) else ():
+        fetch(weights.relative_to(folder).as_posix())
+    return open_folder(folder, folder.name)
 
 
 def open_folder(folder: Path, revision: str | None) -> ModelFiles:

@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 from scipy.fft import dct
 
-_SHRINKAGE = 1.0  # the ridge penalty, in units of a channel's mean variance
 _TEXTS_PER_CHANNEL = 4
 _CHUNK_TEXTS = 128
 _NEGLIGIBLE = 1e-9  # share of the total variance below which a direction is rounding noise
@@ -20,8 +19,7 @@ def fit_projection(
     `encoded` yields the positions of a text's copies, and its (l, model's width) vectors.
     """
     n_tokens, total, products = 0, np.zeros(()), np.zeros(())
-    pooled = {}
-    stream = iter(encoded)
+    pooled, stream = {}, iter(encoded)
     while chunk := list(islice(stream, _CHUNK_TEXTS)):
         tokens = np.concatenate([vectors for _, vectors in chunk], dtype=float)
         n_tokens += len(tokens)
@@ -58,7 +56,7 @@ def fit_projection(
 def _class_directions(pooled: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return axes that span a ridge regression of the classes on the texts' mean tokens."""
     pooled, is_class = pooled - pooled.mean(axis=0), labels[:, None] == np.unique(labels)
-    penalty = _SHRINKAGE * np.sum(pooled**2) / pooled.shape[1] or 1.0
+    penalty = np.sum(pooled**2) / pooled.shape[1] or 1.0  # as large as a channel's mean variance
     gram = pooled.T @ pooled + penalty * np.eye(pooled.shape[1])
     weights = np.linalg.solve(gram, pooled.T @ is_class)
     return _principal_axes(weights @ weights.T, np.sum(weights**2))
@@ -69,8 +67,3 @@ def _principal_axes(covariance: np.ndarray, scale: float) -> np.ndarray:
     variances, axes = np.linalg.eigh(covariance)
     axes = axes[:, variances > _NEGLIGIBLE * scale][:, ::-1]
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-
-
-def project(projection: dict[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
-    """Turn (l, model's width) into (l, width) float32."""
-    return (vectors.astype(np.float32) - projection["mean"]) @ projection["components"]

@@ -1,18 +1,19 @@
 """Strings or lists of symbols to one vector per symbol."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from .._checks import COUNT, FLAG, check, is_missing
-from ._base import FORMAT_VERSION, SequenceTransformer
-from ._rows import as_string, is_ordered_collection, read_rows
-from ._word_vectors import sign_codes
+from ._base import FORMAT_VERSION, SequenceTransformer, as_string, is_ordered_collection, read_rows
+from ._words import sign_codes
 
 Symbol = str | int | None  # None is a missing symbol
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SymbolEncoder(SequenceTransformer):
     """Encode sequences of symbols, such as DNA, proteins or event codes.
 
@@ -55,12 +56,9 @@ class SymbolEncoder(SequenceTransformer):
            [1., 0., 0., 0.]], dtype=float32)
     """
 
-    def __init__(
-        self, *, ignore_case: bool = True, ignore_whitespace: bool = True, max_token_dim: int = 128
-    ) -> None:
-        self.ignore_case = ignore_case
-        self.ignore_whitespace = ignore_whitespace
-        self.max_token_dim = max_token_dim
+    ignore_case: bool = True
+    ignore_whitespace: bool = True
+    max_token_dim: int = 128
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the alphabet.
@@ -110,8 +108,7 @@ class SymbolEncoder(SequenceTransformer):
     def _read_sequence(self, value: Any, row: int) -> list[Symbol]:
         if isinstance(value, str | bytes):
             string = as_string(value, row)
-            if self.ignore_whitespace:
-                string = "".join(string.split())
+            string = "".join(string.split()) if self.ignore_whitespace else string
             return list(map(str.upper, string)) if self.ignore_case else list(string)
         if is_missing(value):
             return []
@@ -120,8 +117,7 @@ class SymbolEncoder(SequenceTransformer):
                 f"Row {row} of X is {value!r:.60} ({type(value).__name__}), but SymbolEncoder "
                 "takes one string or list of symbols per row. For a single sequence, pass [X]."
             )
-        symbols = [self._read_symbol(item, row) for item in value]
-        symbols = [symbol for symbol in symbols if symbol != ""]
+        symbols = [symbol for item in value if (symbol := self._read_symbol(item, row)) != ""]
         while symbols and symbols[-1] is None:  # a table's padding
             symbols.pop()
         return symbols

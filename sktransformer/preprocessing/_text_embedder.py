@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,23 +13,18 @@ from numpy import ndarray as Array
 from .._checks import AUTO, COUNT, FLAG, NONE, Rule, check, integers
 from .._data.targets import read_labels
 from .._data.weights import read_groups
-from ._base import FORMAT_VERSION, SequenceTransformer
-from ._hub import find_model
-from ._label_evidence import EvidenceLearner, label_evidence
-from ._model_files import ModelFiles, fingerprint, read_settings
-from ._onnx_encoder import encode, load_tokenizer
-from ._projection import fit_projection, project
-from ._rows import read_texts
-from ._vector_cache import VectorCache
-from ._word_vectors import fit_word_vectors, word_vectors
-from ._words import Corpus, describe_shapes, read_corpus, split_words
+from ._base import FORMAT_VERSION, SequenceTransformer, read_texts
+from ._label_evidence import EvidenceLearner, Units
+from ._model_files import ModelFiles, find_model, fingerprint, read_settings
+from ._onnx_encoder import VectorCache, encode, load_tokenizer
+from ._projection import fit_projection
+from ._words import N_FLAGS, Corpus, fit_word_vectors, read_corpus, split_words, token_vectors
 
 _PATH = Rule("a name, a path", lambda value: isinstance(value, str | os.PathLike) and value != "")
-_LEARNED_COMPONENTS = 32
-_PRETRAINED_COMPONENTS = 128
 _PROJECTION_TEXTS = 10_000  # enough to fix the projection, and few enough to stay in the cache
 
 
+@dataclass(eq=False, repr=False)
 class TextEmbedder(SequenceTransformer):
     """Turn each text into a sequence of token vectors.
 
@@ -70,12 +66,6 @@ class TextEmbedder(SequenceTransformer):
     --------
     SymbolEncoder : The counterpart for DNA, proteins and event codes.
 
-    Notes
-    -----
-    With no model, ``fit_transform(X, y)`` differs from ``fit(X, y).transform(X)``, as it does in
-    :class:`~sklearn.preprocessing.TargetEncoder`: it keeps each text's own label out of that text's
-    vectors. Use it for training texts, as a pipeline does.
-
     Examples
     --------
     >>> from sktransformer.preprocessing import TextEmbedder
@@ -89,24 +79,14 @@ class TextEmbedder(SequenceTransformer):
 
     __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] | None = None,
-        *,
-        n_components: int | str = "auto",
-        max_tokens: int = 256,
-        prefix: str | None = None,
-        use_labels: bool = True,
-        cache_dir: str | os.PathLike[str] | None = None,
-        verbose: bool | str = "auto",
-    ) -> None:
-        self.model = model
-        self.n_components = n_components
-        self.max_tokens = max_tokens
-        self.prefix = prefix
-        self.use_labels = use_labels
-        self.cache_dir = cache_dir
-        self.verbose = verbose
+    model: str | os.PathLike[str] | None = None
+    _: KW_ONLY
+    n_components: int | str = "auto"
+    max_tokens: int = 256
+    prefix: str | None = None  # this default also serves format 1, which saved none
+    use_labels: bool = True
+    cache_dir: str | os.PathLike[str] | None = None
+    verbose: bool | str = "auto"
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the word vectors, or the projection of the model's vectors.
@@ -129,7 +109,10 @@ class TextEmbedder(SequenceTransformer):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> list[Array]:
-        """Fit, and embed the training texts; see the class's notes.
+        """Fit, and embed the training texts, as a pipeline does.
+
+        With no model this differs from ``fit(X, y).transform(X)``, as in ``TargetEncoder``: it
+        keeps each text's own label out of that text's vectors.
 
         Parameters
         ----------
@@ -157,11 +140,12 @@ class TextEmbedder(SequenceTransformer):
         texts = read_texts(X)
         if (files := self._fitted_model()) is None:
             corpus, scores = read_corpus(texts, self.max_tokens_), self._state_.get("evidence")
-            return self._embed_words(corpus, label_evidence(scores, corpus) if scores else None)
+            return self._embed_words(corpus, Units(corpus).evidence(scores) if scores else None)
         sequences = [np.zeros((0, self.token_dim_), np.float32)] * len(texts)
+        mean, components = map(self._state_["projection"].get, ["mean", "components"])
         for positions, vectors in self._encode(files, texts):
             for position in positions:
-                sequences[position] = project(self._state_["projection"], vectors)
+                sequences[position] = (vectors.astype(np.float32) - mean) @ components
         return sequences
 
     def _tokenize(self, X: Any) -> list[list[str]]:
@@ -169,15 +153,6 @@ class TextEmbedder(SequenceTransformer):
             return [split_words(text, self.max_tokens_) for text in read_texts(X)]
         tokenizer, texts = load_tokenizer(files, self.max_tokens_), self._worded(read_texts(X))
         return [list(map(tokenizer.id_to_token, tokenizer.encode(text).ids)) for text in texts]
-
-    def _check_parameters(self) -> None:
-        for name in ("model", "cache_dir"):
-            check(name, getattr(self, name), _PATH, NONE)
-        check("n_components", self.n_components, AUTO, COUNT)
-        check("max_tokens", self.max_tokens, COUNT)
-        check("prefix", self.prefix, NONE, Rule("a string", lambda value: isinstance(value, str)))
-        check("use_labels", self.use_labels, FLAG)
-        check("verbose", self.verbose, AUTO, FLAG, integers(-math.inf))
 
     def _class_numbers(self, y: Any, n_rows: int) -> Array | None:
         """The classes as 0, 1, ..., or None if there is nothing to learn from them."""
@@ -191,43 +166,43 @@ class TextEmbedder(SequenceTransformer):
             raise ValueError(f"{error} Pass class labels, or set use_labels=False.") from error
         return numbers if len(classes) > 1 else None
 
-    def _width(self, auto: int) -> int:
-        return auto if self.n_components == "auto" else int(self.n_components)
-
     def _fit(self, X: Any, y: Any, is_split: bool) -> tuple[list[str], EvidenceLearner | None]:
         """Return the texts and, if there is evidence to cross-fit, its learner."""
         self._forget_fit()
-        self._check_parameters()
+        for name in ("model", "cache_dir"):
+            check(name, getattr(self, name), _PATH, NONE)
+        check("n_components", self.n_components, AUTO, COUNT)
+        check("max_tokens", self.max_tokens, COUNT)
+        check("prefix", self.prefix, NONE, Rule("a string", lambda value: isinstance(value, str)))
+        check("use_labels", self.use_labels, FLAG)
+        check("verbose", self.verbose, AUTO, FLAG, integers(-math.inf))
         texts = read_texts(X)
         if not any(text.strip() for text in texts):
             raise ValueError("X holds no words. Fit on at least one text that is not empty.")
         labels, learner = self._class_numbers(y, len(texts)), None
+        size = self.n_components
+        width = (128 if self.model else 32) if size == "auto" else int(size)
         if self.model is None:
-            learner = self._fit_words(texts, labels)
+            learner = self._fit_words(texts, labels, width)
         else:  # one projection serves all rows, so it would carry labels across any split
-            self._fit_pieces(find_model(self.model), texts, None if is_split else labels)
+            self._fit_pieces(find_model(self.model), texts, None if is_split else labels, width)
         self.format_version_ = FORMAT_VERSION
         return texts, learner
 
-    def _fit_words(self, texts: list[str], labels: Array | None) -> EvidenceLearner | None:
+    def _fit_words(self, texts: list[str], labels: Any, width: int) -> EvidenceLearner | None:
         self.max_tokens_ = int(self.max_tokens)
         corpus = read_corpus(texts, self.max_tokens_)
-        words = fit_word_vectors(corpus, self._width(_LEARNED_COMPONENTS))
-        self._state_: dict[str, Any] = {"words": words}
-        self.token_dim_ = words["vectors"].shape[1] + 1 + describe_shapes([]).shape[1]
-        if labels is None:
-            return None
-        learner = EvidenceLearner(corpus, labels)
-        self._state_["evidence"] = learner.fit()
-        self.token_dim_ += learner.n_channels
+        self._state_: dict[str, Any] = {"words": fit_word_vectors(corpus, width)}
+        if learner := None if labels is None else EvidenceLearner(corpus, labels):
+            self._state_["evidence"] = learner.fit()
+        self.token_dim_ = width + N_FLAGS + (learner.n_channels if learner else 0)
         return learner
 
     def _embed_words(self, corpus: Corpus, evidence: Array | None) -> list[Array]:
-        vectors = word_vectors(self._state_["words"], corpus.words)
-        tokens = np.hstack([vectors, describe_shapes(corpus.spellings)])[corpus.tokens]
+        tokens = token_vectors(self._state_["words"], corpus)
         return corpus.split(tokens if evidence is None else np.hstack([tokens, evidence]))
 
-    def _fit_pieces(self, files: ModelFiles, texts: list[str], labels: Array | None) -> None:
+    def _fit_pieces(self, files: ModelFiles, texts: list[str], labels: Any, width: int) -> None:
         limit, prefix, lower_case = read_settings(files.tokenizer.parent)
         self.max_tokens_ = int(min(self.max_tokens, limit))
         model: dict[str, Any] = {"fingerprint": files.fingerprint, "revision": files.revision}
@@ -235,7 +210,7 @@ class TextEmbedder(SequenceTransformer):
         if len(texts) > _PROJECTION_TEXTS:
             sample = np.random.default_rng(0).permutation(len(texts))[:_PROJECTION_TEXTS]
             texts, labels = [texts[i] for i in sample], None if labels is None else labels[sample]
-        self._state_, width = {"model": model}, self._width(_PRETRAINED_COMPONENTS)
+        self._state_ = {"model": model}
         self._state_["projection"] = fit_projection(self._encode(files, texts), labels, width)
         self.token_dim_ = self._state_["projection"]["components"].shape[1]
 
@@ -250,21 +225,12 @@ class TextEmbedder(SequenceTransformer):
 
     def _fitted_model(self) -> ModelFiles | None:
         """Find `model` again: it may have moved since `fit`, but must not have changed."""
-        fitted = self._state_.get("model")
-        if fitted is None and self.model is None:
+        if (fitted := self._state_.get("model")) is None and self.model is None:
             return None
-        if fitted is not None and self.model is not None:
+        if fitted and self.model:
             files = find_model(self.model, fitted["revision"])
-            if files.fingerprint == fitted["fingerprint"]:
+            # Format 1 hashed whatever was named like the graph.
+            alike = sorted(files.graph.parent.glob("model.onnx*")) * (self.format_version_ == 1)
+            if fitted["fingerprint"] in (files.fingerprint, fingerprint([files.tokenizer, *alike])):
                 return files
-            if self.format_version_ == 1:  # it hashed whatever was named like the graph
-                alike = sorted(files.graph.parent.glob("model.onnx*"))
-                if fingerprint([files.tokenizer, *alike]) == fitted["fingerprint"]:
-                    return files
-        raise ValueError(
-            f"model={self.model!r} is not the model that this TextEmbedder was fitted with. "
-            "Set model to the original, or fit again."
-        )
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"prefix": None} | state)  # format 1 had none
+        raise ValueError(f"model={self.model!r} is not the model that fit saw. Set it, or refit.")

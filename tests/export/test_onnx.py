@@ -18,7 +18,7 @@ from sktransformer._base import fitted_model
 from sktransformer._data.cells import Cells
 from sktransformer._data.columns import Column
 from sktransformer.export import _definitions, _onnx, to_onnx
-from sktransformer.export._namespace import Namespace
+from sktransformer.export._definitions import Namespace
 
 ndonnx = pytest.importorskip("ndonnx")
 runtime = pytest.importorskip("onnxruntime")

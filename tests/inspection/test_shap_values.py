@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sktransformer.inspection import _shapley, attended_rows, shap_values
+from sktransformer.inspection import _attributions, attended_rows, shap_values
 from sktransformer.preprocessing import TextEmbedder
 
 small = partial(helpers.small, engine="numpy")
@@ -46,7 +46,7 @@ def frame_model():
     return small(n_networks=3).fit(X, score > 0), X
 
 
-def test_few_columns_get_their_exact_shapley_values(frame_model):
+def test_few_columns_get_their_exact_attributions_values(frame_model):
     model, X = frame_model
     found = shap_values(model, X[:2], background=X[10:30])
     for i in range(2):
@@ -141,7 +141,7 @@ def test_long_work_shows_its_progress(frame_model, capsys, monkeypatch):
     model, X = frame_model
     shap_values(model, X[:1])
     assert not capsys.readouterr().err
-    monkeypatch.setattr(_shapley, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(_attributions, "SILENT_SECONDS", 0)
     shap_values(model, X[:2])
     assert "2/2 rows" in capsys.readouterr().err
 

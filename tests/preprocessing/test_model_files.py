@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from tiny_encoder import TABLE, write_tiny_model
 
-from sktransformer.preprocessing import TextEmbedder, _onnx_encoder, _vector_cache
+from sktransformer.preprocessing import TextEmbedder, _onnx_encoder
 
 pytest.importorskip("onnxruntime")
 pytest.importorskip("tokenizers")
@@ -57,9 +57,9 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
-    monkeypatch.setattr("sktransformer.preprocessing._hub._absent", set())
+    monkeypatch.setattr("sktransformer.preprocessing._model_files._absent", set())
     _onnx_encoder._load_session.cache_clear()
-    _vector_cache._memory().clear()
+    _onnx_encoder._memory().clear()
     return hub
 
 
@@ -88,7 +88,7 @@ def test_a_mirror_that_answers_with_a_bare_404(hub, monkeypatch):
 
 def test_weights_that_are_linked_from_another_folder_are_read(hub):
     expected = TextEmbedder(hub.source).fit_transform(TEXTS)
-    _vector_cache._memory().clear()
+    _onnx_encoder._memory().clear()
     assert_array_equal(TextEmbedder(NAME).fit_transform(TEXTS), expected)
     assert (hub.home / "snapshots" / hub.commit / "weights.bin").is_symlink()
 

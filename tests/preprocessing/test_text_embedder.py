@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from tiny_encoder import FILLERS, TABLE, VOCABULARY, write_tiny_model
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer.preprocessing import TextEmbedder, _onnx_encoder, _text_embedder, _vector_cache
+from sktransformer.preprocessing import TextEmbedder, _onnx_encoder, _text_embedder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 REAL_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -68,9 +68,9 @@ def encoded(monkeypatch):
         return run(files, ids)
 
     monkeypatch.setattr(_onnx_encoder, "_run", spy)
-    _vector_cache._memory.cache_clear()
+    _onnx_encoder._memory.cache_clear()
     yield seen
-    _vector_cache._memory.cache_clear()
+    _onnx_encoder._memory.cache_clear()
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -286,7 +286,7 @@ def test_cache_dir_outlives_the_memory(tiny_model, encoded, tmp_path):
     X, y = reviews()
     embedder = TextEmbedder(tiny_model, cache_dir=tmp_path / "cache")
     assert_same(embedder.fit_transform(X, y), embedder.fit_transform(X, y), atol=0)
-    assert len(encoded) == len(set(X)) and not _vector_cache._memory()
+    assert len(encoded) == len(set(X)) and not _onnx_encoder._memory()
 
 
 @pytest.mark.slow
@@ -301,12 +301,12 @@ def test_worker_processes_share_cache_dir(tiny_model, encoded, tmp_path):
 
 def test_a_full_cache_stays_bounded_and_useful(tiny_model, encoded, monkeypatch):
     X, y = reviews()
-    monkeypatch.setattr(_vector_cache, "MEMORY_BYTES", 10_000)
+    monkeypatch.setattr(_onnx_encoder, "MEMORY_BYTES", 10_000)
     embedder = TextEmbedder(tiny_model).fit(X, y)
     encoded.clear()
     embedder.transform(X)
     assert 0 < len(encoded) < 0.7 * len(X)
-    assert _vector_cache._memory().currsize <= 10_000
+    assert _onnx_encoder._memory().currsize <= 10_000
 
 
 def test_progress(tiny_model, encoded, capsys):
@@ -332,7 +332,7 @@ def test_unusable_settings_for_a_model(tiny_model, tmp_path):
         TextEmbedder(tiny_model, max_tokens=2).fit(["a"])
     with pytest.raises(OSError, match=r"cache_dir=.*cannot be used"):
         TextEmbedder(tiny_model, cache_dir=Path(tiny_model, "config.json")).fit(["a"])
-    with pytest.raises(ValueError, match="logits.*exported for feature extraction"):
+    with pytest.raises(ValueError, match=r"logits.*exported for feature extraction"):
         TextEmbedder(write_tiny_model(tmp_path / "head", output=b"logits")).fit(["a"])
     with pytest.raises(ValueError, match="gave NaN"):
         TextEmbedder(write_tiny_model(tmp_path / "broken", TABLE * np.nan)).fit(["a"])

@@ -1,4 +1,4 @@
-"""Shapley values: shares of an answer that add up to it. A player is a column, word or event."""
+"""What each token contributes to its row's answer: when taken away alone, or as a Shapley value."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.special import logsumexp
 from sklearn.utils import Bunch
 
 from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
+from .._segments import ranks
 from ._docstrings import filled
 from ._masking import masked_answers, neutral_row, read_background
 from ._names import cells_of, column_names
@@ -20,10 +22,99 @@ from ._subject import Reader, Sequences, Subject, Views, read_alike
 MANY_EVALS, FEW_EVALS, FEW_COLUMNS = 4096, 160, 6
 MAX_BACKGROUND = 256
 MAX_PLAYERS = 64  # more tokens, words or events are taken away in this many blocks
+MAX_CUTS = 3  # ways to halve a token; enough to part any two of eight values
 SILENT_SECONDS = 10.0
 
-# From (m, players) masks of those that are absent, and (m,) numbers of pairs, to (m, C) answers.
+# From (m, players) masks of absent columns, words or events, and (m,) pairs, to (m, C) answers.
 Game = Callable[[Array, Array], Array]
+
+
+@filled
+def token_importances(
+    clf: Any, X: Any, *, target: Any = None, background: Any = None, max_blocks: int = 256
+) -> Array:
+    """Measure what each token contributes to its row's prediction.
+
+    A token's importance is how far the log-odds of a class or label fall, or a predicted
+    quantity does, when that token is replaced by a neutral one, whole and half at a time. Unlike
+    :func:`shap_values`, importances need not add up to the prediction.
+
+    Parameters
+    ----------
+    {clf_and_X}
+    target : class, int or None, default=None
+        What to explain: a class, or the number of a label or of a regressor's output. None is each
+        row's predicted class, or its likeliest label, or a regressor's only output.
+    background : same form as X, default=None
+        Rows whose mean is the neutral token: the mean at each position if they are equally long,
+        and otherwise over all positions; of a categorical column, the commonest level. None uses
+        the centre that ``standardize=True`` found, which positions in like units share, or zero.
+    max_blocks : int, default=256
+        A longer row is cut into this many blocks of neighbouring tokens. Each is replaced as a
+        whole, and its tokens share the result equally. A block costs one to seven predictions.
+
+    Returns
+    -------
+    importances : ndarray of shape (n, l)
+        l is the length of the longest row that reaches the estimator, padding included, or the
+        number of columns in a table. Padding gets zero. Within ``CalibratedClassifierCV``, this is
+        the mean over its estimators, before calibration.
+    """
+    check("max_blocks", max_blocks, COUNT)
+    pairs = read_alike(clf, X)
+    outputs = np.resize(pairs[0][0].output_numbers(clf, X, target), len(pairs[0][1]))
+    return np.mean([_falls(*pair, outputs, background, max_blocks) for pair in pairs], axis=0)
+
+
+def _falls(subject: Subject, X: Reader, outputs: Array, background: Any, max_blocks: int) -> Array:
+    """The (rows, tokens) importances of X, for one output of each row."""
+    neutral, places = neutral_row(subject, X, background), np.arange(subject.width(X))
+    pieces, beta = _pieces(subject.layout.token_dim), subject.model.mixture.beta
+
+    def soften(out: Array) -> Array:
+        """Plain truncation would hide every change in a confident row."""
+        excess = np.abs(np.nan_to_num(out, nan=np.nan)) - beta
+        return out.clip(-beta, beta) + np.sign(out) * np.log1p(np.maximum(excess, 0))
+
+    def explained(scores: Array, outputs: Array) -> Array:
+        """Log-odds or a predicted quantity for each row."""
+        chosen = np.arange(scores.shape[1]) == outputs[:, None]
+        if subject.has_classes and scores.shape[1] > 2:
+            return scores[chosen] - logsumexp(np.where(chosen, -np.inf, scores), axis=1)
+        return scores[chosen]
+
+    def measure(rows: Views, which: slice) -> Array:
+        # One entry for each block of each row: its row, and its tokens from `first` to `stop`.
+        counts = subject.token_counts(rows)
+        n_blocks = np.minimum(counts, min(int(max_blocks), len(places)))
+        row, block = np.repeat(np.arange(len(counts)), n_blocks), ranks(n_blocks)
+        first, stop = ((block + side) * counts[row] // n_blocks[row] for side in (0, 1))
+
+        def absent(part: slice) -> Array:
+            return (first[part, None] <= places) & (places < stop[part, None])
+
+        before = explained(subject.answers(rows, soften), outputs[which])
+        copies, donors, falls = rows.select(row), neutral.select(0 * row), np.zeros(len(row))
+        for piece in pieces if len(row) else ():
+            after = masked_answers(subject, copies, donors, absent, piece, soften)
+            falls += before[row] - explained(after, outputs[which][row])
+        importances, sizes = np.zeros((len(counts), len(places))), stop - first
+        importances[places < counts[:, None]] = np.repeat(falls / sizes / pieces[:, 0].sum(), sizes)
+        importances[:, subject.layout.columns_of("ignored")] = 0  # their fall is rounding error
+        return importances
+
+    return subject.model.map_rows(X, measure, subject.estimator.n_jobs, parsed=True)
+
+
+def _pieces(d: int) -> Array:
+    """Masks of a token's values: all of them, then halves. Each value is in equally many.
+
+    A head may select a token by some of its values and read the others. If the whole token goes,
+    the runner-up steps in and often gives the same answer.
+    """
+    n_cuts = min((d - 1).bit_length(), MAX_CUTS)
+    halves = (np.arange(d) >> np.arange(n_cuts)[:, None]) % 2 == 1
+    return np.vstack([np.ones(d, bool), halves, ~halves])
 
 
 @filled
@@ -37,8 +128,7 @@ def shap_values(
 
     Parameters
     ----------
-    {model}
-    {X}
+    {model_and_X}
     background : same form as X, default=None
         Typical rows, such as a hundred from the training data; at most 256 are used. A share says
         how a value differs from theirs. None is one neutral row, without words or events.
@@ -61,7 +151,10 @@ def shap_values(
 
     Examples
     --------
-    {iris}
+    >>> from sklearn.datasets import load_iris
+    >>> from sktransformer import OverparamTransformerClassifier, inspection
+    >>> X, y = load_iris(return_X_y=True)
+    >>> clf = OverparamTransformerClassifier(n_networks=2, random_state=0).fit(X, y)
     >>> found = inspection.shap_values(clf, X[:1], background=X[::10], target=2)
     >>> total = found.base_values + found.values.sum(axis=1)
     >>> total.round(6) == clf.decision_function(X[:1])[:, 2].round(6)
@@ -85,15 +178,17 @@ def shap_values(
     names = names if len(names) == values.shape[1] else [f"x{j}" for j in range(values.shape[1])]
     result = _Result(values=values, base_values=np.array(found["base"]), feature_names=names)
     result.update(data=cells_of(reader.source, subject), words={}, events={})
-    if words := subject.tokenize(X):
-        result.words["text"] = _paired(words, values)
+    texts = {"text": (words, values)} if (words := subject.tokenize(X)) else {}
     for name, (column, *_) in subject.parts.items():
         if subject.layout.columns[column].kind == "text":
-            result.words[names[column]] = _paired(subject.words(reader, column), found[name])
+            texts[names[column]] = subject.words(reader, column), found[name]
         else:  # from the order of time back to that of the user's lists
             events = reader.events((history := subject.readers[name]).columns, slice(None))
             shares = np.concatenate(found[name])[history.order(events).argsort()]
             result.events[names[column]] = np.split(shares, events.starts[1:])
+    for name, (words, shares) in texts.items():  # a row's shares may be padded
+        rows = zip(words, shares, strict=True)
+        result.words[name] = [list(zip(own, its.tolist(), strict=False)) for own, its in rows]
     return result
 
 
@@ -101,12 +196,6 @@ class _Result(Bunch):
     """In a plain Bunch, the attribute ``values`` would be the method of a dict."""
 
     values = property(lambda self: self["values"])  # type: ignore[assignment]
-
-
-def _paired(words: list[list[str]], shares: Any) -> list[list[tuple[str, float]]]:
-    """A row's shares may be padded."""
-    rows = zip(words, shares, strict=True)
-    return [list(zip(names, own.tolist(), strict=False)) for names, own in rows]
 
 
 def _explain(subject: Subject, X: Reader, background: Any, max_evals: int | None) -> Iterator[dict]:
@@ -127,9 +216,8 @@ def _explain(subject: Subject, X: Reader, background: Any, max_evals: int | None
             if donors.n_rows > 1 and (donors.main.lengths == row.main.lengths).all():
                 bias = _bias(subject, donors, players, n_donors) if bias is None else bias
                 shares, base = shares - bias, base + bias.sum(axis=0)
-        shares = (
-            np.vstack([shares, 0 * base])[players] / np.bincount(players + 1)[players + 1, None]
-        )
+        sizes = np.bincount(players + 1)[players + 1, None]  # a player's tokens share alike
+        shares = np.vstack([shares, 0 * base])[players] / sizes
         within = {name: _within(subject, row, donors, name, shares) for name in subject.parts}
         yield within | {"values": np.pad(shares, ((0, width - len(shares)), (0, 0))), "base": base}
 
