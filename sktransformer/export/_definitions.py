@@ -72,7 +72,7 @@ class Namespace:
 def mixture(xp: Namespace, model: Mixture, x: Any, real: Any) -> Any:
     """f, as (n, C)."""
     total = 0 * xp.filled(x[:, 0, :1]) + np.zeros(model.n_outputs)
-    for k in np.flatnonzero(model.weights):
+    for k in np.flatnonzero(model.weights).tolist():
         member, seen, trend = model.networks[k].materialised(), x, 0.0
         if domain := member.domain:
             seen = xp.clip(x, domain.low[:, None], domain.high[:, None])

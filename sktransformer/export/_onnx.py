@@ -81,7 +81,7 @@ def _check_exportable(fitted: FittedModel) -> None:
             f"Column {names[j] if names else j!r} holds {what}, which to_onnx cannot export. Turn "
             "it into columns of numbers before fit, or serve the model from Python."
         )
-    for k in np.flatnonzero(fitted.mixture.weights):
+    for k in np.flatnonzero(fitted.mixture.weights).tolist():
         a = fitted.mixture.networks[k].describe()
         if a["encoding"] == "window" or not (a["view"] == "table" or a["encoding"] == "fixed"):
             raise ValueError(

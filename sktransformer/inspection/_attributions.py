@@ -178,7 +178,7 @@ def shap_values(
     names = names if len(names) == values.shape[1] else [f"x{j}" for j in range(values.shape[1])]
     result = _Result(values=values, base_values=np.array(found["base"]), feature_names=names)
     result.update(data=cells_of(reader.source, subject), words={}, events={})
-    texts = {"text": (words, values)} if (words := subject.tokenize(X)) else {}
+    texts: dict = {"text": (words, values)} if (words := subject.tokenize(X)) else {}
     for name, (column, *_) in subject.parts.items():
         if subject.layout.columns[column].kind == "text":
             texts[names[column]] = subject.words(reader, column), found[name]

@@ -31,8 +31,8 @@ def masked_answers(
     ``absent`` gives the (rows, tokens) mask of a slice of them. Of such a token only the values in
     ``piece`` are replaced.
     """
-    answers = []
-    for part in chunks(sum(v.lengths * v.values.shape[1] for v in rows.values()), CHUNK_VALUES):
+    answers, costs = [], np.sum([v.lengths * v.values.shape[1] for v in rows.values()], axis=0)
+    for part in chunks(costs, CHUNK_VALUES):
         changed = _masked(subject, rows.take(part), donors.select(part), absent(part), piece)
         answers.append(subject.answers(changed, truncate))
     return np.vstack(answers)

@@ -30,9 +30,10 @@ class Row:
             # Behind a pipeline, a column that has kept its name shows the user's own value.
             own = dict(zip(given.columns, cells_of(given, subject)[0], strict=True))
             self.values = list(map(own.get, columns, self.values))
-        if tokens is None:
-            named = layout.token_dim == 1 and len(columns) >= count
-            tokens = (subject.tokenize(self.X) or [columns[:count] if named else None])[0]
+        if tokens is None and (words := subject.tokenize(self.X)):
+            tokens = words[0]
+        elif tokens is None:
+            tokens = columns[:count] if layout.token_dim == 1 and len(columns) >= count else None
         elif not isinstance(tokens, str) and len(tokens) == subject.width(self.reader):
             tokens = list(tokens)[:count]  # padding needs no names
         self.names = check_names(tokens, count)

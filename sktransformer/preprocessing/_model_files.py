@@ -117,7 +117,7 @@ def find_graph(folder: Path) -> Path | None:
 def read_settings(folder: Path) -> tuple[int, str, bool]:
     """The most tokens that the model takes, its prefix, and whether it wants lower case."""
     paths = (folder / name for name in SETTINGS_NAMES)
-    contents = (json.loads(path.read_bytes()) if path.is_file() else {} for path in paths)
+    contents: list[dict] = [json.loads(p.read_bytes()) if p.is_file() else {} for p in paths]
     model, tokenizer, sentences, prompts = contents
     offset = 2 * (model.get("model_type") in _OFFSET_MODELS)
     positions = (model.get("max_position_embeddings") or 0) - offset
