@@ -24,7 +24,7 @@ def test_refusals_and_long_rows_under_a_cap_on_memory():
         wide, codes = np.zeros((20, 20_000)) + y[:20, None], np.arange(24_000)[:, None] // 2
         for settings, data, message in [
             ({}, (X, np.arange(24_000) // 2), "12000 classes.*Merge"),
-            ({}, (X[:9], np.eye(9, 6000)), "6000 labels.*Fit a model for each"),
+            ({}, (X[:9], np.eye(9, 6000)), "6000 columns.*Fit a model for each"),
             ({"n_steps": 10**12}, (X, y), "n_steps.*from 1 to"),
             ({"n_networks": 10**9}, (X, y), "n_networks.*from 1 to"),
             ({"n_networks": 10**6}, (X, y), "GiB.*Lower n_networks"),

@@ -116,7 +116,7 @@ def test_calibration_on_sequences():
     ids=["boosting", "bagging", "stacking", "one_vs_rest", "pipeline"],
 )
 def test_other_wrappers(wrap):
-    model = wrap(small()).fit(*make_table(n_classes=3))
+    model = wrap(small(n_networks=4)).fit(*make_table(n_classes=3))
     assert model.score(*make_table(n_classes=3, seed=1)) > 0.9
 
 

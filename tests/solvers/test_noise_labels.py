@@ -61,7 +61,7 @@ def make_people(name, seed=0):
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_with_every_type_of_column(name):
-    X, y, people, X_new = make_people(name, seed=2)  # under 0 and 1, x predicts the tosses by luck
+    X, y, people, X_new = make_people(name, seed=2)  # about one draw in 30 is predictable by luck
     weights = np.random.default_rng(0).lognormal(size=len(y))
     model = small(n_networks=8, time_feature=None).fit(X, y, weights, groups=people)
     assert_knows_nothing(model, X_new)
