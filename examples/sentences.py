@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer.inspection import AttentionDisplay, TokenImportanceDisplay
+from sktransformer.inspection import AttentionDisplay, TokenImportanceDisplay, shap_values
 from sktransformer.preprocessing import TextEmbedder
 
 ADJECTIVES = {True: ["good", "great", "lovely", "superb"], False: ["bad", "awful", "dull", "poor"]}
@@ -65,6 +65,13 @@ figure, axes = plt.subplots(2, figsize=(7, 5.5), layout="constrained")
 for row, ax in enumerate(axes):
     TokenImportanceDisplay.from_estimator(pipeline, sentences, row=row, ax=ax)
 plt.show()
+
+# %%
+# Shapley values add up: with the base value, the words' shares give the log-odds of "liked".
+
+shares = shap_values(pipeline, sentences)
+for words, base in zip(shares.words["text"], shares.base_values, strict=True):
+    print(f"base {base:+.1f}", *(f"{word} {share:+.1f}" for word, share in words), sep=" | ")
 
 # %%
 # Some kinds of network read several neighbouring words as one token.

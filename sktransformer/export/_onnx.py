@@ -2,6 +2,7 @@
 
 import datetime as dt
 from bisect import bisect
+from collections import Counter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -67,14 +68,15 @@ def to_onnx(model: Any) -> Any:
         counts = xp.sum(1 - xp.gaps(x), axis=2, keepdims=True)
         real = xp.clip(xp.dot(np.tri(length).T, counts), 0, 1)
     x = _standardised(xp, x, scaling) if (scaling := fitted.transform.scaling) else x
-    outputs = _answers(xp, fitted.task, mixture(xp, fitted.mixture, x, real))
-    for name in inputs.keys() & outputs.keys():
-        raise ValueError(f"The column {name!r} has the name of an output. Rename it before fit.")
-    return xp.build(inputs, outputs)
+    return xp.build(inputs, _answers(xp, fitted.task, mixture(xp, fitted.mixture, x, real)))
 
 
 def _check_exportable(fitted: FittedModel) -> None:
     layout, names = fitted.transform.layout, fitted.transform.names
+    outputs = ["label", "probabilities"] if hasattr(fitted.task, "classes") else ["variable"]
+    for name, count in Counter([*(names or ()), *outputs, ""]).items():
+        if count > 1:
+            raise ValueError(f"The name of column {name!r} is empty or taken. Rename and refit.")
     for j in layout.columns_of("text") + layout.columns_of("sequence"):
         what = "text" if layout.columns[j].kind == "text" else "a history"
         raise ValueError(

@@ -13,6 +13,7 @@ from helpers import make_mixed_frame, make_sequences, make_table, pad
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from test_documentation import blocks
 
 from sktransformer._base import fitted_model
 from sktransformer._data.cells import Cells
@@ -105,6 +106,13 @@ def test_a_wide_array_with_several_labels_and_a_value_that_stands_for_a_gap():
     assert_same_answers(small(n_networks=1).fit(X, np.column_stack([y, X[:, 3] > 0])), X)
 
 
+def test_the_manuals_example():
+    exec(*blocks("doc/production.md", "python"), found := {})
+    rows = pd.DataFrame({name: cells[:, 0] for name, cells in found["rows"].items()})
+    assert_allclose(found["probabilities"], found["clf"].predict_proba(rows), atol=1e-6)
+    assert found["label"][0] == "late"
+
+
 def test_a_model_without_weight():
     X, y = make_table()
     model = small_regressor(n_networks=1).fit(X, y)
@@ -171,7 +179,8 @@ def test_what_cannot_be_exported_is_refused_by_name():
         (saved(1)["window, series"][0], "kind '.*' and reads a sequence"),
         (small().fit(X.assign(visits=[[1.0, i] for i in y]), y), "'visits' holds a history"),
         (small().fit(rows, labels), "kind '.*' and reads a sequence.*preset='paper'"),
-        (small(kinds=["linear"]).fit(X.assign(label=y), y), "'label' has the name of an output"),
+        (small(kinds=["linear"]).fit(X.assign(label=y), y), "'label' is empty or taken"),
+        (small(kinds=["linear"]).fit(X.rename(columns={"a": "b"}), y), "'b' is empty or taken"),
     ]:
         with pytest.raises(ValueError, match=message):
             to_onnx(model)

@@ -14,6 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from test_documentation import blocks
 
 from sktransformer.inspection import _attributions, attended_rows, shap_values
 from sktransformer.preprocessing import TextEmbedder
@@ -150,8 +151,10 @@ def test_long_work_shows_its_progress(frame_model, capsys, monkeypatch):
 def test_the_result_goes_into_shaps_plots(frame_model):
     plt, shap = pytest.importorskip("matplotlib.pyplot"), pytest.importorskip("shap")
     model, X = frame_model
-    r = shap_values(model, X[:9], background=X[:9])
-    explanation = shap.Explanation(r.values, r.base_values, r.data, feature_names=r.feature_names)
+    namespace = {"r": shap_values(model, X[:9], background=X[:9])}
+    exec(*blocks("doc/inspection.md", "py"), namespace)
+    explanation = namespace["explanation"]
+    plt.close("all")
     ax = shap.plots.waterfall(explanation[1], show=False)
     assert f"{X['shop'][1]} = shop" in [label.get_text() for label in ax.get_yticklabels()]
     for plot in shap.plots.beeswarm, shap.plots.bar:
