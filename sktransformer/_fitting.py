@@ -23,7 +23,7 @@ from ._model.losses import RegressionLoss
 from ._model.mixture import Mixture
 from ._model.views import TABLE
 from ._presets.recipes import make_probe, make_recipes
-from ._presets.structure import find_series, is_sequence, time_columns
+from ._presets.structure import check_axes, find_series, is_sequence, time_columns
 from ._settings import Settings
 from ._solvers import forward, stream
 from ._solvers.adam import TransformerRecipe
@@ -129,6 +129,8 @@ def _prepare(request: Request, previous: FittedModel | None) -> Prepared:
     prepared, settings = prepare(request), request.settings
     layout = prepared.transform.layout
     request = request._replace(find_task=lambda *_: prepared.task)
+    if not settings.token_dim:
+        check_axes(prepared)
     if not layout.is_table or settings.structure:
         return prepared
     if settings.preset != "paper" and (series := find_series(prepared)):

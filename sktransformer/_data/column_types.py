@@ -135,7 +135,8 @@ def _sort_of_strings(cells: Cells, sort: str, copies: Array, n_rows: int) -> str
     if len(distinct) <= FEW_LEVELS:
         return sort
     some = distinct[:: len(distinct) // 500 + 1]
-    dates, lists, numbers = (_matching(some, p, sort == "string") for p in (_DATE, _LIST, _NUMBER))
+    found = (list(filter(p.fullmatch, some * (sort == "string"))) for p in (_DATE, _LIST, _NUMBER))
+    dates, lists, numbers = (own if len(own) >= 0.9 * len(some) else [] for own in found)
     declare = "If these are labels, name the column in categorical_features."
     if dates:
         warn(
@@ -166,12 +167,6 @@ def _sort_of_strings(cells: Cells, sort: str, copies: Array, n_rows: int) -> str
     if is_text and (sort == "string" or np.mean(np.bincount(places, copies) == 1) > 0.5):
         return "text"
     return "labels" if lists else sort
-
-
-def _matching(strings: list[str], pattern: re.Pattern, is_wanted: bool) -> list[str]:
-    """The strings that match, if nearly all do."""
-    found = list(filter(pattern.fullmatch, strings)) if is_wanted else []
-    return found if len(found) >= 0.9 * len(strings) else []
 
 
 def _column(cells: Cells, sort: str, copies: Array, needs: Needs) -> Column:

@@ -100,23 +100,19 @@ class Column:
         names, places = self._factorise(cells)
         if not (unseen := [j for j, own in enumerate(names) if own and not self.coder.code(own)]):
             return
-        example, counts = names[unseen[0]][1:], np.bincount(places)
+        counts = np.bincount(places)
         n_given = counts.sum() - (0 if names[0] else counts[0])  # the missing cells come first
         share, sorts = counts[unseen].sum() / n_given, (known[0], self.levels[-1][0])
-        if share == 1 and not any(name.startswith(sorts) for name in names):
-            message = (
-                f"{cells.name} has values such as {example!r}, but in fit its levels were of "
-                f"another type, such as {known[1:]!r}. Pass it as in fit."
-            )
-            if n_given >= 5 or not self.rare_share:
-                raise ValueError(message)
-            warn(message)  # they may be among the rare ones
-        elif n_given >= 5 and share > 0.5 + self.rare_share:
-            warn(
-                f"{cells.name} is {share:.0%} unseen levels, such as {example!r}; in fit it had "
-                f"levels such as {known[1:]!r}. All unseen levels are read alike. Spell them as "
-                "in fit, or fit again."
-            )
+        is_alien = share == 1 and not any(name.startswith(sorts) for name in names)
+        message = (
+            f"{cells.name} is {share:.0%} unseen levels, such as {names[unseen[0]][1:]!r}; in fit "
+            f"it had levels {'of another type, ' * bool(is_alien)}such as {known[1:]!r}. All "
+            "unseen levels are read alike. Spell them as in fit, or fit again."
+        )
+        if is_alien and (n_given >= 5 or not self.rare_share):  # else they may be rare ones
+            raise ValueError(message)
+        if is_alien or (n_given >= 5 and share > 0.5 + self.rare_share):
+            warn(message)
 
 
 def time_parts(seconds: Array) -> Array:

@@ -86,12 +86,14 @@ def _from_frames(frames: list, name: str, like: Any) -> Container:
     has_events = any(like.columns if like else (s in ("string", "category", "time") for s in sorts))
     channels = list((like and like.channels) or _channel_names(frames[0], has_events))
     rows: Any = np.empty((len(frames), len(channels)), object) if has_events else []
-    strangers = []
     for number, frame in enumerate(frames):
         names, row_name = _channel_names(frame, has_events), f"row {number} of {name}"
         order: Any = slice(None)
         if names != channels and not has_events and set(names).isdisjoint(channels):
-            strangers.append((number, names))
+            warn(
+                f"{name} has frames with none of the channels {channels}, so their columns are "
+                "read by position. Give all frames the same column names."
+            )
         elif names != channels:
             if sorted(names) != sorted(set(channels)):
                 raise ValueError(
@@ -104,11 +106,6 @@ def _from_frames(frames: list, name: str, like: Any) -> Container:
             rows[number] = np.fromiter(fields, object)[order]
         else:  # the order in memory changes the last bits
             rows.append(np.ascontiguousarray(numbers_as_floats(frame, row_name)[:, order]))
-    for number, names in strangers[:1]:
-        warn(
-            f"Row {number} of {name} has the channels {names}, none of which is among {channels}, "
-            "so they are read by position. Give all rows the same column names."
-        )
     return Container(rows, channels)
 
 
@@ -119,9 +116,7 @@ def _channel_names(frame: Any, has_events: bool) -> list[str]:
 
 
 def _as_row(row: Any) -> Array:
-    if np.ma.isMaskedArray(row):
-        return row
-    array = np.asarray(row)
+    array = row if np.ma.isMaskedArray(row) else np.asarray(row)
     if array.dtype == object and array.ndim == 1 and array.size and np.ndim(array[0]):
         array = np.array(array.tolist())  # polars and Parquet hold a row as an array of arrays
     # In a list that mixes numbers and strings, NumPy would turn the numbers into strings too.

@@ -18,7 +18,7 @@ def as_frame(X: Any) -> Any:
         return None
     arrow = dependencies.get_pyarrow()
     if is_pandas(X):
-        for j in _unsliceable(getattr(t, "pyarrow_dtype", "") for t in _dtypes(X)) if arrow else ():
+        for j in _unsliceable(getattr(t, "pyarrow_dtype", "") for t in X.dtypes) if arrow else ():
             X = X.copy(deep=False)
             X.isetitem(j, np.fromiter(arrow.array(X.iloc[:, j]).to_pylist(), object, len(X)))
         return X
@@ -45,15 +45,12 @@ def take_rows(table: Any, which: slice | Array) -> Any:
     return table.iloc[which] if is_pandas(table) else table[which]
 
 
-def _dtypes(frame: Any) -> Any:
-    return frame.dtypes.values if is_pandas(frame) else frame.schema.dtypes()
-
-
 def is_plain(table: Any) -> bool:
     """Whether the whole converts to a numeric array, without going through objects."""
     if isinstance(table, np.ndarray):
         return table.dtype.kind not in "OUT"
-    return all(map(is_plain_number, set(_dtypes(table))))
+    dtypes = table.dtypes.values if is_pandas(table) else table.schema.dtypes()
+    return all(map(is_plain_number, set(dtypes)))
 
 
 def is_plain_number(dtype: Any) -> bool:

@@ -14,9 +14,10 @@ from scipy.stats import norm, rankdata
 from .._model.views import EVENTS, SERIES, Sequences, Views
 from .._segments import ranks
 from .aggregates import ages, count_later, from_end, gaps, of_number, row_numbers, statistics
+from .column_types import Needs
 from .columns import TIME_PARTS, Column, Summary, time_parts
-from .reading import Reader
-from .scaling import Scaling, fit_whole_scaling, standardise
+from .reading import Layout, Reader
+from .scaling import Scaling, fit_scaling, standardise, without_constants
 
 MAX_TOKENS = 128  # attention sees a row's latest events; the summaries cover them all
 MAX_LEVELS = 48  # of a field, that get summaries of their own; beyond half as many, fewer each
@@ -33,8 +34,8 @@ Named = list[tuple[str, Array]]  # a name, and a value for each row
 class History:
     """One sequence of events; an `Expansion` of the `InputTransform`."""
 
-    owners: list[int]  # each field's column
     fields: list[Column]
+    owners: list[int]  # each field's column
     time: int | None  # the field that says when an event happened
     time_unit: float  # its usual step
     is_series: bool  # the other fields are numbers, and evenly sampled
@@ -44,8 +45,7 @@ class History:
     static: Array  # places in the table
     has_codes: bool  # the table's networks can read them
     code_counts: Sequence[int] = ()  # in each channel of the tokens, unless they are a series
-    token_scaling: Scaling | None = None
-    summary_scaling: Scaling | None = None
+    scalings: Sequence[Scaling] = ()  # of the summaries, and of the tokens
 
     @property
     def columns(self) -> list[int]:
@@ -79,9 +79,8 @@ class History:
         return np.lexsort((times, row_numbers(events.lengths)))
 
     def expand(self, parsed: Views, table: Array) -> tuple[Array, dict[str, Sequences]]:
-        summaries, tokens = self.unscaled(parsed[self.view], table)
-        view = {self.view: standardise(tokens, self.token_scaling)}
-        return standardise(summaries, self.summary_scaling).as_table(), view
+        summaries, tokens = map(standardise, self.unscaled(parsed[self.view], table), self.scalings)
+        return summaries.as_table(), {self.view: tokens}
 
     def unscaled(self, events: Sequences, table: Array) -> tuple[Sequences, Sequences]:
         """The summaries; and tokens of each field but the time, the static columns and timing."""
@@ -166,23 +165,19 @@ class History:
         ]
 
 
-def fit_histories(X: Reader, rows: Array, table: Array, has_codes: bool) -> Iterator[History]:
+def fit_histories(X: Reader, rows: Array, table: Array, needs: Needs) -> Iterator[History]:
     """Columns with equal lengths in each of these ``rows`` are the fields of one sequence."""
     sequences: dict[tuple, list[int]] = {}
-    for number, (column, cells) in enumerate(X.cells(slice(None))):
+    for number, (column, cells) in enumerate(X.cells(rows)):
         if column.kind == "sequence":
-            lengths = np.fromiter(map(len, cells.lists()), np.intp)
-            sequences.setdefault(tuple(lengths[rows].tolist()), []).append(number)
-    for own_lengths, numbers in sequences.items():
-        n_rows = max(int(SAMPLE_EVENTS / max(np.mean(own_lengths), 1)), 256)
-        yield _fit_history(X, numbers, rows[:n_rows], table[:n_rows], has_codes)
+            sequences.setdefault(tuple(map(len, cells.lists())), []).append(number)
+    for lengths, numbers in sequences.items():
+        some = slice(max(int(SAMPLE_EVENTS / max(np.mean(lengths), 1)), 256))
+        yield _fit(X.layout, numbers, X.events(numbers, rows[some]), table[some], needs)
 
 
-def _fit_history(
-    X: Reader, numbers: list[int], rows: Array, table: Array, has_codes: bool
-) -> History:
-    """``table`` holds the standardised static columns of these rows."""
-    layout, events = X.layout, X.events(numbers, rows)
+def _fit(layout: Layout, numbers: list, events: Sequences, table: Array, needs: Needs) -> History:
+    """``table`` holds the standardised static columns of the rows of these events."""
     fields = [field for number in numbers for field in layout.columns[number].fields]
     owners = [number for number in numbers for _ in layout.columns[number].fields]
     time, steps = _time_field(events, fields), np.ones(1)
@@ -204,18 +199,27 @@ def _fit_history(
     places = np.argsort(ranks(layout.widths), kind="stable")
     in_series = [place for _, start, stop in layout.series for place in range(start, stop)]
     static = np.sort(places[~np.isin(places, in_series)][:MAX_STATIC])
-    found = History(owners, fields, time, unit, is_series, common, keys, scores, static, has_codes)
+    reading = time, unit, is_series, common, keys, scores, static
+    found = History(fields, owners, *reading, has_codes=not needs.one_hot)
 
     events = events._replace(values=events.values[found.order(events)])
     summaries, tokens = found.unscaled(events, table)
-    codes = np.array([[summary.n_codes] for summary in found.summaries])
-    found = replace(found, summary_scaling=fit_whole_scaling(summaries, codes))
-    if is_series:
-        return replace(found, token_scaling=fit_whole_scaling(tokens))
     counts = [field.n_codes for field in others] + layout.code_counts[static].tolist()
     counts += [0] * (tokens.values.shape[1] - len(counts))  # the timing
-    scaling = fit_whole_scaling(tokens, np.array([counts]))
-    return replace(found, code_counts=counts, token_scaling=scaling)
+    # Codes are not scaled. Nor are cycles in a stream, whose first batch may show only a part.
+    cycles = TIME_PARTS[1:] * (found._has_dates and not needs.is_whole)
+    in_table = [[own.n_codes or own.name.endswith(cycles)] for own in found.summaries]
+    in_tokens = [counts[: len(counts) - len(cycles)] + [1] * len(cycles)] * (not is_series)
+    scalings = [_scaling(summaries, in_table, needs), _scaling(tokens, in_tokens, needs)]
+    return replace(found, code_counts=counts * (not is_series), scalings=scalings)
+
+
+def _scaling(rows: Sequences, as_is: list, needs: Needs) -> Scaling:
+    """``as_is`` is (l, 1) for summaries and (1, d) for events. Only a series has fill values."""
+    scaling = fit_scaling(rows, per_position=len(as_is) > 1)
+    if needs.is_whole:
+        scaling = without_constants(scaling, rows.values.reshape(-1, *scaling.centre.shape))
+    return replace(scaling, fill=None, is_code=np.array(as_is, bool)) if as_is else scaling
 
 
 def _time_field(events: Sequences, fields: Sequence[Column]) -> int | None:

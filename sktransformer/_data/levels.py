@@ -65,8 +65,7 @@ class Coder:
         self._is_strict = is_strict
         self._exact = {level: code for code, level in enumerate(levels, 1)}
         self._loose: dict[str, int] = {}
-        for level, code in self._exact.items():
-            spelling = _loosely(level)
+        for code, spelling in enumerate(map(_loosely, levels), 1):
             self._loose[spelling] = FALLBACK if spelling in self._loose else code
 
     def code(self, name: str) -> int:

@@ -82,8 +82,7 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         X: Any = known.transform.read(train.X, request.estimator)
     else:
         X = as_container(train.X, "X", settings.channels_first)
-    n_rows = len(X.source)
-    given_weights = read_weights(train.weights, n_rows, "sample_weight")
+    given_weights = read_weights(train.weights, n_rows := len(X.source), "sample_weight")
     task = known.task if known else request.find_task(train.y, given_weights)
     task = task.widened(train.y, n_rows) if known and isinstance(task, Quantities) else task
     targets = task.code(train.y, n_rows, "y")
@@ -188,7 +187,7 @@ def _fit_expansions(
     expansions, rows = list(known.transform.expansions if known else ()), data.train.rows
     if reader.layout.columns_of("sequence") and not known:
         table = rows[TABLE].take(slice(None)).as_table()
-        expansions += fit_histories(reader, data.train.sources, table, not request.needs.one_hot)
+        expansions += fit_histories(reader, data.train.sources, table, request.needs)
     old = next((own for own in expansions if isinstance(own, TextColumns)), None)
     # In a later batch of a stream, the embedders have not seen the labels.
     if not reader.layout.columns_of("text") or (old and not request.needs.is_whole):
@@ -202,14 +201,12 @@ def _fit_expansions(
     return expansions + [text] * (not old), Views(rows | (old or text).standardised(words))
 
 
-def _validation(
-    request: Request, transform: InputTransform, task: Task, factors: Array | None
-) -> Examples:
+def _validation(request: Request, transform: InputTransform, task: Task, factors: Any) -> Examples:
     X, y, weights, _ = request.validation
     reader = transform.read(X, request.estimator, "X_val")
     targets = task.code(y, len(reader), "y_val")
     weights = read_weights(weights, len(reader), "sample_weight_val")
-    scan = scan_rows(reader, targets, *weigh(weights, factors, targets, "X_val"))
+    scan = scan_rows(reader, targets, *weigh(weights, factors, targets, "X_val"), None)
     rows, keys = copy_rows(reader, scan, transform.scaling)
     sources, _, weights, copies = scan.merged
     views = transform.parse(reader, sources, Views({reader.layout.view: rows.select(sources)}))

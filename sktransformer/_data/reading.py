@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 
 from .._checks import warn
 from .._model.views import SEQUENCE, TABLE, Sequences
-from .._segments import bounds, chunks
+from .._segments import chunks
 from .._settings import Settings
 from .cells import Cells, as_floats, cells_by_column
 from .column_types import Needs, find_columns
@@ -77,9 +77,6 @@ class Reader:
     def __len__(self) -> int:
         return len(self.source)
 
-    def subset(self, which: slice) -> "Reader":
-        return Reader(take_rows(self.source, which), self.layout, self.name)
-
     @property
     def sizes(self) -> Array:
         """The number of tokens in each row, padding included."""
@@ -104,20 +101,18 @@ class Reader:
         source, d = self.source, self.layout.token_dim
         if isinstance(source, list):
             rows = source[which] if isinstance(which, slice) else [source[i] for i in which]
-            rows = [as_floats(row, self.name).reshape(-1, d) for row in rows]
-            values, sizes = np.concatenate(rows), np.array([len(row) for row in rows], np.intp)
+            packed = Sequences.of_rows([as_floats(row, self.name).reshape(-1, d) for row in rows])
+        elif self.layout.columns:
+            values = [column.values(cells) for column, cells in self.cells(which)]
+            packed = Sequences.of_table(np.hstack(values, dtype=float))
         else:
-            if self.layout.columns:
-                block = np.hstack([c.values(own) for c, own in self.cells(which)], dtype=float)
-            else:
-                block = numbers_as_floats(take_rows(source, which), self.name)
-            values, sizes = block.reshape(-1, d), np.full(len(block), block[0].size // d, np.intp)
-        starts = bounds(sizes)[:-1]
-        if self.layout.is_table or not (missing := np.isnan(values)).any():
-            return Sequences(values, starts, sizes)
+            block = numbers_as_floats(take_rows(source, which), self.name)
+            packed = Sequences.of_block(block.reshape(len(block), block[0].size // d, d))
+        if self.layout.is_table or not (missing := np.isnan(packed.values)).any():
+            return packed
         real = np.append(-1, np.flatnonzero(~missing.all(axis=1)))
-        last_real = real[np.searchsorted(real, starts + sizes) - 1]
-        return Sequences(values, starts, np.maximum(last_real + 1 - starts, 0)).take(slice(None))
+        ends = real[np.searchsorted(real, packed.starts + packed.lengths) - 1] + 1
+        return packed._replace(lengths=np.maximum(ends - packed.starts, 0)).take(slice(None))
 
     def cells(self, which: slice | Array) -> list[tuple[Column, Cells]]:
         """Each column of the table, beside its cells in these rows."""
@@ -156,10 +151,7 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
                 f"{column.kind}. Drop the column, or leave that parameter at 'auto'."
             )
     else:
-        first = next((row for row in source if row.ndim == 2), source[0])
-        d = first.shape[1] if first.ndim == 2 else given or 1
-        if given not in (None, d):
-            raise ValueError(f"token_dim={given}, but the tokens of X have {d} values. {AXES}")
+        d = given or next((row.shape[1] for row in source if row.ndim == 2), 1)
         n_tokens = max(_row_sizes(source, d, "X")) // d
         _check_sequence_settings(settings)
     structure = settings.structure or ("sequence" if given and not columns else "table")
@@ -222,7 +214,7 @@ def _row_sizes(source: Any, d: int, name: str) -> set[int]:
     for number, row in enumerate(rows):
         if not d or (row.shape[1] != d if row.ndim == 2 else row.size % d):
             raise ValueError(
-                f"Row {number} of {name} has {row.shape[-1]} values on its token axis, but tokens "
-                f"of {d or 'some'} values are expected. {AXES}"
+                f"Row {number} of {name} does not fit token_dim={d}: its tokens have "
+                f"{row.shape[-1]} values. {AXES}"
             )
     return {row.size for row in rows}

@@ -46,8 +46,9 @@ def fit_scaling(sample: Sequences, weights: Array | int = 1, per_position: bool 
     return Scaling(centre, scale, np.where(is_code, fill, np.nan) if is_code.any() else None)
 
 
-def without_constants(scaling: Scaling, low: Array, high: Array) -> Scaling:
-    """Silence whatever never varied, given the extremes of all the training rows."""
+def without_constants(scaling: Scaling, values: Array) -> Scaling:
+    """Silence whatever never varied, given all the training values or their extremes."""
+    low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
     centre = np.where(np.isnan(low), np.nan, scaling.centre)
     with np.errstate(over="ignore"):
         is_single = (low == low.astype(np.float32)) & (high == high.astype(np.float32))
@@ -75,12 +76,3 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     if scaling.is_code is not None:
         z = np.where(scaling.is_code[places], values, z)
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
-
-
-def fit_whole_scaling(rows: Sequences, n_codes: Array | None = None) -> Scaling:
-    """For rows of equal weight. ``n_codes`` is (l, 1) for a table, and (1, d) for events."""
-    scaling = fit_scaling(rows, per_position=n_codes is not None and len(n_codes) > 1)
-    values = rows.values.reshape(-1, *scaling.centre.shape)
-    low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
-    scaling = without_constants(scaling, low, high)
-    return scaling if n_codes is None else replace(scaling, fill=None, is_code=n_codes > 0)

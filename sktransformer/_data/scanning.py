@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -15,7 +15,7 @@ from .._splitmix import mix
 from .column_types import Needs
 from .columns import as_texts, event_values
 from .hashing import hash_rows, hash_strings
-from .reading import Layout, Reader
+from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise, without_constants
 from .weights import Merged, merge
 
@@ -26,19 +26,15 @@ SAMPLE_VALUES = 1 << 19
 class Scan(NamedTuple):
     merged: Merged
     lengths: Array  # of every row
-    low: Array  # the extremes of each column of a table, or else of each channel
-    high: Array
+    extremes: Array  # the least and greatest value of each column of a table, or else channel
     contents: Array  # a hash of every row's texts and events
 
 
-def scan_rows(
-    reader: Reader, targets: Array, weights: Array, copies: Array, groups: Array | None = None
-) -> Scan:
-    layout = reader.layout
-    by_column = layout.is_table and not isinstance(reader.source, list)
+def scan_rows(reader: Reader, targets: Array, weights: Array, copies: Array, groups: Any) -> Scan:
+    layout, by_column = reader.layout, reader.layout.is_table and type(reader.source) is not list
     hashes, contents = np.zeros((2, len(reader)), np.uint64)
     lengths = np.empty(len(reader), np.intp)
-    low = high = np.full((layout.length if by_column else 1, layout.token_dim), np.nan)
+    ends = np.full((2, layout.length if by_column else 1, layout.token_dim), np.nan)
     for part in reader.parts():
         rows = reader.take(part)
         hashes[part], lengths[part] = hash_rows(rows), rows.lengths
@@ -50,13 +46,13 @@ def scan_rows(
                 for own in values.T:
                     contents[part] = mix(contents[part] + hash_rows(Sequences(own[:, None], *rest)))
         if rows.values.size:
-            values = rows.values[np.repeat(weights[part] > 0, rows.lengths)].reshape(-1, *low.shape)
-            low = np.fmin(low, np.fmin.reduce(values, initial=np.nan))
-            high = np.fmax(high, np.fmax.reduce(values, initial=np.nan))
+            values = rows.values[np.repeat(weights[part] > 0, rows.lengths)]
+            values = np.vstack([ends, values.reshape(-1, *ends.shape[1:])])
+            ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     measured = np.nan_to_num(targets, nan=np.inf)
     labels = np.unique(measured, axis=0 if targets.shape[1] > 1 else None, return_inverse=True)[1]
     hashes = hashes + contents if groups is None else mix(hashes + contents + groups)
-    return Scan(merge(hashes, labels.ravel(), weights, copies), lengths, low, high, contents)
+    return Scan(merge(hashes, labels.ravel(), weights, copies), lengths, ends, contents)
 
 
 def sample_of(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Sequences:
@@ -74,8 +70,6 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
         raise ValueError("X is all padding: every token is NaN, or every row is empty.")
     sample = sample_of(lambda part: reader.take(sources[part]), lengths, layout.token_dim)
     weights, block = weights[: len(sample.lengths)], sample.as_block()
-    if block is not None and not layout.channels and getattr(reader.source, "ndim", 3) == 3:
-        _check_axes(block, layout)
     if not standardize:
         _check_unscaled(sample, scan)
         return None
@@ -85,7 +79,7 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
         jumps = np.abs(np.diff(np.log(own.scale), axis=0))  # only a table changes its units so
         scaling = own if jumps.size and np.median(jumps) > np.log(2) else scaling
     if needs.is_whole:
-        scaling = without_constants(scaling, scan.low, scan.high)
+        scaling = without_constants(scaling, scan.extremes)
     else:  # the first batch may show only a part of each cycle
         for number in layout.columns_of("datetime"):
             cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
@@ -115,32 +109,9 @@ def copy_rows(reader: Reader, scan: Scan, scaling: Scaling | None) -> tuple[Sequ
     return Sequences.packed(values, scan.lengths), keys
 
 
-def neighbour_correlation(block: Array, lag: int = 1) -> float:
-    """How alike an (n, l, d) block is at positions ``lag`` apart. No position's units matter."""
-    if block.shape[1] <= lag:
-        return 0.0
-    order = np.sort(block, axis=0)  # NaN comes last
-    middle = np.take_along_axis(order, (~np.isnan(block)).sum(axis=0, keepdims=True) // 2 - 1, 0)
-    signs = (block > middle).astype(float) - (block < middle)
-    signs -= signs.mean(axis=0)
-    return float(np.mean(signs[:, lag:] * signs[:, :-lag]) / max(np.mean(signs**2), 1e-9))
-
-
-def _check_axes(block: Array, layout: Layout) -> None:
-    """Few, wide tokens whose values run on like a series are a sign of swapped axes."""
-    if block.shape[2] < max(2 * block.shape[1], 8):
-        return
-    if neighbour_correlation(block.swapaxes(1, 2)) > max(neighbour_correlation(block) + 0.2, 0.35):
-        warn(
-            f"X is read as {layout.n_tokens} token(s) of {layout.token_dim} values, but the values "
-            "within a token run on like a series, so the axes look swapped. If so, set "
-            f"channels_first={not layout.channels_first}. aeon's and sktime's (n, d, l) need True."
-        )
-
-
 def _check_unscaled(sample: Sequences, scan: Scan) -> None:
     sizes = np.abs(sample.values[np.nan_to_num(sample.values) != 0])
-    largest = np.fmax.reduce(np.abs([scan.low, scan.high]), axis=None, initial=0)
+    largest = np.fmax.reduce(np.abs(scan.extremes), axis=None, initial=0)
     if largest > np.finfo(np.float32).max:
         raise ValueError(f"X is too large for float32: it has {largest:g}. Use standardize=True.")
     if sizes.size and largest > 1e6 * float(typical := np.median(sizes)):

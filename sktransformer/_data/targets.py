@@ -17,6 +17,7 @@ from .cells import as_floats
 from .frames import column_names
 
 MAX_OUTPUTS = 5000
+_LIMIT = f"and the limit is {MAX_OUTPUTS}."
 _USE_REGRESSOR = "To predict a quantity, use sktransformer.OverparamTransformerRegressor."
 
 
@@ -32,7 +33,8 @@ class Classes:
         if len(classes) < 2:
             found = f"has one class, {classes.tolist()[0]!r}" if len(classes) else "is empty"
             raise ValueError(f"{name} {found}; at least two classes are needed.")
-        _check_count(len(classes), "classes", f"Merge the rare ones. {_USE_REGRESSOR}")
+        if len(classes) > MAX_OUTPUTS:
+            raise ValueError(f"y has {len(classes)} classes, {_LIMIT} Merge some. {_USE_REGRESSOR}")
         if classes.dtype.kind in "iuf" and len(classes) > 30:
             is_spread = float(classes[-1]) - float(classes[0]) > 3 * len(classes)
             if is_spread or (name == "y" and 0.25 < np.mean(counts == 1) < 1):
@@ -218,9 +220,7 @@ def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     return labels
 
 
-def read_numbers(
-    y: Any, n_rows: int, name: str, width: int | None = None, columns: Sequence[str] = ()
-) -> Array:
+def read_numbers(y: Any, n_rows: int, name: str, width: int = 0, columns: Sequence = ()) -> Array:
     """(n, outputs) in float64. A frame's outputs come in the order of ``columns``."""
     array = _as_array(y, name, n_rows)
     if array.ndim not in (1, 2) or not array.size:
@@ -232,7 +232,7 @@ def read_numbers(
     values = as_floats(array, name).astype(np.float64).reshape(n_rows, -1)
     if np.isnan(values).all() or (values.shape[1] == 1 and np.isnan(values).any()):
         raise ValueError(f"Input {name} contains NaN. Drop the rows without a target.")
-    if width not in (None, values.shape[1]):
+    if width not in (0, values.shape[1]):
         raise ValueError(f"{name} has {values.shape[1]} column(s), but the model has {width}.")
     if set(given := _names(y)).isdisjoint(columns):  # then they are read by position
         return np.ascontiguousarray(values)
@@ -247,7 +247,8 @@ def read_numbers(
 def _first_numbers(y: Any, is_used: Array) -> Array:
     """The used rows of the y that settles the task."""
     values = read_numbers(y, len(is_used), "y")[is_used]
-    _check_count(values.shape[1], "columns", "Fit a model for each part of them.")
+    if values.shape[1] > MAX_OUTPUTS:
+        raise ValueError(f"y has {values.shape[1]} columns, {_LIMIT} Fit a model for each part.")
     for j in np.flatnonzero(np.isnan(values).all(axis=0)).tolist()[:1]:
         raise ValueError(f"Column {(_names(y)[j] if _names(y) else j)!r} of y is all NaN. Drop it.")
     return values
@@ -272,11 +273,6 @@ def _as_array(y: Any, name: str = "y", n_rows: int | None = None) -> Array:
             f"Found inconsistent numbers of samples: {n_rows} rows, but {len(array)} in {name}."
         )
     return array
-
-
-def _check_count(count: int, what: str, remedy: str) -> None:
-    if count > MAX_OUTPUTS:
-        raise ValueError(f"y has {count} {what}, and the limit is {MAX_OUTPUTS}. {remedy}")
 
 
 def _out_of_bag(proba: Array, is_right: Array) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class TextColumns:
 
     def parse(self, X: Reader, which: slice | Array) -> dict[str, Sequences]:
         pairs = zip(self.embedders, X.texts(which), strict=True)
-        return self.standardised([_packed(embedder.transform(texts)) for embedder, texts in pairs])
+        return self.standardised([Sequences.of_rows(e.transform(texts)) for e, texts in pairs])
 
     def standardised(self, columns: list[Sequences]) -> dict[str, Sequences]:
         return dict(zip(self.parts, map(standardise, columns, self.word_scalings), strict=True))
@@ -82,17 +82,13 @@ def fit_text(
     embedders, columns = [clone(embedder) for _ in texts], []
     for own, column in zip(embedders, texts, strict=True):
         if "_cross_fit" in vars(type(own)):
-            columns.append(_packed(own._cross_fit(column, labels, splits)))
+            columns.append(Sequences.of_rows(own._cross_fit(column, labels, splits)))
         else:  # a subclass may have a method of its own
-            columns.append(_packed(own.fit_transform(column, labels)))
+            columns.append(Sequences.of_rows(own.fit_transform(column, labels)))
     scalings = [fit_scaling(column.take(slice(SAMPLE_ROWS))) for column in columns]
     digest = sum(int(hash_strings(column).sum()) >> 16 for column in texts)
     sums = _sums(list(map(standardise, columns, scalings)))
     return TextColumns(numbers, embedders, list(scalings), fit_scaling(sums), digest), columns
-
-
-def _packed(texts: list[Array]) -> Sequences:
-    return Sequences.packed(np.concatenate(texts), np.fromiter(map(len, texts), np.intp))
 
 
 def _sums(columns: list[Sequences]) -> Sequences:

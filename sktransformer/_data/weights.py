@@ -12,7 +12,6 @@ from numpy import ndarray as Array
 from .._segments import changes
 from .cells import Cells
 from .hashing import hash_strings
-from .levels import level_name
 
 MAX_WEIGHT = 1e100  # so that sums and products of weights cannot overflow
 NEGLIGIBLE = 1e-30  # of the largest weight
@@ -74,8 +73,6 @@ def read_groups(groups: Any, weights: Array) -> Array:
     array = np.asarray(groups, object)
     if array.shape not in ((len(weights),), (len(weights), 1)):
         raise ValueError(f"groups has shape {array.shape}; give one group a row, {weights.shape}.")
-    if isinstance(array.flat[0], tuple):  # several keys, as in a MultiIndex
-        array = np.array([repr(list(map(level_name, keys))) for keys in array.flat], object)
     names, places = Cells(array.ravel(), "groups").levels
     if "" in names:
         raise ValueError("groups has missing values. Give each such row a group of its own.")

@@ -30,6 +30,11 @@ class Sequences(NamedTuple):
         return cls(values, bounds(lengths)[:-1], lengths)
 
     @classmethod
+    def of_rows(cls, rows: list[Array]) -> "Sequences":
+        """From an (l, d) array for each row."""
+        return cls.packed(np.concatenate(rows), np.fromiter(map(len, rows), np.intp))
+
+    @classmethod
     def of_block(cls, block: Array) -> "Sequences":
         """From (n, l, d)."""
         n, length, d = block.shape

@@ -6,9 +6,9 @@ from itertools import compress, groupby
 import numpy as np
 from numpy import ndarray as Array
 
+from .._checks import warn
 from .._data.columns import PERIODS, YEAR
 from .._data.preparation import Prepared
-from .._data.scanning import neighbour_correlation
 from .._model.features import filters, points
 from .._model.views import TABLE
 from .._solvers import ridge
@@ -63,11 +63,35 @@ def is_sequence(prepared: Prepared, run: slice = slice(None)) -> bool:
     return rough < ROUGHNESS[0] or _filters_win(block, prepared, run, needed)
 
 
+def check_axes(prepared: Prepared) -> None:
+    """Few, wide tokens whose values run on like a series are a sign of swapped axes."""
+    layout, block = prepared.transform.layout, prepared.raw and prepared.raw.as_block()
+    if block is None or layout.channels or layout.token_dim < max(2 * layout.n_tokens, 8):
+        return
+    if _correlation(block.swapaxes(1, 2)) > max(_correlation(block) + 0.2, 0.35):
+        warn(
+            f"X is read as {layout.n_tokens} token(s) of {layout.token_dim} values, but the values "
+            "within a token run on like a series, so the axes look swapped. If so, set "
+            f"channels_first={not layout.channels_first}. aeon's and sktime's (n, d, l) need True."
+        )
+
+
+def _correlation(block: Array, lag: int = 1) -> float:
+    """How alike an (n, l, d) block is at positions ``lag`` apart. No position's units matter."""
+    if block.shape[1] <= lag:
+        return 0.0
+    order = np.sort(block, axis=0)  # NaN comes last
+    middle = np.take_along_axis(order, (~np.isnan(block)).sum(axis=0, keepdims=True) // 2 - 1, 0)
+    signs = (block > middle).astype(float) - (block < middle)
+    signs -= signs.mean(axis=0)
+    return float(np.mean(signs[:, lag:] * signs[:, :-lag]) / max(np.mean(signs**2), 1e-9))
+
+
 def _roughness(block: Array) -> float:
     """How much neighbouring columns differ, beside distant ones. About 1 in a table."""
     lags = np.linspace(0.2, 0.5, 4) * block.shape[1]
-    far = np.mean([neighbour_correlation(block, round(lag)) for lag in lags])
-    return float((1.02 - neighbour_correlation(block)) / (1.02 - far))
+    far = np.mean([_correlation(block, round(lag)) for lag in lags])
+    return float((1.02 - _correlation(block)) / (1.02 - far))
 
 
 def _filters_win(block: Array, prepared: Prepared, run: slice, by: float) -> bool:

@@ -75,9 +75,10 @@ def containers():
 
 def test_the_container_changes_nothing(fitted):
     frame, y = make_frame()
+    expected = small(n_steps=3).fit(frame, y)
     for other in containers():
         assert_allclose(fitted.predict_proba(other), fitted.predict_proba(frame), atol=1e-12)
-        assert_same_model(small(n_networks=5, n_steps=100).fit(other, y), fitted)
+        assert_same_model(small(n_steps=3).fit(other, y), expected)
 
 
 def test_a_row_does_not_depend_on_its_batch_or_its_time_zone(fitted):
@@ -145,15 +146,16 @@ def test_rare_and_unseen_levels_share_a_trained_fallback():
     assert proba[0] == proba[1] > 0.7
 
 
-@pytest.mark.parametrize("chosen", [[1], [-1], [False, True], np.array([1])])
-def test_integer_codes_may_be_declared(chosen):
+def test_integer_codes_may_be_declared():
     X = np.c_[np.random.default_rng(0).normal(size=300), np.arange(300) % 30]
     y = X[:, 1] % 2
-    model = small(categorical_features=chosen, n_steps=150).fit(X, y)
+    model = small(categorical_features=[1], n_steps=150).fit(X, y)
     assert model.feature_types_.tolist() == ["numeric", "categorical"]
     assert model.score(X, y) == 1
     frame = pd.DataFrame(X, columns=["a", "b"])
-    assert_same_model(small(categorical_features=["b"], n_steps=150).fit(frame, y), model)
+    expected = model.set_params(n_steps=2).fit(X, y)
+    for chosen in ["b"], [-1], [False, True], np.array([1]):
+        assert_same_model(small(categorical_features=chosen, n_steps=2).fit(frame, y), expected)
 
 
 @pytest.mark.parametrize(

@@ -207,3 +207,36 @@ def test_a_field_that_is_lost_is_named_and_its_events_still_count():
     X = pd.DataFrame({"notes": notes})
     with pytest.warns(UserWarning, match="'notes' of X has values that hardly ever recur"):
         assert small().fit(X, y).score(X, y) == 1
+
+
+def test_a_field_whose_levels_are_all_unseen_is_named(fitted):
+    X = make_histories()[0].dropna()
+    with pytest.warns(UserWarning, match="'step' of X is 100% unseen levels, such as 'Anruf'"):
+        fitted.predict(X.assign(step=[["Anruf"] * len(own) for own in X["step"]]))
+
+
+def test_a_number_is_compared_with_others_that_measure_the_same():
+    rng, units = np.random.default_rng(0), {"pH": 0.01, "pulse": 1, "platelets": 1000}
+    tests = [rng.permutation(list(units)).tolist() for _ in range(200)]
+    z = pd.DataFrame(rng.normal(size=(200, 3)), columns=list(units))
+    values = [[units[t] * (9 + z.at[i, t]) for t in own] for i, own in enumerate(tests)]
+    X, y = pd.DataFrame({"test": tests, "value": values}), z["pH"] > 0
+    for kind in "events", "linear":
+        model = small(n_networks=1, n_steps=150, kinds=[kind]).fit(X[:150], y[:150])
+        assert model.score(X[150:], y[150:]) > 0.85, kind
+
+
+def test_a_stream_in_time_order_learns_the_weekday_of_events():
+    hours = np.datetime64("2024-01-01T00") + np.arange(14 * 24 * 2).astype("m8[h]") // 2
+    X = pd.DataFrame({"at": [[hour - 1, hour] for hour in hours.astype("M8[s]")]})
+    y, model = pd.DatetimeIndex(hours.astype("M8[s]")).day_of_week >= 5, small(n_networks=1)
+    model.partial_fit(X[:20], y[:20], classes=[False, True])  # one Monday
+    for _ in range(8):
+        model.partial_fit(X, y)
+    assert model.score(X, y) > 0.95
+
+
+def test_a_stream_names_a_sequence_that_is_empty_in_its_first_batch():
+    X, y = make_histories()
+    with pytest.warns(UserWarning, match="'refunds' of X is blank in the first batch"):
+        quick().partial_fit(X.assign(refunds=[[]] * len(y)), y, classes=[False, True])

@@ -84,8 +84,8 @@ def test_a_column_that_never_varied_has_no_effect(then, now):
 
 def test_long_decimals_are_distinct_levels_and_groups():
     codes = [Decimal(10**17 + int(k)) for k in N % 4]
-    X = pd.DataFrame({"code": codes})
-    assert small(categorical_features=[0]).fit(X, Y).score(X, Y) == 1
+    for X in pd.DataFrame({"code": codes}), pd.DataFrame({"code": [c / 10 for c in codes]}):
+        assert small(categorical_features=[0]).fit(X, Y).score(X, Y) == 1
     X = beside_a_number(N)
     assert_same_model(quick().fit(X, Y, groups=codes), quick().fit(X, Y, groups=10**17 + N % 4))
 
@@ -140,6 +140,8 @@ def test_iso_strings_are_dates(form):
         ("1h{}m", "numbers as strings"),
         ("{}°12′N", "hardly ever recur"),  # noqa: RUF001
         ("{}/100 (est.)", "hardly ever recur"),
+        ("[{}, 2.5]", "lists as strings.*Parquet"),
+        ("['call', 'order', 'item {}']", "lists as strings.*Parquet"),
     ],
 )
 def test_a_lost_column_that_is_no_plain_id_is_named(form, message):

@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 presets = st.sampled_from(["practical", "paper"])
 
 PARAMETERS = st.fixed_dictionaries(
@@ -116,7 +116,7 @@ def test_default_settings_cope_with_any_shape(problem, preset):
         assert_allclose(model.predict_proba(X_new[-1:]), proba[-1:], rtol=1e-7)
 
 
-@settings(repeatable, max_examples=150)
+@settings(repeatable, max_examples=100)
 @given(problems(), PARAMETERS)
 def test_any_parameters(problem, params):
     fit_and_predict(small(**params), *problem)

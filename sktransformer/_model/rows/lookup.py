@@ -31,7 +31,8 @@ def multipliers(n_columns: int, subsets: list[tuple[int, ...]]) -> Array:
 
 def keys_of(table: Array, factors: Array) -> Array:
     """(n, subsets). The sums wrap around at 64 bits."""
-    coarse = np.floor(table.astype(np.float64) * RESOLUTION + SHIFT).clip(-LARGEST, LARGEST)
+    with np.errstate(over="ignore"):
+        coarse = np.floor(table.astype(np.float64) * RESOLUTION + SHIFT).clip(-LARGEST, LARGEST)
     return np.where(np.isnan(coarse), GAP, coarse).astype(np.int64) @ factors[:-1] + factors[-1]
 
 
