@@ -211,7 +211,7 @@ def _is_sequence_type(kind: type) -> bool:
 def _as_list(cell: Any, name: str) -> list:
     if isinstance(cell, np.ndarray) and cell.dtype.kind not in "mM" and cell.ndim:
         return cell.tolist()  # of times, it would make integers
-    if is_missing(cell) or (_is_sequence_type(type(cell)) and getattr(cell, "ndim", 1)):
+    if is_missing(cell) or (_is_sequence_type(type(cell)) and getattr(cell, "ndim", 1) > 0):
         return [] if is_missing(cell) else list(cell)
     raise ValueError(
         f"{name} holds sequences, but one cell is {cell!r:.40}. Give a list in every cell, or None "

@@ -15,6 +15,7 @@ from numpy import ndarray as Array
 from .._checks import is_missing
 
 FALLBACK = 0  # the code of rare and unseen levels; the others count from 1
+_NUMBERS: Any = Real | Decimal | np.bool_
 _ZERO_DECIMAL = re.compile(r"(?<=\d)\.0\b(?!\.)")
 
 
@@ -24,7 +25,7 @@ def level_name(cell: Any) -> str:
         return ""
     if isinstance(cell, str):
         return f"={cell}"
-    if isinstance(cell, Real | Decimal | np.bool_):
+    if isinstance(cell, _NUMBERS):
         if abs(cell) != math.inf and cell == int(cell):
             return f"#{int(cell)}"
         if isinstance(cell, Decimal) and cell not in (float(cell), Decimal(repr(float(cell)))):
