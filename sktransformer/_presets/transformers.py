@@ -164,4 +164,7 @@ def events(p: Profile) -> TransformerRecipe:
     """Attention among a history's events. Their timing is in their values, not in positions."""
     deep = p.mean_length <= 32  # a second layer, where rows are short enough to afford it
     base = _base(p, readout="max", n_layers=1 + deep, positional=False, encoding="bins", n_bins=4)
-    return replace(base, learning_rate=0.01, weight_decay=0.3 * p.scarcity**2, stops=True)
+    recipe = replace(base, learning_rate=0.01, weight_decay=0.3 * p.scarcity**2, stops=True)
+    if p.n_rows < 2000:
+        return recipe
+    return replace(recipe, batch_size=64, n_steps=base.n_steps // 2, weight_decay=p.scarcity**2)
