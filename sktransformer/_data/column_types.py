@@ -28,7 +28,8 @@ _SIGN = r"([^\w\s]{1,2}|[a-z]{1,2}\$|(?-i:[A-Z]{3}) |[a-z]{2,3}\. ?|(rs|kr) )"
 _AMOUNT = r"[-+]?[\d.,]*\d([\d.,'\s]*|e[-+]?\d+)(\s?[^\d\s]{1,5}| [^\d\s]{1,9}\d?)?"
 _DURATION = r"(\d+ ?(d|h|m|s|hrs?|mins?|secs?|days?|hours?|ft|in)[ ,]*){1,4}"
 _NUMBER = re.compile(rf"{_SIGN}?\s?{_AMOUNT}|{_DURATION}", re.I)
-_MONTH = r"(\d\d?|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = rf"(\d\d?|{_NAME})"
 _DAY = (
     rf"\d{{4}}[-/. ]{_MONTH}[-/. ]\d\d?|\d\d?[-/. ]{_MONTH}[-/. ](\d\d){{1,2}}"
     rf"|{_MONTH} \d\d?(, \d{{4}}| \d{{4}}|(?= \d\d:))"
@@ -36,16 +37,13 @@ _DAY = (
 )
 _DATE = re.compile(rf"([a-z]+,? )?({_DAY})([T :,][-+\d:.,Z ]*([a-z]{{2,4}})?)?", re.I)
 _LIST = re.compile(r"\[(.*[,\s].*|[-\d'\"].*|)\]", re.S)
-_ID = re.compile(r"[\da-f-]+|#?\d+|[^\W\d]+ ?[\w@.#:/-]*", re.I)  # a hash, a name, or "order 17"
+# A hash, a name, or "order 17"; but not "March 2020" or "EUR9.50".
+_ID = re.compile(rf"(?!{_NAME}\W?\d|.*\d\.\d+$)([\da-f-]{{8,}}|#?\d+|[^\W\d]+ ?[\w@.#:/-]*)", re.I)
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\S+")  # some scripts have no spaces
 _FIRST_BATCH = (
     "in the first batch, so partial_fit will always ignore it. If it matters, start with a batch "
     "that shows its usual values several times; else drop it."
 )
-
-# A column's `Cells.sort` is refined here. It may become "text", "ignored", or "labels": a category
-# of whose rare levels the user needs no further warning.
-_LEVELLED = "string", "category", "labels"
 
 
 class Needs(NamedTuple):
@@ -76,17 +74,20 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
         sort = "text" if j in text else own.sort
         sort = "category" if j in codes and sort != "sequence" else sort
         sorts.append(_sort_of_blank(own, settings, needs.is_whole) if sort == "blank" else sort)
-        hashes.append(mix(hash_rows(Sequences.of_table(_identity(own, sort))) + np.uint64(j)))
+        hashes.append(mix(hash_rows(Sequences.of_table(_identity(own, sort)[:, None])) + j))
     if set(sorts) <= {"number", "blank"}:  # read as an array is
         return []
 
     n_rows, suspects = len(np.unique(sum(hashes))), set()
-    for j in (j for j, sort in enumerate(sorts) if sort in _LEVELLED and j not in codes):
+    for j in (
+        j for j, sort in enumerate(sorts) if sort in ("string", "category") and j not in codes
+    ):
         sort = _sort_of_strings(cells[j], sorts[j], copies, n_rows)
         sorts[j] = "labels" if sort == "text" and settings.text_features is not None else sort
         # A column may be an id if it has a level for nearly every distinct row ...
         least = max(0.9 * n_rows, (FEW_LEVELS + 1) * (not needs.is_whole))
-        suspects |= {j} if sorts[j] in _LEVELLED and len(cells[j].levels[0]) >= least else set()
+        if sorts[j] not in ("text", "ignored") and len(cells[j].levels[0]) >= least:
+            suspects.add(j)
     # ... and is one if its levels are seen once, or other columns tell the same rows apart.
     n_others = len(np.unique(sum(own for j, own in enumerate(hashes) if j not in suspects)))
     are_told_apart = max(n_rows / 2, FEW_LEVELS) < n_others and len(table) < ID_REPEATS * n_rows
@@ -109,12 +110,12 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
 
 
 def _identity(cells: Cells, sort: str) -> Array:
-    """(n, 1) numbers that are equal where the cells are. Events are not compared."""
+    """Numbers that are equal where the cells are. Events are not compared."""
     if sort in ("sequence", "blank"):
-        return np.zeros((len(cells.column), 1))
+        return np.zeros(len(cells.column))
     if sort == "time":
-        return cells.clock_seconds(cells.zone)[:, None]
-    return (cells.numbers() if sort == "number" else cells.levels[1])[:, None]
+        return cells.clock_seconds(cells.zone)
+    return cells.numbers() if sort == "number" else cells.levels[1]
 
 
 def _sort_of_blank(cells: Cells, settings: Settings, is_whole: bool) -> str:
@@ -129,7 +130,7 @@ def _sort_of_blank(cells: Cells, settings: Settings, is_whole: bool) -> str:
 
 
 def _sort_of_strings(cells: Cells, sort: str, copies: Array, n_rows: int) -> str:
-    """They may be sentences; or dates, lists or numbers that were left unparsed."""
+    """It may become "text", "ignored", or "labels": a category that needs no further warning."""
     names, places = cells.levels
     distinct = [name[1:].strip() for name in names if name]
     if len(distinct) <= FEW_LEVELS:
@@ -146,7 +147,7 @@ def _sort_of_strings(cells: Cells, sort: str, copies: Array, n_rows: int) -> str
         return "ignored"
     if lists:
         warn(
-            f"{cells.name} holds lists as strings, such as {lists[0]!r:.40}, which are not read "
+            f"{cells.name} holds lists as strings, such as {lists[0][:40]!r}, which are not read "
             "as events. CSV loses lists: save the frame as Parquet, or save the events as rows."
         )
     elif numbers:
@@ -189,7 +190,7 @@ def _column(cells: Cells, sort: str, copies: Array, needs: Needs) -> Column:
                 warn(f"{cells.name} looks like an id {_FIRST_BATCH}")
             elif np.mean([not _ID.fullmatch(level) for level in given[:500]]) > 0.5:
                 warn(
-                    f"{cells.name} has values that hardly ever recur, such as {given[0]!r:.40}, "
+                    f"{cells.name} has values that hardly ever recur, such as {given[0][:40]!r}, "
                     "and is ignored. If it holds numbers or dates, convert it; if words, make it "
                     "a column in text_features; else drop it."
                 )

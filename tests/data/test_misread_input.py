@@ -140,6 +140,9 @@ def test_iso_strings_are_dates(form):
         ("1h{}m", "numbers as strings"),
         ("{}°12′N", "hardly ever recur"),  # noqa: RUF001
         ("{}/100 (est.)", "hardly ever recur"),
+        ("March 19{:02}", "hardly ever recur"),
+        ("EUR{}.50", "hardly ever recur"),
+        ("{}-99", "hardly ever recur"),
         ("[{}, 2.5]", "lists as strings.*Parquet"),
         ("['call', 'order', 'item {}']", "lists as strings.*Parquet"),
     ],
