@@ -1,8 +1,8 @@
 """How time and memory grow with cores and data, and what starting up and predicting cost.
 
-    python examples/benchmarks/scaling.py                   # every part
-    python examples/benchmarks/scaling.py jobs serving      # these parts
-    python examples/benchmarks/scaling.py --report          # Markdown tables, from the CSV
+    python -m benchmarks.scaling                   # every part
+    python -m benchmarks.scaling jobs serving      # these parts
+    python -m benchmarks.scaling --report          # Markdown tables, from the CSV
 
 Times are wall-clock, so run this on an idle machine with two cores or more. Settings that differ
 from the defaults are recorded with each result. Memory is read from /proc, and so needs Linux.
@@ -13,10 +13,10 @@ import csv
 import itertools
 from pathlib import Path
 
-from machine import processor, versions
-from markdown_table import markdown_table
-from result_log import ResultLog
-from scaling_parts import PARTS, Sizes, warm_up
+from .machine import processor, versions
+from .markdown_table import markdown_table
+from .result_log import ResultLog
+from .scaling_parts import PARTS, Sizes, warm_up
 
 RESULTS = Path(__file__).resolve().parent / "results" / "scaling.csv"
 

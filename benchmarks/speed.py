@@ -1,8 +1,8 @@
 """A training step and prediction in sktransformer, PyTorch and JAX, on one core.
 
-    python examples/benchmarks/speed.py                 # everything; writes the CSV and the plot
-    python examples/benchmarks/speed.py --shapes 8x8 --libraries numba jax --results /tmp/speed.csv
-    python examples/benchmarks/speed.py --report        # Markdown tables and the plot, from the CSV
+    python -m benchmarks.speed                 # everything; writes the CSV and the plot
+    python -m benchmarks.speed --shapes 8x8 --libraries numba jax --results /tmp/speed.csv
+    python -m benchmarks.speed --report        # Markdown tables and the plot, from the CSV
 
 All libraries get the same 8 networks, weights and batches, in float32, and must agree on the losses
 of the first steps and on the predictions.
@@ -11,6 +11,9 @@ of the first steps and on the predictions.
          AdamW and the projection. Width 32, 4 heads, 2 layers, d_ff 64, 10 classes.
 "table"  The same for the defaults' first network on 5,000 rows of 16 columns, in batches of 128.
 "paper"  A full-batch step of the paper preset on the 1,347 training rows of digits, with hard-max.
+
+"fit" is the NumPy engine through the public `fit`, on the same architecture: a whole fit of 600
+steps, with its reading, sampling and held-out checks, divided by its steps.
 
 Prediction is the mixture's output for 8,192 tokens. PyTorch and JAX each try several set-ups and
 enter their quickest; torch.compile gets PyTorch's. A time is the least processor time of the
@@ -26,16 +29,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from machine import processor, versions
-from result_log import ResultLog
+from .machine import processor, versions
+from .result_log import ResultLog
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results" / "speed.csv"
-PLOT = HERE.parents[1] / "doc" / "images" / "speed.png"
+PLOT = HERE.parent / "doc" / "images" / "speed.png"
 SHAPES = ["8x8", "32x12", "64x4", "table", "paper"]
 ATTENTIONS = ["hardmax", "softmax"]
 TASKS = ["train", "predict"]
-LIBRARIES = ["numba", "numpy", "torch", "torch.compile", "jax"]
+LIBRARIES = ["numba", "numpy", "fit", "torch", "torch.compile", "jax"]
 
 
 def confine(cache):
@@ -53,12 +56,13 @@ def confine(cache):
 
 
 def measure(options):
-    from speed_cases import make_case
-    from speed_contest import contest, matrix_product_peaks
+    from .speed_cases import make_case
+    from .speed_contest import contest, matrix_product_peaks
 
     log = ResultLog(options.results, key=("machine", "task", "attention", "shape", "library"))
-    machine = f"{processor()}; {versions('numpy', 'numba', 'torch', 'jax')}"
-    peaks = matrix_product_peaks()
+    peers = [name for name in ("torch", "jax") if any(name in own for own in options.libraries)]
+    machine = f"{processor()}; {versions('numpy', 'numba', *peers)}"
+    peaks = matrix_product_peaks(peers)
     print(machine)
     print("Matrix product, GFLOP/s:", ", ".join(f"{name} {x:.0f}" for name, x in peaks.items()))
     for attention, shape in itertools.product(options.attentions, options.shapes):
@@ -103,7 +107,7 @@ def main():
         confine(options.cache)
         measure(options)
 
-    from speed_report import report
+    from .speed_report import report
 
     is_official = options.results.resolve() == RESULTS
     report(options.results, PLOT if is_official else options.results.with_suffix(".png"))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import data_sets
 import numpy as np
 
 from sktransformer import OverparamTransformerClassifier
@@ -13,14 +12,14 @@ from sktransformer._data.examples import Examples
 from sktransformer._data.preparation import Given, Request, prepare
 from sktransformer._data.targets import classification_task
 from sktransformer._model.losses import Softmax
-from sktransformer._model.transformer.architecture import Architecture
 from sktransformer._model.transformer.encoding import encode
 from sktransformer._model.transformer.layers import wire
-from sktransformer._model.transformer.weights import multiply_adds, n_weights, shapes
-from sktransformer._presets.recipes import make_recipes
+from sktransformer._model.transformer.weights import multiply_adds, shapes
+from sktransformer._presets.recipes import make_recipes, needs_of
 from sktransformer._settings import Settings
-from sktransformer._solvers.adam import WARM_UP
-from sktransformer._solvers.problem import Recipe
+from sktransformer._solvers.adam import WARM_UP, TransformerRecipe
+
+from . import suites
 
 N_NETWORKS = 8
 BATCH_SIZE = 32
@@ -34,13 +33,17 @@ class Task(NamedTuple):
 
     run: Callable
     start: Callable = lambda: None
+    scale: float = 1.0  # multiplies its time
 
 
 @dataclass(frozen=True)
 class Case:
     """A repetition takes `recipe.n_steps` steps from the same start, in every library."""
 
-    recipe: Recipe
+    classifier: OverparamTransformerClassifier
+    X: np.ndarray
+    y: np.ndarray
+    recipe: TransformerRecipe
     examples: Examples
     beta: float
     batches: np.ndarray | None  # (K, steps, batch) row numbers; None for full-batch "pgd"
@@ -62,7 +65,7 @@ class Case:
         return Softmax(N_CLASSES).temperature
 
     def networks(self):
-        return [self.recipe.start(k) for k in range(N_NETWORKS)]
+        return [self.recipe.untrained(k).materialised() for k in range(N_NETWORKS)]
 
     def flat_weights(self):
         """(K, P)."""
@@ -80,7 +83,7 @@ class Case:
 
     def features(self):
         """(n, l, F) for the peers, who are spared the work of encoding."""
-        a, rows = self.architecture, self.examples.rows.take(slice(None))
+        a, rows = self.architecture, self.examples.rows.main.take(slice(None))
         return encode(a, self.recipe.tables, rows).features.reshape(-1, a.n_tokens, a.n_features)
 
     def chunks_to_predict(self):
@@ -126,58 +129,38 @@ def _adam_case(n_tokens, token_dim, attention):
     X = rng.standard_normal((2048, n_tokens, token_dim), np.float32)
     y = (X.mean(axis=1) @ rng.standard_normal((token_dim, N_CLASSES))).argmax(axis=1)
     y[:N_CLASSES] = range(N_CLASSES)
-    architecture = Architecture(
-        kind="benchmark",
-        encoding="linear",
-        attention=attention,
-        readout="mean",
-        layer_norm=True,
-        n_layers=2,
-        n_heads=4,
-        d_model=32,
-        d_key=8,
-        d_ff=64,
-        d_readout=64,
-        n_outputs=N_CLASSES,
-        n_channels=token_dim,
-        n_tokens=n_tokens,
-    )
-    recipe = Recipe(
-        architecture,
-        tables={},
-        init_scale=1.0,
-        radius=0.5 * math.sqrt(n_weights(architecture)),
-        n_steps=max(256 // n_tokens, 4),
-        learning_rate=0.006,
-        batch_size=BATCH_SIZE,
-        weight_decay=0.1,
-    )
-    batches = rng.integers(len(y), size=(N_NETWORKS, recipe.n_steps, BATCH_SIZE))
-    return Case(recipe, _prepare(X, y).data.train, 2 * math.log(len(y)), batches)
+    settings = {"encoding": "linear", "attention": attention, "readout": "mean", "layer_norm": True}
+    settings |= {"n_layers": 2, "n_heads": 4, "d_model": 32, "d_key": 8, "d_ff": 64}
+    settings |= {"d_readout": 64, "learning_rate": 0.006, "batch_size": BATCH_SIZE}
+    settings |= {"kinds": ["set"]}  # which does not group tokens
+    return _case(X, y, n_steps=max(256 // n_tokens, 4), **settings)
 
 
 def _table_case(attention):
     """The network that the defaults try first on a table of 5,000 rows and 16 columns."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((5000, 16), np.float32)
-    prepared = _prepare(X, (X @ rng.standard_normal((16, N_CLASSES))).argmax(axis=1))
-    classifier = OverparamTransformerClassifier(attention=attention, n_steps=8)
-    recipe = make_recipes(Settings.of(classifier), prepared)[0]
-    batches = rng.integers(len(X), size=(N_NETWORKS, recipe.n_steps, recipe.batch_size))
-    return Case(recipe, prepared.data.train, 2 * math.log(len(X)), batches)
+    y = (X @ rng.standard_normal((16, N_CLASSES))).argmax(axis=1)
+    return _case(X, y, attention=attention, n_steps=8, kinds=["columns"])
 
 
 def _paper_case(attention):
     """A fixed, short step: none is refused, and no network loses its weight and is skipped."""
-    digits = data_sets.load("digits", None)
-    prepared = _prepare(digits.X_train, digits.y_train)
-    classifier = OverparamTransformerClassifier(
-        N_NETWORKS, preset="paper", attention=attention, n_steps=3, learning_rate=0.05, radius=30
+    digits = suites.load(None, "digits")
+    settings = {"preset": "paper", "n_steps": 3, "learning_rate": 0.05, "radius": 30}
+    return _case(digits.X_train, digits.y_train, attention=attention, **settings)
+
+
+def _case(X, y, **parameters):
+    model = OverparamTransformerClassifier(
+        N_NETWORKS, early_stopping=False, random_state=0, **parameters
     )
-    (recipe,) = make_recipes(Settings.of(classifier), prepared)
-    return Case(recipe, prepared.data.train, math.log(len(digits.y_train)), None)
-
-
-def _prepare(X, y):
-    settings, task = Settings.of(OverparamTransformerClassifier()), classification_task(y, len(y))
-    return prepare(Request(settings, Given(X, y), Given(), "", lambda *_: task, None))
+    settings, given = Settings.of(model), Given(X, y)
+    needs = needs_of(settings, is_whole=True)
+    prepared = prepare(Request(settings, given, Given(), "", classification_task, None, needs))
+    recipe, examples = make_recipes(settings, prepared)[0], prepared.data.train
+    if settings.solver == "pgd":
+        return Case(model, X, y, recipe, examples, math.log(len(y)), None)
+    shape = N_NETWORKS, recipe.n_steps, recipe.batch_size
+    batches = np.random.default_rng(0).integers(len(y), size=shape)
+    return Case(model, X, y, recipe, examples, 2 * math.log(len(y)), batches)

@@ -3,15 +3,12 @@
 import math
 import time
 from functools import partial
+from importlib import import_module
 
-import jax
 import numpy as np
-import speed_jax
-import speed_ours
-import speed_torch
-import torch
-from speed_cases import Task
-from torch._dynamo.exc import BackendCompilerFailed
+
+from . import speed_ours
+from .speed_cases import Task
 
 CHECKED_STEPS = 3
 TOLERANCE = 5e-5  # rounding gives about 1e-7; a step that is 10% too long gives 2e-4 or more
@@ -39,7 +36,13 @@ def contest(case, task, libraries, repeats):
     for engine in ("numba", "numpy"):
         if engine in libraries:
             enter(engine, speed_ours, [engine])
+    if "fit" in libraries and task == "train" and case.batches is not None:
+        chosen["fit"] = "numpy", speed_ours.fit(case)
     if {"torch", "torch.compile"} & set(libraries):
+        from torch._dynamo.exc import BackendCompilerFailed
+
+        from . import speed_torch
+
         enter("torch", speed_torch, speed_torch.setups(case))
     if "torch.compile" in libraries:
         try:
@@ -47,6 +50,8 @@ def contest(case, task, libraries, repeats):
         except BackendCompilerFailed as error:
             print(f"  torch.compile does not run here: {str(error).splitlines()[0]}")
     if "jax" in libraries:
+        from . import speed_jax
+
         enter("jax", speed_jax, speed_jax.setups(case))
 
     seconds = best_times({library: timed for library, (_, timed) in chosen.items()}, repeats)
@@ -62,18 +67,17 @@ def best_times(tasks, repeats):
             state = task.start()
             started = time.process_time()
             task.run(state)
-            best[name] = min(best[name], time.process_time() - started)
+            best[name] = min(best[name], (time.process_time() - started) * task.scale)
     return best
 
 
-def matrix_product_peaks(size=1024):
+def matrix_product_peaks(peers, size=1024):
     """Each library's GFLOP/s in a large float32 product."""
     x, y = np.random.default_rng(0).standard_normal((2, size, size), np.float32)
-    products = {
-        "numpy": partial(np.matmul, x, y),
-        "torch": partial(torch.matmul, torch.tensor(x), torch.tensor(y)),
-        "jax": partial(jax.numpy.matmul, jax.numpy.array(x), jax.numpy.array(y)),
-    }
+    products = {"numpy": partial(np.matmul, x, y)}
+    for name in peers:
+        library = import_module("jax.numpy" if name == "jax" else name)
+        products[name] = partial(library.matmul, library.asarray(x), library.asarray(y))
     tasks = {name: Task(lambda _, f=f: np.asarray(f())) for name, f in products.items()}
     return {name: 2e-9 * size**3 / seconds for name, seconds in best_times(tasks, 10).items()}
 

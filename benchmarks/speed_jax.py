@@ -8,12 +8,13 @@ import jax
 import numpy as np
 from jax import lax
 from jax import numpy as jnp
-from speed_cases import Task
 
 from sktransformer._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
 from sktransformer._model.transformer.layers import wire
 from sktransformer._solvers.optimiser import MAX_GRADIENT_NORM
 from sktransformer._solvers.projections import onto_sub_simplex
+
+from .speed_cases import Task
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -1,7 +1,7 @@
 """sktransformer's side of the speed benchmark: the code that `fit` and `predict` run."""
 
 import numpy as np
-from speed_cases import N_CLASSES, N_NETWORKS, Task
+from sklearn.base import clone
 
 from sktransformer import _engines
 from sktransformer._data.examples import Data
@@ -13,10 +13,25 @@ from sktransformer._solvers.optimiser import Feeder, Optimiser
 from sktransformer._solvers.pgd import Descent, Iterate
 from sktransformer._solvers.problem import Objective, Problem
 
+from .speed_cases import N_CLASSES, N_NETWORKS, Task
+
+FIT_STEPS = 600
+
 
 def train(case, engine):
     """The task returns the losses before each step: (steps, K), or (steps, 1) under "pgd"."""
     return _pgd(case, engine) if case.batches is None else _adam(case, engine)
+
+
+def fit(case):
+    """One network, so its time is scaled to that of the others' networks and steps."""
+    model = clone(case.classifier).set_params(n_networks=1, n_steps=FIT_STEPS, engine="numpy")
+
+    def run(_):
+        assert model.fit(case.X, case.y).n_iter_ == FIT_STEPS
+        assert model._fitted.mixture.networks[0].architecture == case.architecture
+
+    return Task(run, scale=N_NETWORKS * case.recipe.n_steps / FIT_STEPS)
 
 
 def predict(case, engine):

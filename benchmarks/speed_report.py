@@ -3,19 +3,21 @@
 import csv
 from statistics import geometric_mean
 
-from markdown_table import markdown_table
 from matplotlib.figure import Figure
 
-OURS = {"numba": 'engine="numba"', "numpy": 'engine="numpy"'}
+from .markdown_table import markdown_table
+
+OURS = {"numba": 'engine="numba"', "numpy": 'engine="numpy"', "fit": "the same, through fit"}
 PEERS = {"torch": "PyTorch", "torch.compile": "torch.compile", "jax": "JAX"}
 LIBRARIES = OURS | PEERS
-COLOURS = dict(zip(LIBRARIES, ["#08519c", "#6baed6", "#fdae6b", "#e6550d", "#969696"], strict=True))
+COLOURS = ["#08519c", "#6baed6", "#c6dbef", "#fdae6b", "#e6550d", "#969696"]
 TASKS = {"train": "Training step", "predict": "Prediction"}
 ATTENTIONS = {"hardmax": "hard-max", "softmax": "softmax"}
 # Each heading's engine, and the peers of which the fastest counts.
 RATIOS = {
     "numba against the fastest peer": ("numba", list(PEERS)),
     "numpy against PyTorch": ("numpy", ["torch"]),
+    "through fit, against PyTorch": ("fit", ["torch"]),
 }
 
 
@@ -91,7 +93,7 @@ def _plot(runs, path):
             for number, (library, name) in enumerate(LIBRARIES.items()):
                 if row := entries.get(library):
                     x = place - 0.4 + (number + 0.5) * width
-                    legend[name] = axes.bar(x, float(row["gflops"]), width, color=COLOURS[library])
+                    legend[name] = axes.bar(x, float(row["gflops"]), width, color=COLOURS[number])
                     peak = max(peak, float(row["peak_gflops"]))
         legend["matrix-product peak"] = axes.axhline(peak, color="black", linestyle=":")
         axes.set_xticks(range(len(cases)), [_label(*case, "\n") for case in cases])

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from speed_cases import N_NETWORKS, Task
 from torch.nn import functional
 
 from sktransformer._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
 from sktransformer._model.transformer.layers import wire
 from sktransformer._solvers.optimiser import MAX_GRADIENT_NORM
 from sktransformer._solvers.projections import onto_sub_simplex
+
+from .speed_cases import N_NETWORKS, Task
 
 torch.set_num_threads(1)
 
