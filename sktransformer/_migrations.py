@@ -17,12 +17,9 @@ def _record(name: str, **fields: Any) -> Plain:
 
 def _from_format_1(saved: Plain) -> Plain:
     """Its categories were one-hot, and its folds cannot be told from a row alone."""
-    added: Plain = {
-        "structure": "auto",
-        "channels_first": False,
-        "categorical_features": "from_dtype",
-    }
-    saved = added | {"text_features": "auto", "text_embedder": None, "max_time": None} | saved
+    added: Plain = {"structure": "auto", "channels_first": False, "max_time": None}
+    added |= {"categorical_features": "from_dtype", "text_features": "auto", "text_embedder": None}
+    saved = added | saved
     if not (state := saved.get("_state")):
         return saved
     layout = dict(state["layout"])
@@ -32,12 +29,9 @@ def _from_format_1(saved: Plain) -> Plain:
         _record("column", **one_hot, levels=levels[j]) if j in levels else _record("column")
         for j in range(layout["n_tokens"] if levels else 0)
     ]
-    transform = _record(
-        "transform",
-        layout=_record("layout", **layout, columns=columns),
-        names=list(saved.get("feature_names_in_", [])) or None,
-        scaling=state["scaling"] and _record("scaling", **state["scaling"]),
-    )
+    layout, names = _record("layout", **layout, columns=columns), saved.get("feature_names_in_", [])
+    scaling = state["scaling"] and _record("scaling", **state["scaling"])
+    transform = _record("transform", layout=layout, names=list(names) or None, scaling=scaling)
     whole = [
         _record("network", **n | {"architecture": _record("architecture", **n["architecture"])})
         for n in state["networks"]
@@ -62,8 +56,7 @@ def _from_format_1(saved: Plain) -> Plain:
 def _from_format_2(saved: Plain) -> Plain:
     """It had one record for every family of member, and no views."""
     added: Plain = {"kinds": "auto", "store_rows": True, "time_feature": "auto"}
-    added |= {"init": "auto", "oob_score": False}
-    saved = added | saved
+    saved = added | {"init": "auto", "oob_score": False} | saved
     if not (model := saved.get("_state")):
         return saved
     transform = dict(model["transform"])
@@ -73,18 +66,13 @@ def _from_format_2(saved: Plain) -> Plain:
     if text := transform.pop("text", None):
         transform["expansions"] = [_text_columns(text, layout["columns"])]
     # Which fold each network held out was not saved, so none can be judged again.
-    origin = model["origin"] | {
-        "cuts": None,
-        "settings": model["origin"]["settings"] | {"store_rows": True},
-    }
-    model = model | {
-        "transform": transform,
-        "origin": origin | {"temperature": 1.0 if model["task"]["record"] == "quantities" else 2.0},
-        "mixture": model["mixture"] | {"networks": _members(model["mixture"]["networks"], view)},
-    }
-    if model["task"]["record"] == "quantities":
-        name = "squared_error" if model["task"]["quantile"] is None else "quantile"
-        model["task"] = model["task"] | {"loss_name": name}
+    origin, task = model["origin"] | {"cuts": None, "temperature": 2.0}, dict(model["task"])
+    origin["settings"] = origin["settings"] | {"store_rows": True}
+    if task["record"] == "quantities":
+        task["loss_name"] = "squared_error" if task["quantile"] is None else "quantile"
+        origin["temperature"] = 1.0
+    mixture = model["mixture"] | {"networks": _members(model["mixture"]["networks"], view)}
+    model = model | {"transform": transform, "origin": origin, "task": task, "mixture": mixture}
     if stream := model.get("stream"):
         recipes = [_with_kind(recipe, view) for recipe in stream["recipes"]]
         for recipe in recipes:
@@ -122,17 +110,10 @@ def _member(network: Plain) -> Plain:
     a, start = network["architecture"], network.pop("initial_weights")
     if a["d_readout"]:
         return network | {"record": "transformer", "start": start}
-    tables = dict(network["tables"])
-    return _record(
-        "frozen",
-        kind=network["kind"],
-        view=network["view"],
-        encoding=a["encoding"],
-        length=None if a["readout"] == "mean" else a["group"],
-        link=tables.pop("link"),
-        tables=tables,
-        readout=network["weights"].reshape(-1, a["n_outputs"]),
-    )
+    own = {name: network[name] for name in ("kind", "view")} | {"encoding": a["encoding"]}
+    tables, length = dict(network["tables"]), None if a["readout"] == "mean" else a["group"]
+    link, readout = tables.pop("link"), network["weights"].reshape(-1, a["n_outputs"])
+    return _record("frozen", **own, length=length, link=link, tables=tables, readout=readout)
 
 
 # MIGRATIONS[v] turns a saved estimator of format v into one of format v + 1.

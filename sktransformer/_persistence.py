@@ -5,69 +5,50 @@ arrays under "_state". No class of ours is named in it, so that they are free to
 changes what it means must raise `FORMAT_VERSION`, add a step to `_migrations`, and add a fixture.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from numpy import ndarray as Array
 
-from ._data.columns import Column
-from ._data.folds import Cuts
-from ._data.histories import History
-from ._data.reading import Layout
-from ._data.scaling import Scaling
-from ._data.targets import Classes, Labels, Quantities
-from ._data.text import TextColumns
-from ._data.transform import InputTransform
-from ._fitted import FittedModel, Origin
 from ._migrations import MIGRATIONS, Plain
-from ._model.constant import Constant
-from ._model.domain import Domain
-from ._model.features.network import Frozen
 from ._model.member import Member
-from ._model.mixture import Mixture
-from ._model.rows.attention import RowAttention
-from ._model.rows.lookup import LevelAttention, Repeats
-from ._model.transformer.architecture import Architecture
-from ._model.transformer.network import Transformer
-from ._model.transformer.seeded import Seeded
-from ._solvers.adam import TransformerRecipe
-from ._solvers.augmentation import Augmentation
-from ._solvers.intervals import Errors
-from ._solvers.stream import Stream
 from .preprocessing import TextEmbedder
 
 FORMAT_VERSION = 3
 
 # A record is saved as a dict of its fields, with one of these names under "record".
-RECORDS: dict[str, type] = {
-    "architecture": Architecture,
-    "augmentation": Augmentation,
-    "classes": Classes,
-    "column": Column,
-    "constant": Constant,
-    "cuts": Cuts,
-    "domain": Domain,
-    "errors": Errors,
-    "frozen": Frozen,
-    "history": History,
-    "labels": Labels,
-    "level attention": LevelAttention,
-    "layout": Layout,
-    "mixture": Mixture,
-    "model": FittedModel,
-    "origin": Origin,
-    "quantities": Quantities,
-    "recipe": TransformerRecipe,
-    "repeats": Repeats,
-    "row attention": RowAttention,
-    "scaling": Scaling,
-    "seeded": Seeded,
-    "stream": Stream,
-    "text columns": TextColumns,
-    "transform": InputTransform,
-    "transformer": Transformer,
+_PLACES = {
+    "architecture": "_model.transformer.architecture:Architecture",
+    "augmentation": "_solvers.augmentation:Augmentation",
+    "classes": "_data.targets:Classes",
+    "column": "_data.columns:Column",
+    "constant": "_model.constant:Constant",
+    "cuts": "_data.folds:Cuts",
+    "domain": "_model.domain:Domain",
+    "errors": "_solvers.intervals:Errors",
+    "frozen": "_model.features.network:Frozen",
+    "history": "_data.histories:History",
+    "labels": "_data.targets:Labels",
+    "level attention": "_model.rows.lookup:LevelAttention",
+    "layout": "_data.reading:Layout",
+    "mixture": "_model.mixture:Mixture",
+    "model": "_fitted:FittedModel",
+    "origin": "_fitted:Origin",
+    "quantities": "_data.targets:Quantities",
+    "recipe": "_solvers.adam:TransformerRecipe",
+    "repeats": "_model.rows.lookup:Repeats",
+    "row attention": "_model.rows.attention:RowAttention",
+    "scaling": "_data.scaling:Scaling",
+    "seeded": "_model.transformer.seeded:Seeded",
+    "stream": "_solvers.stream:Stream",
+    "text columns": "_data.text:TextColumns",
+    "transform": "_data.transform:InputTransform",
+    "transformer": "_model.transformer.network:Transformer",
 }
+RECORDS = {name: resolve_name(f"{__package__}.{place}") for name, place in _PLACES.items()}
 _NAMES = {record: name for name, record in RECORDS.items()}
 
 
@@ -99,8 +80,7 @@ def load(saved: Plain) -> Plain:
     for old in range(version, FORMAT_VERSION):
         saved = MIGRATIONS[old](saved)
     if state := saved.pop("_state", None):
-        model = _from_plain(state)
-        saved["_fitted"] = model
+        model = saved["_fitted"] = _from_plain(state)
         if version < FORMAT_VERSION:  # it may lack some, or have them wrong
             saved = model.transform.public_attributes() | saved
         saved |= model.network_attributes()
@@ -130,49 +110,35 @@ def _to_plain(value: Any) -> Any:
 def _from_plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_from_plain(item) for item in value]
-    if not isinstance(value, dict) or "record" not in value:
+    if not isinstance(value, dict) or not (record := value.get("record")):
         return value
-    if value["record"] == "text embedder":
+    if record == "text embedder":
         embedder = TextEmbedder()
         embedder.__setstate__(dict(value["state"]))
         return embedder
-    if value["record"] == "members":
-        return _members_from_plain(value)
     parts = {name: _from_plain(part) for name, part in value.items() if name != "record"}
-    return RECORDS[value["record"]](**parts)
+    return [*_members(**parts)] if record == "members" else RECORDS[record](**parts)
 
 
 def _members_to_plain(members: list[Member]) -> Plain:
     """Members may be very many. Those that differ in little but a seed share one record."""
-    numbers: dict[Any, int] = {}
-    differences: dict[int, dict[str, list]] = {}
-    records, which = list[Plain](), []
-    for member in members:
+    groups: dict[Any, tuple[int, Member, list[Plain]]] = {}
+    which = np.empty(len(members), np.int32)
+    for k, member in enumerate(members):
         key, own = member.template()
-        if key not in numbers:
-            numbers[key] = len(records)
-            records.append(_to_plain(member))
-        which.append(numbers[key])
-        for name, value in own.items():
-            differences.setdefault(numbers[key], {}).setdefault(name, []).append(value)
-    return {
-        "record": "members",
-        "records": records,
-        "which": np.array(which, np.int32),
-        "differences": [
-            {name: np.array(values) for name, values in differences.get(number, {}).items()}
-            for number in range(len(records))
-        ],
-    }
+        which[k], _, owns = groups.setdefault(key, (len(groups), member, []))
+        owns.append(own)
+    records, differences = [], []
+    for _, first, owns in groups.values():
+        records.append(_to_plain(first))
+        differences.append({name: np.array([own[name] for own in owns]) for name in owns[0]})
+    return {"record": "members", "records": records, "which": which, "differences": differences}
 
 
-def _members_from_plain(saved: Plain) -> list[Member]:
-    records, members = _from_plain(saved["records"]), []
-    columns = [
-        {name: iter(v.tolist() if v.ndim == 1 else v) for name, v in differences.items()}
-        for differences in saved["differences"]
-    ]
-    for number in saved["which"].tolist():
-        own = {name: next(values) for name, values in columns[number].items()}
-        members.append(replace(records[number], **own) if own else records[number])
-    return members
+def _members(records: list[Member], which: Array, differences: list[Plain]) -> Iterator[Member]:
+    counts = [0] * len(records)
+    for number in which.tolist():
+        own = {name: values[counts[number]] for name, values in differences[number].items()}
+        own = {name: value if value.ndim else value.item() for name, value in own.items()}
+        counts[number] += 1
+        yield replace(records[number], **own) if own else records[number]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -26,6 +25,3 @@ class Constant(Member):
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         return {"readout_output_bias": self.scores * (not initial)}
-
-    def _description(self) -> dict[str, Any]:
-        return {}

@@ -60,8 +60,8 @@ class Member(ABC):
     def arrays(self, initial: bool) -> dict[str, Array]:
         """Copies of all that it has learned, or of its start, for ``network_weights``."""
 
-    @abstractmethod
-    def _description(self) -> dict[str, Any]: ...
+    def _description(self) -> dict[str, Any]:
+        return {}
 
     def describe(self) -> dict[str, Any]:
         """Its entry of ``architectures_``."""

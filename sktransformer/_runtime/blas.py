@@ -36,10 +36,8 @@ def single_threaded_blas() -> Iterator[None]:
         yield
     finally:
         with _lock:
-            _holders.discard(thread)
             _restore(own)
-            if not _holders:
-                _restore(_shared)
+            _leave({thread})
 
 
 @cache  # finding them takes milliseconds
@@ -64,11 +62,11 @@ def _restore(limits: Limits) -> None:
             _set(library, count)
 
 
-def _forget_other_threads() -> None:
-    _holders.intersection_update([threading.get_ident()])
+def _leave(threads: set[int]) -> None:
+    _holders.difference_update(threads)
     if not _holders:
         _restore(_shared)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
+if hasattr(os, "register_at_fork"):  # a child has only the thread that forked
+    os.register_at_fork(after_in_child=lambda: _leave(_holders - {threading.get_ident()}))

@@ -73,7 +73,7 @@ def test_no_writable_cache_and_two_threads_compiling_at_once(tmp_path):
 
 
 def test_a_folder_named_numba_is_not_taken_for_the_package(monkeypatch):
-    monkeypatch.setattr("sktransformer._engines.fallback._found", [])
+    monkeypatch.setattr("sktransformer._engines._found", [])
     monkeypatch.setitem(sys.modules, "numba", types.ModuleType("numba"))
     monkeypatch.delitem(sys.modules, "numba.extending", raising=False)
     assert small(n_networks=1).fit(*make_table()).engine_ == "numpy"

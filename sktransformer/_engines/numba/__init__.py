@@ -11,8 +11,8 @@ from numba.extending import overload
 
 from ..._model.losses import Loss
 from ..._model.transformer import batch, kernels, layers, weights
+from .. import attempt
 from .. import numpy as passes
-from ..fallback import attempt
 from . import allocation, dense, filters, hardmax, losses, simd, softmax, update
 from .linking import LINKED, link, prepare
 

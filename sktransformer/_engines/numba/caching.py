@@ -28,7 +28,7 @@ def cached(function: Callable, variant: str, signature: Any, options: dict[str, 
     named.__qualname__ = f"{function.__name__}_{variant}_{DIGEST}"
     with suppress(Exception):  # a fault that is not the cache's comes up again below
         folder = Path(str(njit(cache=True)(named).stats.cache_path))
-        with _one_process_at_a_time(folder), _verified(folder, named.__qualname__):
+        with _verified(folder, named.__qualname__):
             return njit(signature, cache=True, **options)(named)
     return njit(signature, **options)(named)
 
@@ -42,27 +42,19 @@ def _verified(folder: Path, name: str) -> Iterator[None]:
         contents = (entry.read_bytes() for entry in sorted(folder.glob(pattern)))
         return hashlib.sha256(b"".join(contents)).digest()
 
-    expected = seal.read_bytes() if seal.exists() else b""
-    if digest() != expected:
-        for entry in folder.glob(pattern):
-            entry.unlink()
-    try:
-        yield
-    except Exception:
-        seal.unlink(missing_ok=True)  # so that the next process writes the entries anew
-        raise
-    if (found := digest()) != expected:
-        seal.write_bytes(found)
-
-
-@contextmanager
-def _one_process_at_a_time(folder: Path) -> Iterator[None]:
-    """So that the workers of a search compile once between them. Windows has no such lock."""
     with ExitStack() as stack:
-        with suppress(ImportError, OSError):
+        with suppress(ImportError, OSError):  # Windows has no such lock
             import fcntl
 
-            handle = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, handle)
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX)  # so that a search's workers compile once in all
+        if digest() != (expected := seal.read_bytes() if seal.exists() else b""):
+            for entry in folder.glob(pattern):
+                entry.unlink()
+        try:
+            yield
+        except Exception:
+            seal.unlink(missing_ok=True)  # so that the next process writes the entries anew
+            raise
+        if (found := digest()) != expected:
+            seal.write_bytes(found)

@@ -82,12 +82,8 @@ class Frozen(Member):
         return {name: np.array(array) for name, array in arrays.items()}
 
     def _description(self) -> dict[str, Any]:
-        return {
-            "encoding": self.encoding,
-            "readout": "mean" if self.length is None else "flatten",
-            "d_model": len(self.readout) - 1,
-            "group": self.length or 1,
-        }
+        shape = {"d_model": len(self.readout) - 1, "group": self.length or 1}
+        return {"encoding": self.encoding, "readout": "flatten" if self.length else "mean"} | shape
 
 
 def apply_link(link: Array, scores: Array) -> Array:

@@ -50,7 +50,7 @@ def attend(
 
 
 def attend_backward(d_means: Array, keys: Array, values: Array, tape: Tape) -> tuple[Array, Array]:
-    """The gradients of the points from which the queries were made, and the keys."""
+    """The gradients of `attend`'s points and of its keys."""
     d_sums = np.column_stack([d_means, -(d_means * tape.means).sum(axis=1)]) / tape.totals
     d_squares = (-0.5 * d_sums) @ values.T
     d_squares *= tape.attention
