@@ -3,7 +3,6 @@
 They work on plain data alone, so that they stay valid however the classes change.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -117,4 +116,4 @@ def _member(network: Plain) -> Plain:
 
 
 # MIGRATIONS[v] turns a saved estimator of format v into one of format v + 1.
-MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1, 2: _from_format_2}
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2}

@@ -16,10 +16,8 @@ Tables = dict[str, Array]
 
 # Every entry of ``architectures_`` has these keys. These are the values of a member without layers.
 _WITHOUT_LAYERS: dict[str, Any] = dict.fromkeys(["encoding", "attention", "readout"], "none")
-_WITHOUT_LAYERS |= {"layer_norm": False, "n_tokens": 1, "group": 1}
-_WITHOUT_LAYERS |= dict.fromkeys(
-    ["n_layers", "n_heads", "d_model", "d_key", "d_ff", "d_readout"], 0
-)
+_WITHOUT_LAYERS |= dict.fromkeys(["n_layers", "n_heads", "d_model", "d_key", "d_ff"], 0)
+_WITHOUT_LAYERS |= {"d_readout": 0, "layer_norm": False, "n_tokens": 1, "group": 1}
 
 
 class Forward(Protocol):

@@ -31,7 +31,9 @@ def single_threaded_blas() -> Iterator[None]:
             _holders.add(thread)
             for library in _libraries():
                 if (count := library.num_threads or 1) > 1:
-                    (own if _is_per_thread(library) else _shared).append((library, count))
+                    layer = getattr(library, "threading_layer", "")
+                    is_per_thread = library.internal_api == "mkl" or layer == "openmp"
+                    (own if is_per_thread else _shared).append((library, count))
                     _set(library, 1)
         yield
     finally:
@@ -43,10 +45,6 @@ def single_threaded_blas() -> Iterator[None]:
 @cache  # finding them takes milliseconds
 def _libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _is_per_thread(library: Any) -> bool:
-    return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
 
 
 def _set(library: Any, count: int) -> None:

@@ -3,7 +3,6 @@
 import pickle
 import threading
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -25,14 +24,12 @@ def dask_workers(backend: Any, data: Any) -> Iterator[Callable]:
     options = {"pure": False} | backend.submit_kwargs
 
     def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
-        futures = deque(client.submit(_call_on_dask, task, name, job, **options) for job in jobs)
+        futures = [client.submit(_call_on_dask, task, name, job, **options) for job in jobs]
         try:
             with backend.retrieval_context():  # inside a worker, free its thread while waiting
-                while futures:
-                    yield futures[0].result()
-                    futures.popleft()
+                yield from (future.result() for future in futures)
         finally:
-            for future in futures:  # after an error or an interruption
+            for future in futures:
                 future.release()
 
     client.publish_dataset(pickle.dumps(data, protocol=5), name=name)

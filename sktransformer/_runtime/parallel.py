@@ -66,8 +66,6 @@ def _call(task: Callable, data: Any, progress: Progress, job: tuple) -> Any:
 
 def _within_parent_share(n_jobs: int | None, backend: Any) -> int | None:
     """Inside a joblib worker process, use no more threads than joblib allotted to it."""
-    allotted = os.environ.get("OMP_NUM_THREADS", "")
-    nested = backend.nesting_level and getattr(backend, "uses_threads", False)
-    if n_jobs is None or not nested or not allotted.isdigit():
-        return n_jobs
-    return max(min(backend.effective_n_jobs(n_jobs), int(allotted)), 1)
+    if n_jobs and backend.nesting_level and getattr(backend, "uses_threads", False):
+        return max(min(backend.effective_n_jobs(n_jobs), count_threads()), 1)
+    return n_jobs

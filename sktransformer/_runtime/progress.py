@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,7 @@ class Progress:
     def _draw(self, end: str) -> None:
         self._drawn = time.monotonic()
         done, spent = float(self._done.mean()), self._drawn - self._started
-        left = _clock(spent * (1 - done) / done) if done else "?"
-        bar = "#" * int(24 * done)
-        line = f"[{bar:.<24}] {done:4.0%}  {self._note}  {_clock(spent)} spent, {left} left"
+        left = timedelta(seconds=round(spent * (1 - done) / done)) if done else "?"
+        bar, times = "#" * int(24 * done), f"{timedelta(seconds=round(spent))} spent, {left} left"
+        line = f"[{bar:.<24}] {done:4.0%}  {self._note}  {times}"
         print(f"\r{line:<76}", end=end, file=sys.stderr, flush=True)
-
-
-def _clock(seconds: float) -> str:
-    return "{}:{:02}".format(*divmod(round(seconds), 60))

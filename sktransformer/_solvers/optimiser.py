@@ -1,6 +1,6 @@
 """Mini-batch AdamW on one network's own loss, projected onto its ball."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -66,13 +66,9 @@ class Feeder:
     """Encoded blocks of batches, whose rows are drawn in proportion to their weights."""
 
     def __init__(
-        self,
-        recipe: "TransformerRecipe",
-        examples: Examples,
-        weights: Array,
-        rng: np.random.Generator,
+        self, recipe: "TransformerRecipe", examples: Examples, weights: Array, seed: Any
     ) -> None:
-        a, self._recipe, self._rng = recipe.architecture, recipe, rng
+        a, self._recipe, self._rng = recipe.architecture, recipe, np.random.default_rng(seed)
         self._rows, self._targets = examples.rows[recipe.view], examples.targets
         self._cumulative, self._queue = np.cumsum(weights), np.empty(0, np.intp)
         self._epoch = min(int(np.count_nonzero(weights)), LONGEST_EPOCH)

@@ -79,7 +79,7 @@ class _Learner:
         self.recipe, self.objective, self.examples = recipe, job.objective, data.train
         encoder, loss = recipe.encoder, job.objective.loss
         weights = data.training_weights(data.fold_in(job.turn))
-        self.feeder = Feeder(encoder, data.train, weights, np.random.default_rng(job.seed))
+        self.feeder = Feeder(encoder, data.train, weights, job.seed)
         # The rows are in the order of their hashes, so that any run of them is a fair sample.
         most = max(min(MAX_STORED, MAX_VALUES // loss.n_outputs), CHECKED)
         self.stored = np.sort(np.roll(np.flatnonzero(weights), -job.turn * most)[:most])

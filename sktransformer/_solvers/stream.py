@@ -148,8 +148,8 @@ def update_by_adam(
     jobs, curves, threads = {}, [], objective.engine.RELEASES_GIL
     for k, n in enumerate(networks):
         if n.team in recipes and n.radius and not n.is_spare:
-            rng = np.random.default_rng([problem.seeds[k], state.n_calls])
-            jobs[k] = as_transformer(n), recipes[n.team], moments[k], n_steps[k], rng
+            seed = problem.seeds[k], state.n_calls
+            jobs[k] = as_transformer(n), recipes[n.team], moments[k], n_steps[k], seed
     task = partial(_take_steps, objective=objective, n_effective=batch.n_effective)
     with Progress() as progress, workers(batch.data, progress, settings.n_jobs, threads) as run:
         for k, (network, moments[k], curve) in zip(jobs, run(task, jobs.values()), strict=True):
@@ -170,7 +170,7 @@ def _take_steps(
     recipe: TransformerRecipe,
     moments: Array | None,
     n_taken: int,
-    rng: np.random.Generator,
+    seed: tuple[int, int],
     objective: Objective,
     n_effective: float,
 ) -> tuple[Transformer, Array, Array]:
@@ -183,7 +183,7 @@ def _take_steps(
     optimiser = Optimiser(recipe, network.initial_weights, objective)
     latest, _, sums, square_sums, _ = optimiser.state
     latest[:], sums[:], square_sums[:] = (network.weights, 0, 0) if moments is None else moments
-    optimiser.n_steps, feeder = n_taken, Feeder(recipe, data.train, data.train.weights, rng)
+    optimiser.n_steps, feeder = n_taken, Feeder(recipe, data.train, data.train.weights, seed)
     weights, age, curve = network.weights, network.n_steps, []
     for first in range(0, count, feeder.steps_per_block):
         progress.check()

@@ -51,9 +51,7 @@ def draw_winners(block: Array, n_filters: int, rng: np.random.Generator, *_: Tab
 def winners(tables: Tables, block: Array, pool: Pool) -> Array:
     """Among its rivals: how strongly each filter wins the hard-max, and how often it is last."""
     means = _pooled(tables, block, pool, 0 * tables["dilations"], 2 * BANK)
-    np.maximum(means, 0, out=means)
-    means += 1e-4
-    return np.sqrt(means, out=means)
+    return np.sqrt(np.maximum(means, 0) + 1e-4)
 
 
 def pool(series: Array, filters: Array, reads: Array, spans: Array, out: Array) -> None:

@@ -31,10 +31,7 @@ def draw(block: Array, n_features: int, rng: np.random.Generator, *_: Tables) ->
 
 
 def quantiles(tables: Tables, block: Array, *_: object) -> Array:
-    values = _raw_quantiles(tables, block)
-    values -= tables["steps"]
-    values *= tables["slopes"]
-    return np.tanh(values, out=values)
+    return np.tanh((_raw_quantiles(tables, block) - tables["steps"]) * tables["slopes"])
 
 
 def _raw_quantiles(tables: Tables, block: Array) -> Array:

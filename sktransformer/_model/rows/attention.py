@@ -5,6 +5,7 @@ The scores are minus the distances between embeddings, as in ModernNCA (Ye et al
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..transformer.network import Composite
 from ..views import Sequences
 
 SOFTENING = 1e-3  # of a squared distance, whose root has no derivative at 0
+as_keys = partial(geometry.as_keys, softening=SOFTENING)
 
 
 class Tape(NamedTuple):
@@ -26,10 +28,6 @@ class Tape(NamedTuple):
     attention: Array  # the same, before it is divided by ...
     totals: Array  # ... these, (queries, 1)
     means: Array  # (queries, C)
-
-
-def as_keys(points: Array) -> Array:
-    return geometry.as_keys(points, SOFTENING)
 
 
 def attend(
