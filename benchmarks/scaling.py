@@ -1,11 +1,12 @@
 """How time and memory grow with cores and data, and what starting up and predicting cost.
 
     python -m benchmarks.scaling                   # every part
-    python -m benchmarks.scaling jobs serving      # these parts
+    python -m benchmarks.scaling jobs frame        # these parts
     python -m benchmarks.scaling --report          # Markdown tables, from the CSV
 
-Times are wall-clock, so run this on an idle machine with two cores or more. Settings that differ
-from the defaults are recorded with each result. Memory is read from /proc, and so needs Linux.
+The parts "jobs", "dask" and "budget" go by the wall clock, and need an idle machine with
+two cores. The others take processor time on one thread. Settings that differ from the defaults
+are recorded with each result. Memory is read from /proc, and so needs Linux. "series" needs aeon.
 """
 
 import argparse

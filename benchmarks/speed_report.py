@@ -33,7 +33,8 @@ def report(results, plot):
         print(f"\n{_title(*run)}: GFLOP/s, and the share of the peak\n\n{_rates(cases)}")
     for machine, peak in sorted({(row["machine"], row["peak_gflops"]) for row in rows}):
         print(f"\nOne core of {machine}. Matrix-product peak: {peak} GFLOP/s.")
-    _plot({run: cases for run, cases in runs.items() if run[0] == "train"} or runs, plot)
+    ours = {(row["task"], row["machine"]) for row in rows if row["library"] in OURS}
+    _plot({run: runs[run] for run in sorted(ours) if run[0] == "train"} or runs, plot)
 
 
 def _title(task, machine):
