@@ -62,8 +62,6 @@ class Column:
 
     def values(self, cells: Cells) -> Array:
         """(n, width). Of a text, only its length: its words go through an embedder."""
-        if not self.width:
-            return np.empty((len(cells.column), 0))
         if self.kind == "categorical":
             names, places = self._factorise(cells)
             codes = np.array([self.is_constant or self.coder.code(name) for name in names], int)
@@ -73,7 +71,7 @@ class Column:
             return time_parts(cells.clock_seconds(self.zone))[:, : self.n_time_parts]
         if self.kind == "text":
             return np.log1p([[len(text)] for text in as_texts(cells)])
-        return cells.numbers()[:, None]
+        return cells.numbers()[:, None] if self.width else np.empty((len(cells.column), 0))
 
     def _factorise(self, cells: Cells) -> tuple[list[str], Array]:
         if self.format_1:

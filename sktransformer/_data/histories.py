@@ -34,6 +34,7 @@ Named = list[tuple[str, Array]]  # a name, and a value for each row
 class History:
     """One sequence of events; an `Expansion` of the `InputTransform`."""
 
+    columns: list[int]
     fields: list[Column]
     owners: list[int]  # each field's column
     time: int | None  # the field that says when an event happened
@@ -48,12 +49,8 @@ class History:
     scalings: Sequence[Scaling] = ()  # of the summaries, and of the tokens
 
     @property
-    def columns(self) -> list[int]:
-        return sorted(set(self.owners))
-
-    @property
     def view(self) -> str:
-        return f"{SERIES if self.is_series else EVENTS} {self.owners[0]}"
+        return f"{SERIES if self.is_series else EVENTS} {self.columns[0]}"
 
     @property
     def parts(self) -> dict[str, list[int]]:
@@ -120,15 +117,16 @@ class History:
                 scores[at] = np.interp(values[at], *knots) + 0 * values[at]
         return scores
 
-    def _by_level(self, values: Array, events: Sequences, j: int, *names: str) -> Named:
-        """These statistics of the values, at each common level of field j."""
+    def _by_level(self, values: Array, events: Sequences, j: int, absent: dict) -> Named:
+        """Statistics at each common level of field j, with what stands in where a row has none."""
         codes, field = self.common[j], self.fields[j]
         places = np.full(field.n_codes, -1)
         places[codes] = np.arange(len(codes))
         places = places[np.nan_to_num(events.values[:, j]).astype(np.intp)]
         found = statistics(values, events.lengths, places, len(codes))
+        found = {n: np.where(np.isnan(found[n]), own, found[n]) for n, own in absent.items()}
         levels = list(enumerate(field.levels[code - 1][1:] or "a gap" for code in codes))
-        return [(f"{name} for {level}", found[name][i]) for i, level in levels for name in names]
+        return [(f"{name} for {level}", found[name][i]) for i, level in levels for name in found]
 
     def _summaries(self, events: Sequences) -> Iterator[tuple[Summary, Array]]:
         lengths = events.lengths
@@ -142,14 +140,16 @@ class History:
             if j == self.time:
                 found = self._of_time(values, lengths)
             elif field.n_codes:
-                names = ["count", "last", "first"][: 2 + (field.n_codes <= MAX_LEVELS // 2)]
-                found = self._by_level(when, events, j, *names)
+                # A level that never came is older than any event, and first comes after the last.
+                absent = {"count": 0, "last": statistics(when, lengths)["greatest"] + 1}
+                absent |= {"first": -1} if field.n_codes <= MAX_LEVELS // 2 else {}
+                found = self._by_level(when, events, j, absent)
                 for count in range(LAST_LEVELS * self.has_codes):  # a further code is for no event
                     last = Summary(owner, f"{prefix}{count} before the last", field.n_codes + 1)
                     yield last, np.nan_to_num(from_end(values, lengths, count), nan=field.n_codes)
             elif (key := self.keys[j]) is not None:
-                names = ["first", "last", "mean", "least", "greatest"]
-                found = self._by_level(self._comparable(events, j), events, key, *names)
+                absent = dict.fromkeys(["first", "last", "mean", "least", "greatest"], np.nan)
+                found = self._by_level(self._comparable(events, j), events, key, absent)
                 found.append(("total", of_number(values, lengths)["total"]))
             else:
                 found = list(of_number(self._comparable(events, j), lengths).items())
@@ -200,7 +200,7 @@ def _fit(layout: Layout, numbers: list, events: Sequences, table: Array, needs: 
     in_series = [place for _, start, stop in layout.series for place in range(start, stop)]
     static = np.sort(places[~np.isin(places, in_series)][:MAX_STATIC])
     reading = time, unit, is_series, common, keys, scores, static
-    found = History(fields, owners, *reading, has_codes=not needs.one_hot)
+    found = History(numbers, fields, owners, *reading, has_codes=not needs.one_hot)
 
     events = events._replace(values=events.values[found.order(events)])
     summaries, tokens = found.unscaled(events, table)
