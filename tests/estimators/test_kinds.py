@@ -72,8 +72,7 @@ def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
     X, y = np.r_[X, X[:200]].round(1), np.r_[y, y[:200]]
     stores = {"neighbours", "levels", "repeats", "prototypes"}
     usual, private = (
-        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y)
-        for flag in (True, False)
+        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y) for flag in (True, False)
     )
     assert kinds_of(usual) >= stores
     assert not kinds_of(private) & stores
