@@ -199,8 +199,8 @@ class Cells:
             if isinstance(cell, str) and (_ISO_DATE.match(cell) or not cell.strip()):
                 return dt.datetime.fromisoformat(cell.strip()) if cell.strip() else None
         raise ValueError(
-            f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it, as with "
-            "pandas.to_datetime(column, format='mixed', errors='coerce')."
+            f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it with "
+            "pandas.to_datetime: give the format of strings, or the unit and origin of numbers."
         )
 
 

@@ -251,7 +251,8 @@ def _check_separator(table: Any) -> None:
     for sep in (sep for sep in ";\t|," if table.shape[1] == 1 and sep in label):
         (cells,) = cells_by_column(take_rows(table, slice(100)), "X")
         lines = [c for c in cells.objects if isinstance(c, str)] if cells.sort == "string" else []
-        if sum(line.count(sep) >= label.count(sep) for line in lines) > 0.9 * len(lines):
+        least = label.count(sep) if sep == "," else 1  # pandas has cut lines at decimal commas
+        if sum(line.count(sep) >= least for line in lines) > 0.9 * len(lines):
             raise ValueError(
                 f"{cells.name} holds whole lines of a file, such as {lines[0]!r:.60}. Read the "
                 f"file again, as with pandas.read_csv(..., sep={sep!r})."

@@ -128,6 +128,7 @@ def test_a_column_of_sequences(library):
     ("frame", "message"),
     [
         (pd.DataFrame({"a;b": ["1;2", "3;4"]}), "'a;b'.*whole lines.*sep=';'"),
+        (pd.DataFrame({"a;b;c": ["5;x", "25;y"]}), "'a;b;c'.*whole lines.*sep=';'"),  # of 1;2,5;x
         (pl.DataFrame({"a,b": ["1,x", "3,y"]}), "'a,b'.*whole lines.*sep=','"),
         (pd.DataFrame({"x": [1, np.inf]}), "'x'.*infinity"),
         (pd.DataFrame({"vector": [[1.0], 2.0]}), "'vector'.*sequences, but one cell is 2.0"),
