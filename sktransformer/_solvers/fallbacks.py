@@ -63,7 +63,9 @@ class RepeatsRecipe(Recipe):
         loss, member, examples = objective.loss, mixture.networks[k], data.train
         assert isinstance(member, Repeats)
         copies = observations(examples, loss)
-        if not held_out or (prior := _best_prior(loss, held_out, copies)) is None:
+        # Where copies were spread over the folds, the evidence has already judged what they tell.
+        is_spread = len(np.unique(examples.sources)) < len(examples.sources)
+        if is_spread or not held_out or (prior := _best_prior(loss, held_out, copies)) is None:
             return mixture
         w = mixture.weights * min(1, (1 - LEAST_WEIGHT) / max(mixture.weights.sum(), 1e-9))
         counts, sums, firsts = _by_unit(examples, loss, copies[examples.sources])

@@ -47,6 +47,7 @@ def test_the_scale_of_the_weights_does_not_matter(preset, make):
         return log_loss(y, model.predict_proba(X))
 
     expected = loss(1)
+    assert expected < 0.6
     for weight in (100, 1 / len(y), 1e-30, 1e30):
         assert loss(weight) == pytest.approx(expected, abs=0.03), weight
 
