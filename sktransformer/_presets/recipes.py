@@ -16,7 +16,7 @@ from .._model.views import TABLE
 from .._settings import Settings
 from .._solvers.adam import TransformerRecipe
 from .._solvers.levels import Design, LevelRecipe
-from .._solvers.pgd import MAX_MATERIALISED
+from .._solvers.pgd import MAX_MATERIALISED, WORK
 from .._solvers.problem import Recipe
 from .._solvers.row_attention import RowAttentionRecipe
 from .._solvers.selection import SelectionRecipe
@@ -26,8 +26,7 @@ from .rows import probe
 
 MEMORY_LIMIT = 4 << 30  # bytes of weights and working space
 SLOW_FIT = 2e14  # floating-point operations: about an hour on one core
-PGD_STEPS = 120
-PAPER_RADIUS = 2.0
+PGD_STEPS = 120  # at least
 STREAM_ROWS = 20_000
 MAX_ATTENDED = 512  # tokens of a row that is far longer than the training rows
 
@@ -81,14 +80,15 @@ def needs_of(settings: Settings, is_whole: bool) -> Needs:
 
 
 def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> TransformerRecipe:
+    a, n = _architecture(s, kind.architecture, profile), profile.n_rows
+    radius = 0.5 * math.sqrt(n_weights(a))  # each weight may move by a half
     if s.solver == "pgd":
-        kind = replace(kind, n_steps=PGD_STEPS, learning_rate=None)
+        n_steps = max(round(min(4 * math.sqrt(n), WORK / (n * multiply_adds(a)))), PGD_STEPS)
+        kind = replace(kind, n_steps=n_steps, learning_rate=None)
+        if a.has_paper_encoding:  # near the start, but with room for each output and for more rows
+            radius = 2 * math.sqrt(a.n_outputs) * max(n / 500, 1) ** 0.25
     elif s.radius == 0:
         kind = replace(kind, n_steps=1)  # steps could not move the networks
-    a = _architecture(s, kind.architecture, profile)
-    # The paper's networks stay near their start. Other networks' weights may each move by a half.
-    is_papers = s.solver == "pgd" and a.has_paper_encoding
-    radius = PAPER_RADIUS if is_papers else 0.5 * math.sqrt(n_weights(a))
     return replace(
         kind,
         architecture=a,
@@ -103,7 +103,7 @@ def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> Transforme
 
 def _architecture(s: Settings, a: Architecture, profile: Profile) -> Architecture:
     a = replace(a, encoding=s.encoding or ("fixed" if s.preset == "paper" else a.encoding))
-    if s.preset == "paper" and a.has_paper_encoding and profile.n_channels + profile.longest > 16:
+    if s.preset == "paper" and a.has_paper_encoding and profile.n_channels + profile.longest > 8:
         a = replace(a, n_heads=1)  # each head adds that much width
     n_heads = s.n_heads or math.gcd(a.n_heads, s.d_model or 0)
     d_model, length = s.d_model or a.d_model, profile.length

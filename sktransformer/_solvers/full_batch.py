@@ -7,28 +7,35 @@ and blocks of rows for gradients. No sum depends on the number of workers.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.examples import Data, Examples
+from .._data.examples import Data
 from .._engines.numpy import Goal, Team
 from .._model.member import Member
 from .._model.mixture import raw_outputs, teams
+from .._model.transformer.batch import Batch
 from .._model.transformer.layers import wire
-from .._model.transformer.network import Transformer
+from .._model.transformer.network import PASS_ROWS, Transformer
 from .._model.transformer.seeded import Seeded, as_transformer
-from .._model.views import Sequences, Views
+from .._model.views import Views
 from .._runtime.parallel import Run
 from .._runtime.progress import Progress
-from .._splitmix import uniform
-from .adam import TransformerRecipe
 from .problem import Objective
 
-NOISE_ROWS = 128
 TASK_NETWORKS = 256  # at most
-BLOCK_TOKENS, MOST_BLOCKS = 1000, 32  # a block of rows has at least so many tokens
+# A block of rows has at least so many tokens. It has a gradient of its own, which grows with a
+# row's length, so rows beyond `SHORT_ROW` count as that long.
+BLOCK_TOKENS, SHORT_ROW, MOST_BLOCKS = 1000, 16, 32
+JOINT_ROWS = 2  # of a whole team; if the cache holds fewer, its networks take turns
+
+
+class Calibration(NamedTuple):
+    deviation: float  # of a network's outputs ...
+    rows: Views | None  # ... on these rows, or else on the training rows
 
 
 class FullBatch:
@@ -42,48 +49,26 @@ class FullBatch:
         n_rows = self.n_train + (len(data.validation.targets) if data.validation else 0)
         self.outputs = np.empty((size, n_rows, objective.loss.n_outputs), np.float32)
 
-    @classmethod
-    def on_noise(cls, objective: Objective, recipe: TransformerRecipe, size: int) -> "FullBatch":
-        """On fixed rows of unit variance, which stand in for the data when ``init="random"``."""
-        a = recipe.architecture
-        block = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
-        rows = Views({recipe.view: Sequences.of_block(block.reshape(NOISE_ROWS, a.n_tokens, -1))})
-        data = Data(Examples(rows, *np.ones((6, NOISE_ROWS))), None)
-        return cls(
-            objective,
-            data,
-            lambda task, jobs: [task(data, Progress(), *job) for job in jobs],
-            1,
-            size,
-        )
-
-    def refresh(self, networks: list[Member], which: Sequence[int], deviation: float = 0.0) -> None:
-        """Compute these networks' outputs. A new `Seeded` is first scaled to this deviation."""
-        for part, (calibrated, outputs) in self._share(_outputs, networks, which, deviation):
+    def refresh(
+        self, networks: list[Member], which: Sequence[int], calibration: Calibration | None = None
+    ) -> None:
+        """Compute these networks' outputs. A new `Seeded` is first calibrated, if asked."""
+        for part, (calibrated, outputs) in self._share(_outputs, networks, which, calibration):
             self.outputs[part] = outputs
             for k, network in calibrated.items():
                 networks[part[k]] = network
 
     def losses(self, w: Array) -> tuple[float, Array, float]:
         """The training loss, its (n, C) slopes, and the held-out loss or NaN."""
-        held_out, loss = self.data.validation, self.objective.loss
-        scores = self._scores(w, np.flatnonzero(w))
-        with np.errstate(all="ignore"):  # overflow shows in the loss
-            value, slopes = loss.total(
-                scores[: self.n_train], self.data.train.targets, self.row_weights
-            )
-            if held_out is None:
-                return value, slopes, math.nan
-            return (
-                value,
-                slopes,
-                loss.total(scores[self.n_train :], held_out.targets, held_out.row_weights)[0],
-            )
+        train, held_out, total = self.data.train, self.data.validation, self.objective.loss.total
+        own, others = np.split(self._scores(w, np.flatnonzero(w)), [self.n_train])
+        value, slopes = total(own, train.targets, self.row_weights)
+        watched = total(others, held_out.targets, held_out.row_weights)[0] if held_out else math.nan
+        return value, slopes, watched
 
     def outer_gradient(self, slopes: Array) -> Array:
         training = self.outputs.reshape(len(self.outputs), -1)[:, : slopes.size]
-        with np.errstate(all="ignore"):
-            return (training @ slopes.astype(np.float32).ravel()).astype(np.float64)
+        return (training @ slopes.astype(np.float32).ravel()).astype(np.float64)
 
     def inner_gradients(
         self, networks: list[Member], which: Sequence[int], w: Array, have_moved: bool
@@ -97,25 +82,17 @@ class FullBatch:
             self.refresh(networks, which if have_moved else [])
             total = self._scores(w, active)
             others = (total - self._scores(w, np.array(team)) for team in groups)
-        parts = self._parts(
-            math.ceil(self.n_workers / len(groups)),
-            as_transformer(networks[which[0]]).architecture.group,
-        )
-        # Of the networks, the first alone travels whole: it encodes the rows for all.
-        whole = (
-            (
-                as_transformer(networks[team[0]]),
-                np.stack([as_transformer(networks[k]).weights for k in team]),
-                w[team],
-            )
-            for team in groups
-        )
-        jobs = (
-            (*members, rest[edges[0] : edges[-1]], edges, self.objective)
-            for members, rest in zip(whole, others, strict=True)
-            for edges in parts
-        )
-        results = list(self.run(_gradients, jobs))
+        parts = self._parts(math.ceil(self.n_workers / len(groups)), networks[which[0]])
+
+        def jobs() -> Iterator[tuple]:
+            for team, rest in zip(groups, others, strict=True):
+                members = [as_transformer(networks[k]) for k in team]
+                # Of the networks, the first alone travels whole: it encodes the rows for all.
+                shared = members[0], np.stack([member.weights for member in members]), w[team]
+                for edges in parts:
+                    yield *shared, rest[edges[0] : edges[-1]], edges, self.objective
+
+        results = list(self.run(_gradients, jobs()))
         gradients: dict[int, Array] = {}
         for team, start in zip(groups, range(0, len(results), len(parts)), strict=True):
             outputs, sums = zip(*results[start : start + len(parts)], strict=True)
@@ -127,24 +104,22 @@ class FullBatch:
                 self.outputs[part, self.n_train :] = outputs
         return gradients
 
-    def _parts(self, count: int, group: int) -> list[list[int]]:
+    def _parts(self, count: int, network: Member) -> list[list[int]]:
         """The edges of the blocks of rows, in about this many parts.
 
         Blocks and parts come in powers of two, so that a part is a branch of `_sum_in_pairs`.
         """
-        n_tokens = int(self.data.train.rows.main.lengths.sum()) // group
-        n_blocks = (
-            1 << min(max(n_tokens // BLOCK_TOKENS, 1), MOST_BLOCKS, self.n_train).bit_length() - 1
-        )
+        lengths = self.data.train.rows.main.lengths / as_transformer(network).architecture.group
+        wanted = min(int(lengths.clip(0, SHORT_ROW).sum()) // BLOCK_TOKENS, self.n_train)
+        n_blocks = 1 << min(max(wanted, 1), MOST_BLOCKS).bit_length() - 1
         edges = (np.arange(n_blocks + 1) * self.n_train // n_blocks).tolist()
         size = max(n_blocks // count, 1) if count.bit_count() == 1 else 1
         return [edges[first : first + size + 1] for first in range(0, n_blocks, size)]
 
     def _scores(self, w: Array, which: Array) -> Array:
         scores = np.zeros(self.outputs.shape[1:])
-        with np.errstate(all="ignore"):
-            for part in np.array_split(which, len(which) // TASK_NETWORKS + 1):
-                scores += np.tensordot(w[part], self.outputs[part].astype(np.float64), 1)
+        for part in np.array_split(which, len(which) // TASK_NETWORKS + 1):
+            scores += np.tensordot(w[part], self.outputs[part].astype(np.float64), 1)
         return scores
 
     def _share(
@@ -157,31 +132,36 @@ class FullBatch:
         return zip(parts, self.run(task, jobs), strict=True) if parts else []
 
 
+def _untruncated(rows: Views, progress: Progress, networks: list[Member], goal: Objective) -> Array:
+    """The (networks, rows, C) outputs."""
+    outputs = np.empty((len(networks), rows.n_rows, goal.loss.n_outputs))
+    for k, part, values in raw_outputs(networks, rows, goal.engine):
+        progress.check()
+        outputs[k, part] = values
+    return outputs
+
+
 def _outputs(
-    data: Data, progress: Progress, networks: list[Member], deviation: float, objective: Objective
+    data: Data, progress: Progress, networks: list, wanted: Calibration | None, objective: Objective
 ) -> tuple[dict[int, Seeded], Array]:
     """The networks that have now been calibrated, and the (networks, rows, C) truncated outputs."""
-    parts, calibrated = [], {}
-    for examples in filter(None, (data.train, data.validation)):
-        parts.append(np.empty((len(networks), len(examples.targets), objective.loss.n_outputs)))
-        for k, rows, values in raw_outputs(networks, examples.rows, objective.engine):
-            progress.check()
-            parts[-1][k, rows] = values
-    outputs = np.concatenate(parts, axis=1)
-    with np.errstate(all="ignore"):
-        for k, network in enumerate(networks):
-            if isinstance(network, Seeded) and network.calibration is None and deviation:
-                calibrated[k] = network.calibrated(parts[0][k], deviation)
+    compute = partial(_untruncated, progress=progress, networks=networks, goal=objective)
+    parts = [compute(examples.rows) for examples in (data.train, data.validation) if examples]
+    outputs, calibrated = np.concatenate(parts, axis=1), {}
+    new = [k for k, n in enumerate(networks) if isinstance(n, Seeded) and n.calibration is None]
+    if wanted and new:
+        sample = parts[0] if wanted.rows is None else compute(wanted.rows)
+        with np.errstate(all="ignore"):  # overflow shows in the loss
+            for k in new:
+                calibrated[k] = networks[k].calibrated(sample[k], wanted.deviation)
                 factor, bias = np.asarray(calibrated[k].calibration)
                 outputs[k] = outputs[k] * factor + bias
     return calibrated, outputs.clip(-objective.beta, objective.beta).astype(np.float32)
 
 
-def _held_out_outputs(
-    data: Data, progress: Progress, networks: list[Member], objective: Objective
-) -> Array:
+def _held_out_outputs(data: Data, progress: Progress, networks: list, goal: Objective) -> Array:
     assert data.validation is not None
-    return _outputs(Data(data.validation, None), progress, networks, 0.0, objective)[1]
+    return _untruncated(data.validation.rows, progress, networks, goal).clip(-goal.beta, goal.beta)
 
 
 def _gradients(
@@ -195,24 +175,27 @@ def _gradients(
     objective: Objective,
 ) -> tuple[Array, Array]:
     """A team's truncated outputs and (K, P) gradients on these blocks, given the others' scores."""
-    loss, engine, beta, a = objective.loss, objective.engine, objective.beta, first.architecture
+    a, beta, outputs = first.architecture, objective.beta, []
     weights = np.require(weights, requirements="W")  # numba would compile anew for a read-only one
-    scores, row_weights, w = (
-        part.astype(np.float32) for part in (others, data.train.row_weights, w)
-    )
-    outputs = []
+    scores, row_weights, w = (x.astype(np.float32) for x in (others, data.train.row_weights, w))
+    run = partial(objective.engine.mixture_gradient, objective.loss, wire(a))
+    takes_turns = a.has_paper_encoding and objective.rows_at_once(a, 100, len(w)) <= JOINT_ROWS
 
     def of_block(start: int, stop: int) -> Array:
         gradients = np.zeros(weights.shape, np.float32)
-        for part, batch in first.batches(data.train.rows[first.view].select(slice(start, stop))):
+        rows = data.train.rows[first.view].select(slice(start, stop))
+        for part, batch in first.batches(rows, 4 if takes_turns else 1):
             progress.check()
             own = scores[start - edges[0] : stop - edges[0]][part]
             targets = np.array(data.train.targets[start:stop][part], order="C")
             outputs.append(np.zeros((len(w), *own.shape), np.float32))
             team = Team(weights, w, gradients, outputs[-1])
             goal = Goal(own, targets, row_weights[start:stop][part])
-            at_once = objective.rows_at_once(a, len(own), len(w))
-            engine.mixture_gradient(loss, wire(a), team, batch, goal, at_once, beta)
+            if takes_turns:
+                _in_turns(run, team, batch, goal, beta)
+            else:
+                rows_at_once = objective.rows_at_once(a, len(own), len(w))
+                run(team, batch, goal, max(rows_at_once, PASS_ROWS * a.has_paper_encoding), beta)
         return gradients
 
     with np.errstate(all="ignore"):
@@ -220,9 +203,19 @@ def _gradients(
     return np.concatenate(outputs, axis=1).clip(-beta, beta), summed
 
 
+def _in_turns(run: Callable, team: Team, batch: Batch, goal: Goal, beta: float) -> None:
+    """Repeating the forward passes is quicker than fetching all their tapes back from memory."""
+    alone = [Team(*(array[k : k + 1] for array in team)) for k in range(len(team.w))]
+    for network in alone:  # without weight it has no backward pass
+        run(network._replace(w=0 * network.w), batch, goal, PASS_ROWS, beta)
+    shares = team.w[:, None, None] * team.outputs.clip(-beta, beta)
+    total, team.outputs[:] = goal.scores + shares.sum(axis=0), 0
+    for network, share in zip(alone, shares, strict=True):
+        run(network, batch, goal._replace(scores=total - share), PASS_ROWS, beta)
+
+
 def _sum_in_pairs(terms: Iterator[Array], count: int) -> Array:
     """The sum of the next ``count`` terms, a power of two, as a balanced tree."""
     if count == 1:
         return next(terms)
-    with np.errstate(all="ignore"):
-        return _sum_in_pairs(terms, count // 2) + _sum_in_pairs(terms, count // 2)
+    return _sum_in_pairs(terms, count // 2) + _sum_in_pairs(terms, count // 2)

@@ -12,21 +12,26 @@ from .._data.examples import Data
 from .._model.member import Member
 from .._model.mixture import Mixture
 from .._model.transformer.seeded import as_transformer
+from .._model.transformer.weights import multiply_adds
+from .._model.views import Sequences, Views
 from .._runtime.parallel import count_workers, workers
 from .._runtime.progress import Progress
+from .._splitmix import uniform
 from .adam import TransformerRecipe
-from .full_batch import FullBatch
+from .full_batch import Calibration, FullBatch
 from .problem import HeldOut, Problem, Solution, divergence
 from .projections import onto_ball, onto_sub_simplex
 
-# The automatic step grows while the loss falls and shrinks when it rises. Hard-max makes the loss
-# discontinuous, so a strict line search would stall. A step is refused only if it doubles the loss,
-# or lifts it above its start: that would push networks into the truncation, where gradients vanish.
-FIRST_STEP = 0.25
-GROWTH, DECAY, BACK_OFF = 1.05, 0.9, 0.5
-MAX_REFUSALS = 10
-OUTER_STEP = 0.02  # relative to the inner; a long step on w starves networks before they learn
+# The automatic step is Barzilai and Borwein's (1988): the inverse of the curvature that the last
+# step met. It owes its speed to letting the loss rise at times, and hard-max makes the loss jump,
+# so a line search would stall. A step is refused only if it multiplies the loss by `MAX_RISE`, or
+# lifts it above its start: that would push networks into the truncation, where gradients vanish.
+FIRST_STEP, MAX_RISE, BACK_OFF, MAX_REFUSALS = 0.25, 8.0, 0.5, 10
+GROWTH, STREAM_GROWTH = 100.0, 1.05  # of the step, at most; a stream must not fit its latest batch
+OUTER_STEP = 0.005  # a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
+# Forward multiply-adds, or half a minute on one core. Networks beyond that cost get no weight.
+WORK, FEWEST_TRAINED = 1.5e11, 2
 # With more networks than this, w first chooses among them, with an inner step of 0. If they can
 # move, the chosen few then do, with an outer step of 0: any other would give weight to thousands.
 MANY, CHOOSING = 64, 0.5
@@ -36,6 +41,7 @@ MAX_MATERIALISED = 512  # while more networks have weight, they stay seeds and o
 PRUNING_STEP, PRUNING_MIN_STEPS, PRUNING_TIME = 10.0, 8, 0.2
 FREE_RADIUS = 2.0  # from which on a network can learn what it needs, and starts small
 SMALL_START = 0.2  # the deviation of its outputs then
+NOISE_ROWS = 128  # of unit variance, which stand in for the data when ``init="random"``
 
 
 class Iterate(NamedTuple):
@@ -54,6 +60,7 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     if data.validation is not None and not len(data.validation.targets):
         data = data._replace(validation=None)
     with (
+        np.errstate(all="ignore"),  # overflow shows in the loss
         Progress(1, verbose) as progress,
         workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run,
     ):
@@ -62,11 +69,35 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
 
 
 def _start(recipe: TransformerRecipe, seed: int) -> Member:
-    """The less a network can move, the more of a character it needs from the start."""
     if not recipe.architecture.has_paper_encoding:
         return replace(recipe.untrained(seed).materialised(), is_spare=False)
-    focus = max(1 - recipe.radius / FREE_RADIUS, 0.0)
-    return replace(recipe.untrained(seed), focus=round(focus, 6), is_spare=False)
+    return replace(recipe.untrained(seed), focus=_focus(recipe), is_spare=False)
+
+
+def _focus(recipe: TransformerRecipe) -> float:
+    """The less a network can move, the more of a character it needs from the start."""
+    return round(max(1 - recipe.radius / FREE_RADIUS, 0.0), 6)
+
+
+def _calibration(recipe: TransformerRecipe, problem: Problem) -> Calibration:
+    a = recipe.architecture
+    deviation = max(_focus(recipe) ** 2 * problem.objective.beta, SMALL_START) * recipe.init_scale
+    if problem.calibrates or not a.has_paper_encoding:
+        return Calibration(deviation, None)
+    noise = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
+    rows = Sequences.of_block(noise.reshape(NOISE_ROWS, a.n_tokens, a.n_channels))
+    return Calibration(deviation, Views({recipe.view: rows}))
+
+
+def _curvature(old: Iterate, old_gradients: dict[int, Array], new: Iterate) -> float:
+    """Of the loss, along the inner weights' step from one iterate to the next; 0 if unknown."""
+    change = square = 0.0
+    for k, gradient in (new.inner or {}).items():
+        if k in old_gradients:
+            move = as_transformer(new.networks[k]).weights - as_transformer(old.networks[k]).weights
+            change += float(move @ (gradient - old_gradients[k]))
+            square += float(move @ move)
+    return change / square if square else 0.0
 
 
 class Descent:
@@ -76,29 +107,24 @@ class Descent:
         self.learning_rate = self.recipes[0].learning_rate
         self.step, self.lone_step = FIRST_STEP * problem.step_scale, problem.step_scale
         self.n_steps = max(recipe.n_steps for recipe in self.recipes)
-        self.last_step = (
-            max((step or 0 for _, step in problem.rehearsal), default=0) or self.n_steps
-        )
+        rehearsed = max((step or 0 for _, step in problem.rehearsal), default=0)
+        self.last_step = rehearsed or self.n_steps
         self.is_many = self.n_networks > MANY and self.learning_rate is None
         self.stops = batch.data.validation is not None and problem.early_stopping is not False
         self.looks_ahead = True  # a step also finds the gradients for the next
+        self.n_trained = self.n_networks
+        if problem.may_skip and self.recipes[0].radius and self.n_networks <= MANY:
+            each = self.n_steps * batch.n_train * multiply_adds(self.recipes[0].architecture)
+            affordable = max(int(WORK // each), FEWEST_TRAINED)
+            self.n_trained = min(len(problem.existing) + affordable, self.n_networks)
 
     def start(self) -> Iterate:
         problem, recipes, size = self.problem, self.recipes, self.n_networks
-        new = range(len(problem.existing), size)
-        networks = [
-            *problem.existing,
-            *(_start(recipes[k % len(recipes)], problem.seeds[k]) for k in new),
-        ]
-        deviation = max(
-            getattr(networks[-1], "focus", 0) ** 2 * problem.objective.beta, SMALL_START
-        )
-        deviation *= recipes[0].init_scale
-        if not problem.calibrates and recipes[0].architecture.has_paper_encoding:
-            noise = FullBatch.on_noise(problem.objective, recipes[0], size)
-            noise.refresh(networks, new, deviation)
-        self.batch.refresh(networks, range(size), deviation)
-        w = np.full(size, 1 / size) if problem.w is None else problem.w
+        networks = list(problem.existing)
+        for k in range(len(networks), size):
+            networks.append(_start(recipes[k % len(recipes)], problem.seeds[k]))
+        self.batch.refresh(networks, range(size), _calibration(recipes[0], problem))
+        w = (np.arange(size) < self.n_trained) / self.n_trained if problem.w is None else problem.w
         return Iterate(networks, w, *self.batch.losses(w))
 
     def solve(self, progress: Progress) -> Solution:
@@ -122,14 +148,11 @@ class Descent:
         if self.learning_rate is not None and min(curve[1:]) > 1.2 * curve[0]:
             raise divergence(self.learning_rate)
         # Prediction needs only the networks that have weight, so those no longer rely on a seed.
-        is_kept = best.w * (np.count_nonzero(best.w) <= MAX_MATERIALISED)
-        networks = [
-            as_transformer(n) if w else n for n, w in zip(best.networks, is_kept, strict=True)
-        ]
-        for k in range(problem.n_fixed, self.n_networks):
-            networks[k] = replace(
-                networks[k], n_steps=networks[k].n_steps + step, kept_step=max(best_step, 1)
-            )
+        networks, used = list(best.networks), np.flatnonzero(best.w)
+        for k in used if len(used) <= MAX_MATERIALISED else ():
+            networks[k] = as_transformer(networks[k])
+        for k, old in enumerate(networks[problem.n_fixed :], problem.n_fixed):
+            networks[k] = replace(old, n_steps=old.n_steps + step, kept_step=max(best_step, 1))
         mixture = Mixture(networks, best.w, problem.objective.beta)
         watched = None if self.batch.data.validation is None else np.array(held_out_curve)
         solution = Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
@@ -143,6 +166,7 @@ class Descent:
         outer = self.batch.outer_gradient(now.slopes)
         if not np.isfinite(outer).all():
             raise divergence(self.learning_rate)
+        outer[self.n_trained :] = 0
         inner = {} if outer_only else now.inner or self._inner_gradients(now.networks, now.w)
         if self.learning_rate is not None:
             new = self._move(now, inner, outer, self.learning_rate, self.learning_rate)
@@ -157,23 +181,23 @@ class Descent:
     def _move_both(self, now: Iterate, inner: dict, outer: Array, first_loss: float) -> Iterate:
         # A network's gradient carries the factor w_k, while the curvature in w grows with the
         # networks in use. Scaling the two steps makes training look alike for every K.
-        n, limit = len(inner), min(2 * now.loss, 1.05 * max(now.loss, first_loss))
-        share = 0.0 if self.is_many or self.problem.w is not None else OUTER_STEP
+        n, limit = len(inner), min(MAX_RISE * now.loss, 1.05 * max(now.loss, first_loss))
+        is_stream = self.problem.w is not None
+        w_step = 0.0 if self.is_many or is_stream else OUTER_STEP / n
         for _ in range(MAX_REFUSALS + 1):
-            new = self._move(now, inner, outer, self.step * n, self.step * share / n)
+            new = self._move(now, inner, outer, self.step * n, w_step)
             if new.loss <= limit:
-                self.step = min(self.step * (DECAY if new.loss > now.loss else GROWTH), 1e6)
                 break
-            self.step *= BACK_OFF
+            self.step, w_step = BACK_OFF * self.step, BACK_OFF * w_step
+        curvature = n * _curvature(now, inner, new)
+        longest = min(self.step * (STREAM_GROWTH if is_stream else GROWTH), 1e6)
+        self.step = min(1 / curvature if curvature > 0 else 2 * self.step, longest)
         return new
 
     def _move_w(self, now: Iterate, outer: Array) -> Iterate:
         """In w alone the loss is convex, so the step is the longest that lowers it enough."""
-        if (
-            self.is_many
-            and self.n_steps >= PRUNING_MIN_STEPS
-            and now.w.min() == 1 / self.n_networks
-        ):
+        is_first = now.w.min() == 1 / self.n_networks
+        if self.is_many and is_first and self.n_steps >= PRUNING_MIN_STEPS:
             return self._move(now, {}, outer, 0.0, PRUNING_STEP)
         for _ in range(3 * MAX_REFUSALS):
             new = self._move(now, {}, outer, 0.0, self.lone_step)
@@ -183,22 +207,14 @@ class Descent:
         self.lone_step = min(max(1.3 * self.lone_step, 1e-8), 1e6)
         return new
 
-    def _move(
-        self,
-        now: Iterate,
-        inner: dict[int, Array],
-        outer: Array,
-        inner_step: float,
-        outer_step: float,
-    ) -> Iterate:
+    def _move(self, now: Iterate, inner: dict, outer: Array, step: float, w_step: float) -> Iterate:
         networks = list(now.networks) if inner else now.networks
         for k, gradient in inner.items():
             network = as_transformer(networks[k])
-            with np.errstate(all="ignore"):  # overflow shows in the loss
-                moved = network.weights - np.float32(inner_step) * gradient
-                moved = onto_ball(moved, network.initial_weights, network.radius)
+            moved = network.weights - np.float32(step) * gradient
+            moved = onto_ball(moved, network.initial_weights, network.radius)
             networks[k] = replace(network, weights=moved)
-        w = onto_sub_simplex(now.w - outer_step * outer) if outer_step else now.w
+        w = onto_sub_simplex(now.w - w_step * outer) if w_step else now.w
         ahead = None
         if inner and self.looks_ahead:
             ahead = self._inner_gradients(networks, w, list(inner))

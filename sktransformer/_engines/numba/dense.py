@@ -6,9 +6,8 @@ from numpy import ndarray as Array
 from ..._model.transformer import kernels
 from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
 from ..._model.transformer.kernels import NORM_EPSILON
-from .allocation import empty
+from .allocation import empty, zeros
 from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
-from .linking import link
 from .signatures import Pointer
 from .simd import (
     LANES,
@@ -32,16 +31,22 @@ from .simd import (
 
 # The default d_model. Kernels with little work for each token are unrolled for it.
 USUAL_WIDTH = 32
-TURNED = 256  # inputs whose weights are transposed at once
+TURNED = 512  # inputs whose weights are transposed at once
+TOKENS = 96  # in one product, which goes over them once for each panel of its columns
+
+
+@inlined
+def _add(target: Pointer, source: Pointer, n: int) -> None:
+    whole, rest = n - n % LANES, n % LANES
+    for j in range(0, whole, LANES):
+        store(target, j, LANES, add(load(target, j, LANES), load(source, j, LANES)))
+    if rest:
+        store(target, whole, rest, add(load(target, whole, rest), load(source, whole, rest)))
 
 
 def add_to(total: Matrix, x: Matrix) -> None:
     compile_compactly()
-    target, source, whole = pointer(total), pointer(x), x.size - x.size % LANES
-    for i in range(0, whole, LANES):
-        store(target, i, LANES, add(load(target, i, LANES), load(source, i, LANES)))
-    rest = x.size - whole
-    store(target, whole, rest, add(load(target, whole, rest), load(source, whole, rest)))
+    _add(pointer(total), pointer(x), x.size)
 
 
 def linear(x: Matrix, weight: Matrix, bias: Row, relu: bool) -> Matrix:
@@ -49,7 +54,9 @@ def linear(x: Matrix, weight: Matrix, bias: Row, relu: bool) -> Matrix:
     (m, step), (k, n) = x.shape, weight.shape
     out = empty((m, n), x.dtype)
     mode = (ADD_THEN_RELU if relu else ADD) if bias.size else ZERO
-    gemm(pointer(out), n, pointer(x), step, 1, pointer(weight), n, m, n, k, mode, pointer(bias), 0)
+    for t in range(0, m, TOKENS):
+        target, left, count = at(pointer(out), t * n), at(pointer(x), t * step), min(m - t, TOKENS)
+        gemm(target, n, left, step, 1, pointer(weight), n, count, n, k, mode, pointer(bias), 0)
     return out
 
 
@@ -61,42 +68,22 @@ def linear_weight_backward(d_out: Matrix, x: Matrix, d_weight: Matrix, d_bias: R
         count = min(m - first, 64)
         left, right = at(pointer(x), first * step), at(pointer(d_out), first * n)
         gemm(target, n, left, 1, step, right, n, k, n, count, ADD, target, n)
-        if d_bias.size:
-            _add_rows(bias, right, count, n)
-
-
-@link
-def _add_rows(target: Pointer, rows: Pointer, m: int, n: int) -> None:
-    """Four columns of vectors at a time where it can, so that additions need not wait."""
-    n_wide = n - n % (4 * LANES)
-    for j in range(0, n_wide, 4 * LANES):
-        here = at(target, j)
-        a, b = load(here, 0, LANES), load(here, LANES, LANES)
-        c, d = load(here, 2 * LANES, LANES), load(here, 3 * LANES, LANES)
-        for t in range(m):
-            row = at(rows, t * n + j)
-            a, b = add(a, load(row, 0, LANES)), add(b, load(row, LANES, LANES))
-            c, d = add(c, load(row, 2 * LANES, LANES)), add(d, load(row, 3 * LANES, LANES))
-        store(here, 0, LANES, a)
-        store(here, LANES, LANES, b)
-        store(here, 2 * LANES, LANES, c)
-        store(here, 3 * LANES, LANES, d)
-    for j in range(n_wide, n, LANES):
-        a = load(target, j, n - j)
-        for t in range(m):
-            a = add(a, load(rows, t * n + j, n - j))
-        store(target, j, n - j, a)
+        for t in range(count if d_bias.size else 0):
+            _add(bias, at(right, t * n), n)
 
 
 def linear_input_backward(d_out: Matrix, x: Matrix, weight: Matrix, rectified: bool) -> Matrix:
     compile_compactly()
     m, (k, n) = len(d_out), weight.shape
     d_x, turned = empty((m, k), x.dtype), empty((n * TURNED,), x.dtype)
-    mode, left, right = GATE if rectified else ZERO, pointer(d_out), pointer(turned)
+    mode, right = GATE if rectified else ZERO, pointer(turned)
     for first in range(0, k, TURNED):  # a long row's read-out would not stay in the cache whole
-        count, target, gate = min(k - first, TURNED), at(pointer(d_x), first), at(pointer(x), first)
+        count = min(k - first, TURNED)
         transpose(right, count, at(pointer(weight), first * n), n, count, n)
-        gemm(target, k, left, n, 1, right, count, m, count, n, mode, gate, k)
+        for t in range(0, m, TOKENS):
+            target, gate = at(pointer(d_x), t * k + first), at(pointer(x), t * k + first)
+            left = at(pointer(d_out), t * n)
+            gemm(target, k, left, n, 1, right, count, min(m - t, TOKENS), count, n, mode, gate, k)
     keep_until_here(turned)
     return d_x
 
@@ -123,20 +110,15 @@ def _period(positions: Array, n_matrices: int) -> int:
 def embed(x: Matrix, positions: Indices, weight: Stack, offset: Matrix) -> Matrix:
     compile_compactly()
     m, (n_matrices, k, n) = len(x), weight.shape
-    out = empty((m, n), x.dtype)
+    out = zeros((m, n), x.dtype)
     for t in range(m):
-        for j in range(0, n, LANES):
-            store(
-                pointer(out), t * n + j, n - j, load(pointer(offset), positions[t] * n + j, n - j)
-            )
+        _add(at(pointer(out), t * n), at(pointer(offset), positions[t] * n), n)
     period = _period(positions, n_matrices)
     for t in range(min(period, m)):
         target, left = at(pointer(out), t * n), at(pointer(x), t * k)
         right = at(pointer(weight), min(positions[t], n_matrices - 1) * k * n)
-        count = (m - t + period - 1) // period
-        gemm(
-            target, period * n, left, period * k, 1, right, n, count, n, k, ADD, target, period * n
-        )
+        count, step = (m - t + period - 1) // period, period * n
+        gemm(target, step, left, period * k, 1, right, n, count, n, k, ADD, target, step)
     return out
 
 
@@ -146,10 +128,7 @@ def embed_backward(
     compile_compactly()
     m, (n_matrices, k, n) = len(x), d_weight.shape
     for t in range(m):
-        target = at(pointer(d_offset), positions[t] * n)
-        for j in range(0, n, LANES):
-            value = add(load(target, j, n - j), load(pointer(d_out), t * n + j, n - j))
-            store(target, j, n - j, value)
+        _add(at(pointer(d_offset), positions[t] * n), at(pointer(d_out), t * n), n)
     period = _period(positions, n_matrices)
     for t in range(min(period, m)):
         target = at(pointer(d_weight), min(positions[t], n_matrices - 1) * k * n)
@@ -159,25 +138,21 @@ def embed_backward(
 
 
 def look_up(z: Matrix, table: Matrix, entries: IndexMatrix) -> None:
-    _add_between(pointer(z), pointer(table), entries, z.shape[1], False)
-
-
-def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None:
-    _add_between(pointer(d_z), pointer(d_table), entries, d_z.shape[1], True)
-
-
-@link
-def _add_between(
-    tokens: Pointer, table: Pointer, entries: IndexMatrix, n: int, to_table: bool
-) -> None:
     compile_compactly()
+    n = z.shape[1]
     for t in range(len(entries)):
         for place in range(entries.shape[1]):
             if entries[t, place]:
-                token, level = at(tokens, t * n), at(table, entries[t, place] * n)
-                for j in range(0, n, LANES):
-                    summed = add(load(token, j, n - j), load(level, j, n - j))
-                    store(level if to_table else token, j, n - j, summed)
+                _add(at(pointer(z), t * n), at(pointer(table), entries[t, place] * n), n)
+
+
+def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None:
+    compile_compactly()
+    n = d_z.shape[1]
+    for t in range(len(entries)):
+        for place in range(entries.shape[1]):
+            if entries[t, place]:
+                _add(at(pointer(d_table), entries[t, place] * n), at(pointer(d_z), t * n), n)
 
 
 @inlined

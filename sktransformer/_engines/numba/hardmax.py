@@ -62,10 +62,8 @@ def _searcher(lanes: int) -> Any:
             leader = [cgutils.alloca_once(builder, kind) for kind in (floats, numbers)]
             builder.store(floats([-np.inf] * lanes), leader[0])
             builder.store(numbers(None), leader[1])
-            with cgutils.for_range_slice(builder, index(0), length, index(KEYS_AT_ONCE)) as (
-                first,
-                _,
-            ):
+            tiles = cgutils.for_range_slice(builder, index(0), length, index(KEYS_AT_ONCE))
+            with tiles as (first, _):
                 starts, offset = [], builder.mul(first, key_row)
                 for _ in range(KEYS_AT_ONCE):  # the last key repeats, and so loses to itself
                     within = builder.select(builder.icmp_signed("<", offset, last), offset, last)
@@ -76,19 +74,17 @@ def _searcher(lanes: int) -> Any:
                     source = builder.gep(queries, [builder.mul(loop.index, query_row)])
                     query = emit_load(builder, source, floats)
                     for slot, start in zip(sums, starts, strict=True):
-                        key = emit_splat(
-                            builder, builder.load(builder.gep(start, [loop.index])), lanes
-                        )
+                        component = builder.load(builder.gep(start, [loop.index]))
+                        key = emit_splat(builder, component, lanes)
                         summed = emit_call(builder, "llvm.fmuladd", key, query, builder.load(slot))
                         builder.store(summed, slot)
                 field = [(builder.load(slot), numbers([j] * lanes)) for j, slot in enumerate(sums)]
                 while len(field) > 1:
                     field = list(map(duel, field[::2], field[1::2]))
                 score, number = field[0]
-                number = builder.add(
-                    number, emit_splat(builder, builder.trunc(first, INT32), lanes)
-                )
-                outcome = duel(tuple(map(builder.load, leader)), (score, number))
+                before = emit_splat(builder, builder.trunc(first, INT32), lanes)
+                challenger = score, builder.add(number, before)
+                outcome = duel(tuple(map(builder.load, leader)), challenger)
                 for value, slot in zip(outcome, leader, strict=True):
                     builder.store(value, slot)
             emit_store(builder, best_at, builder.load(leader[0]))
@@ -103,9 +99,7 @@ _search, _search_wide = _searcher(LANES), _searcher(WIDE)
 
 
 @inlined
-def _gather(
-    targets: tuple, sources: tuple, first: int, sizes: tuple[int, int, int, int, int], d_value: int
-) -> None:
+def _gather(targets: tuple, sources: tuple, first: int, sizes: tuple, d_value: int) -> None:
     """Write one row's heads, winners and scores, from its (h, span) ``best`` and ``chosen``."""
     (heads, winners, scores), (values, best, chosen) = targets, sources
     m, length, n_heads, span, stride = sizes

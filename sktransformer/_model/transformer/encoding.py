@@ -29,9 +29,8 @@ def fit_tables(a: Architecture, sample: Sequences, code_counts: Array) -> Tables
     if a.n_bins:
         tables["bins"] = _fit_bins(a, sample)
     if a.whiten:
-        tables["whitening"] = _fit_whitening(
-            a, _windows(a, _code(a, tables, sample), sample.lengths)
-        )
+        windows = _windows(a, _code(a, tables, sample), sample.lengths)
+        tables["whitening"] = _fit_whitening(a, windows)
     return tables
 
 
@@ -77,12 +76,8 @@ def floats_per_row(a: Architecture, length: int) -> int:
     n_tokens, n_windows = -(-length // a.group), -(-length // a.stride)
     per_layer = 5 * a.d_model + 2 * a.n_heads * a.d_key + a.d_ff + a.n_heads * n_tokens
     in_tokens = n_tokens * a.n_layers * per_layer + a.n_slots * a.d_model
-    return (
-        in_tokens
-        + (1 + a.n_middle) * a.d_readout
-        + 4 * a.n_outputs
-        + 2 * n_windows * (a.n_features + a.n_filters)
-    )
+    in_readout = (1 + a.n_middle) * a.d_readout + 4 * a.n_outputs
+    return in_tokens + in_readout + 2 * n_windows * (a.n_features + a.n_filters)
 
 
 def _paper_encoding(tokens: Array, positions: Array, d_model: int) -> Array:

@@ -7,7 +7,6 @@ stored, so it can neither win attention nor cost time.
 Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
 """
 
-import copy
 import math
 from functools import lru_cache
 
@@ -123,9 +122,8 @@ def look_up_backward(d_z: Array, d_table: Array, entries: Array) -> None:
 
 def rms_norm(x: Array) -> tuple[Array, Array]:
     """Scale each token to a root mean square of 1. Also returns the (T,) factors."""
-    factor = np.reciprocal(
-        np.sqrt(np.square(x) @ _filled(x.shape[1], 1 / x.shape[1], x.dtype) + NORM_EPSILON)
-    )
+    mean_square = np.square(x) @ _filled(x.shape[1], 1 / x.shape[1], x.dtype)
+    factor = np.reciprocal(np.sqrt(mean_square + NORM_EPSILON))
     return x * factor[:, None], factor
 
 
@@ -201,10 +199,8 @@ def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_
     d_query *= d_scores[:, None]
     d_keys = _sum_by_index(query.reshape(size, d_key), chosen, size, d_scores)
     d_value = _sum_by_index(d_heads, chosen, size, scores.ravel())
-    parts = (d_query, d_keys, d_value)
-    return np.concatenate(
-        [part.reshape(n_tokens, n_heads * part.shape[-1]) for part in parts], axis=1
-    )
+    parts = [d.reshape(n_tokens, n_heads * d.shape[-1]) for d in (d_query, d_keys, d_value)]
+    return np.concatenate(parts, axis=1)
 
 
 def softmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array]:
@@ -345,25 +341,10 @@ def _keys_first(keys: Array, queries: Array) -> Array:
 
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
-    return winners.ravel() * winners.shape[1] + _head_numbers(*winners.shape)
-
-
-@lru_cache(4)
-def _head_numbers(n_tokens: int, n_heads: int) -> Array:
-    return np.tile(np.arange(n_heads), n_tokens)
+    return (winners * winners.shape[1] + np.arange(winners.shape[1])).ravel()
 
 
 def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
     """(size, width): row i sums the rows of x whose index is i, each times its factor."""
-    template = _one_in_each_column(size, len(x), x.dtype)
-    matrix = copy.copy(template)  # far quicker than the constructor, which checks its arguments
-    matrix.indices = indices.astype(template.indices.dtype)
-    if factors is not None:
-        matrix.data = factors
-    return matrix @ x
-
-
-@lru_cache(16)
-def _one_in_each_column(n_rows: int, n_columns: int, dtype: np.dtype) -> sparse.csc_array:
-    steps = np.arange(n_columns + 1, dtype=np.int32)
-    return sparse.csc_array((np.ones(n_columns, dtype), 0 * steps[1:], steps), (n_rows, n_columns))
+    entries = np.ones(len(x), x.dtype) if factors is None else factors  # one in each column
+    return sparse.csc_array((entries, indices, np.arange(len(x) + 1)), (size, len(x))) @ x

@@ -131,22 +131,13 @@ def backward(
     no_bias = grad.filters_bias[:0]
 
     units = tape.hidden
-    d_hidden = ops.linear_backward(
-        d_out, units[-1], w.readout_output, grad.readout_output, grad.readout_output_bias, True
-    )
+    d_weight, d_bias = grad.readout_output, grad.readout_output_bias
+    d_unit = ops.linear_backward(d_out, units[-1], w.readout_output, d_weight, d_bias, True)
     for n in range(len(units) - 2, -1, -1):
         d_weight, d_bias = grad.readout_middle[n], grad.readout_middle_bias[n]
-        d_hidden = ops.linear_backward(
-            d_hidden, units[n], w.readout_middle[n], d_weight, d_bias, True
-        )
-    d_summary = ops.linear_backward(
-        d_hidden,
-        tape.summary,
-        w.readout_hidden,
-        grad.readout_hidden,
-        grad.readout_hidden_bias,
-        False,
-    )
+        d_unit = ops.linear_backward(d_unit, units[n], w.readout_middle[n], d_weight, d_bias, True)
+    d_weight, d_bias = grad.readout_hidden, grad.readout_hidden_bias
+    d_summary = ops.linear_backward(d_unit, tape.summary, w.readout_hidden, d_weight, d_bias, False)
     d_z = d_summary.reshape(tape.slots.shape)
     if len(batch.slot_bounds):
         d_z = ops.pool_backward(d_z, tape.z, tape.slots, batch.slot_bounds, False)
@@ -156,44 +147,22 @@ def backward(
     # d_z is the gradient of the residual stream: each sub-layer adds its share on the way down.
     for n in range(len(tape.layers) - 1, -1, -1):
         layer = tape.layers[n]
-
-        d_hidden = ops.linear_backward(
-            d_z, layer.hidden, w.ffn_output[n], grad.ffn_output[n], grad.ffn_output_bias[n], True
-        )
-        d_in = ops.linear_backward(
-            d_hidden,
-            layer.y_in,
-            w.ffn_hidden[n],
-            grad.ffn_hidden[n],
-            grad.ffn_hidden_bias[n],
-            False,
-        )
+        d_weight, d_bias = grad.ffn_output[n], grad.ffn_output_bias[n]
+        d_hidden = ops.linear_backward(d_z, layer.hidden, w.ffn_output[n], d_weight, d_bias, True)
+        d_weight, d_bias = grad.ffn_hidden[n], grad.ffn_hidden_bias[n]
+        d_in = ops.linear_backward(d_hidden, layer.y_in, w.ffn_hidden[n], d_weight, d_bias, False)
         if wiring.normalise:
             ops.rms_norm_backward(d_in, layer.y_in, layer.y_factor)
         ops.add_to(d_z, d_in)
 
         if wiring.n_heads:
+            qkv, bounds, n_heads, d_key = layer.qkv, batch.row_bounds, wiring.n_heads, wiring.d_key
             if wiring.softmax:
-                d_heads = ops.linear_backward(
-                    d_z,
-                    layer.heads,
-                    w.attention_output[n],
-                    grad.attention_output[n],
-                    no_bias,
-                    False,
-                )
-                d_qkv = ops.softmax_backward(
-                    d_heads,
-                    layer.qkv,
-                    layer.attention,
-                    batch.row_bounds,
-                    wiring.n_heads,
-                    wiring.d_key,
-                )
+                weight, d_weight = w.attention_output[n], grad.attention_output[n]
+                d_heads = ops.linear_backward(d_z, layer.heads, weight, d_weight, no_bias, False)
+                d_qkv = ops.softmax_backward(d_heads, qkv, layer.attention, bounds, n_heads, d_key)
             else:
-                d_qkv = ops.hardmax_backward(
-                    d_z, layer.qkv, layer.winners, layer.scores, wiring.d_key
-                )
+                d_qkv = ops.hardmax_backward(d_z, qkv, layer.winners, layer.scores, d_key)
             if n == 0 and not w.embedding.size:  # nothing below the first layer has weights
                 ops.linear_weight_backward(d_qkv, layer.z_in, grad.qkv[0, : wiring.n_live], no_bias)
                 ops.look_up_backward(d_qkv, grad.qkv[0], batch.levels)
@@ -208,9 +177,8 @@ def backward(
         ops.look_up_backward(d_z, grad.levels, batch.levels)
     if w.filters.size:  # filters always feed one shared embedding matrix
         d_tokens = ops.linear_input_backward(d_z, tape.tokens, w.embedding[0], False)
-        d_responses = ops.pool_backward(
-            d_tokens, tape.responses, tape.tokens, batch.token_bounds, True
-        )
+        groups = batch.token_bounds
+        d_responses = ops.pool_backward(d_tokens, tape.responses, tape.tokens, groups, True)
         d_filters = np.zeros(w.filters.shape, d_z.dtype) if batch.whitening.size else grad.filters
         ops.linear_weight_backward(d_responses, batch.features, d_filters, grad.filters_bias)
         if batch.whitening.size:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._segments import ranks
+from .. import views
 from ..member import Forward, Member, Tables
 from ..views import Sequences
 from . import layers
@@ -19,6 +20,8 @@ from .weights import export, initialise, view
 
 # Attention's scores take memory quadratic in a row's tokens: here, 1 GiB for four heads.
 MAX_TOKENS = 8192
+# The paper's read-out has as many weights as several rows have values, so rows share a pass.
+PASS_ROWS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,15 +88,18 @@ class Transformer(TransformerMember):
             return np.require(self.weights, dtype, "W")
         return self.cached("doubles", lambda: self.weights.astype(np.float64))
 
-    def batches(self, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
-        """The rows, encoded in chunks whose pass takes bounded memory."""
+    def batches(self, rows: Sequences, n_passes: int = 1) -> Iterator[tuple[slice, Batch]]:
+        """The rows, encoded in chunks that take so many passes of bounded memory."""
         a, longest = self.architecture, int(rows.lengths.max(initial=0))
         if longest > MAX_TOKENS * a.group and not a.max_length:
             raise ValueError(
                 f"A row has {longest} tokens, and this model reads at most {MAX_TOKENS * a.group}. "
                 "Cut the row, or fit on rows of about its length."
             )
-        for part, chunk in rows.chunks(floats_per_row(a, longest)):
+        floats = floats_per_row(a, longest)
+        if a.has_paper_encoding:  # room for `PASS_ROWS`, within 16 times the usual memory
+            floats = max(min(floats, views.CHUNK_FLOATS // PASS_ROWS), floats // 16)
+        for part, chunk in rows.chunks(max(floats // n_passes, 1)):
             yield part, encode(a, self.tables, chunk)
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:

@@ -71,9 +71,9 @@ def multiply_adds(a: Architecture) -> int:
     sizes = {name: math.prod(shape) for name, shape in shapes(a).items()}
     per_token = math.prod(shapes(a)["embedding"][1:]) * (not a.has_paper_encoding)
     per_token += sizes["filters"] * (a.group // a.stride)
-    per_token += sum(
-        sizes[name] for name in ("qkv", "attention_output", "ffn_hidden", "ffn_output")
-    )
+    per_token += sizes["qkv"] + sizes["attention_output"] + 2 * sizes["ffn_hidden"]
+    if a.has_paper_encoding and not a.layer_norm:  # the first layer looks its positions up
+        per_token -= (a.d_model - a.n_channels - 1) * shapes(a)["qkv"][2]
     if a.attention != "none":
         per_pair = a.n_heads * a.d_key + (a.d_model if a.attention == "softmax" else 0)
         per_token += a.n_layers * a.n_tokens * per_pair
