@@ -81,6 +81,9 @@ def test_outer_weights_stay_inside_when_the_networks_are_overconfident():
     logit = rng.normal(size=20_000)
     labels = (rng.logistic(size=len(logit)) < logit).astype(int)
     outputs = np.stack([4 * logit, rng.normal(size=len(logit))])[:, :, None]
-    examples = Examples(None, labels[:, None], np.ones(len(logit)), None)
-    evidence = Evidence(examples, outputs, np.ones(outputs.shape[:2], bool), np.zeros(2))
+    ones, numbers = np.ones(len(logit)), np.arange(len(logit))
+    examples = Examples(None, labels[:, None], ones, None, numbers, ones, numbers)
+    evidence = Evidence(
+        examples, outputs, np.ones(outputs.shape[:2], bool), np.zeros(2), np.ones(2, bool)
+    )
     assert_allclose(weigh(Logistic(1), evidence), [0.25, 0], atol=0.03)
