@@ -1,7 +1,7 @@
 """Synthetic classification problems whose true posterior is known."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ __all__ = ["make_hierarchical_classification"]
 _MAX_LEAVES = 1024
 _N_REFERENCE_ROWS = 4096  # centres each function's median to within about 1% of the rows
 _MANTISSA_BITS = 52
+_SMOOTHNESS = Rule("a number > 0", lambda value: is_number(value) and value > 0)
 
 
 def make_hierarchical_classification(
@@ -47,9 +48,8 @@ def make_hierarchical_classification(
     token_dim : int, default=2
         Values in a token, d.
     n_informative_tokens : int, default=None
-        The tree's leaves are dealt in turn to this many leading tokens, and
-        share columns if there are too few. None takes the fewest tokens that give each leaf a
-        column of its own.
+        The tree's leaves are dealt in turn to this many leading tokens, and share columns if there
+        are too few. None takes the fewest tokens that give each leaf a column of its own.
     smoothness : float or list of float, default=2.0
         The smoothness p of every function: with ``p = q + s``, q whole and ``0 < s <= 1``, its
         derivatives of order q are Hölder continuous with exponent s. Positive, or ``numpy.inf``.
@@ -105,16 +105,11 @@ def make_hierarchical_classification(
     counts = {"n_samples": n_samples, "n_tokens": n_tokens, "token_dim": token_dim}
     for name, count in (counts | {"depth": depth}).items():
         check(name, count, COUNT)
-    n_tokens, token_dim, orders = (
-        int(n_tokens),
-        int(token_dim),
-        _by_level("order", order, depth, COUNT),
-    )
+    n_tokens, token_dim = int(n_tokens), int(token_dim)
+    orders = _by_level("order", order, depth, COUNT)
+    smoothnesses = _by_level("smoothness", smoothness, depth, _SMOOTHNESS)
     check("n_informative_tokens", n_informative_tokens, NONE, COUNT)
     check("problem_seed", problem_seed, integers(0))
-    smoothnesses = _by_level(
-        "smoothness", smoothness, depth, Rule("a number > 0", lambda v: is_number(v) and v > 0)
-    )
     check("noise", noise, POSITIVE, Rule("0", lambda value: is_number(value) and value == 0))
     n_informative = _count_informative(n_informative_tokens, n_tokens, token_dim, orders)
 
@@ -126,9 +121,7 @@ def make_hierarchical_classification(
 
     problem_rng = np.random.RandomState([problem_seed, 1])  # not random_state's stream, if equal
     leaves = _choose_leaves(math.prod(orders), n_informative, token_dim, problem_rng)
-    score = _tree_score(
-        informative, leaves, list(zip(smoothnesses, orders, strict=True)), problem_rng
-    )
+    score = _tree_score(informative, leaves, zip(smoothnesses, orders, strict=True), problem_rng)
     posterior = expit(score / noise) if noise > 0 else (score >= 0).astype(np.float64)
 
     X = np.hstack([informative, *irrelevant])
@@ -176,10 +169,7 @@ def _choose_leaves(
 
 
 def _tree_score(
-    X: np.ndarray,
-    leaves: np.ndarray,
-    levels: list,
-    rng: np.random.RandomState,
+    X: np.ndarray, leaves: np.ndarray, levels: Iterable, rng: np.random.RandomState
 ) -> np.ndarray:
     """Draw a tree from `rng`, and evaluate its root on the rows of `X`."""
     # Rows that belong to the problem fix each function's centre and scale; the sample never does.
@@ -187,9 +177,7 @@ def _tree_score(
     values = np.vstack([reference, X])[:, leaves]  # (rows, nodes of the level)
     for smoothness, order in levels:
         groups = np.hsplit(values, values.shape[1] // order)
-        scores = np.column_stack(
-            [_random_function(group, float(smoothness), rng) for group in groups]
-        )
+        scores = np.column_stack([_random_function(u, float(smoothness), rng) for u in groups])
         scores -= np.median(scores[:_N_REFERENCE_ROWS], axis=0)
         scores /= np.std(scores[:_N_REFERENCE_ROWS], axis=0)
         values = np.tanh(scores)

@@ -1,7 +1,7 @@
 """The quantities of the paper's theorem: the excess risk, and the rate at which its bound falls."""
 
 from collections.abc import Iterable
-from numbers import Real
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,16 +135,11 @@ def _check_vector(name: str, values: ArrayLike) -> np.ndarray:
 
 
 def _check_constraints(constraints: Iterable[tuple[float, int]]) -> list[tuple[float, float]]:
-    message = (
+    with suppress(TypeError, ValueError):  # of what is no pair, or no number
+        pairs = [(p, order) for p, order in constraints]
+        if pairs and all(p > 0 and order >= 1 and float(order).is_integer() for p, order in pairs):
+            return [(float(p), float(order)) for p, order in pairs]
+    raise ValueError(
         "constraints must be one or more (p, K*) pairs such as [(2, 3)], with p positive and "
         f"K* a whole number from 1 up, got {constraints!r}."
     )
-    try:
-        pairs = [(p, order) for p, order in constraints]
-    except (TypeError, ValueError):
-        raise ValueError(message) from None
-    if not pairs or not all(isinstance(value, Real) for pair in pairs for value in pair):
-        raise ValueError(message)
-    if not all(p > 0 and order >= 1 and float(order).is_integer() for p, order in pairs):
-        raise ValueError(message)
-    return [(float(p), float(order)) for p, order in pairs]

@@ -17,7 +17,6 @@ from .._data.examples import Data
 from .._engines.numpy import Goal, Team
 from .._model.member import Member
 from .._model.mixture import raw_outputs, teams
-from .._model.transformer.batch import Batch
 from .._model.transformer.layers import wire
 from .._model.transformer.network import PASS_ROWS, Transformer
 from .._model.transformer.seeded import Seeded, as_transformer
@@ -30,7 +29,7 @@ TASK_NETWORKS = 256  # at most
 # A block of rows has at least so many tokens. It has a gradient of its own, which grows with a
 # row's length, so rows beyond `SHORT_ROW` count as that long.
 BLOCK_TOKENS, SHORT_ROW, MOST_BLOCKS = 1000, 16, 32
-JOINT_ROWS = 2  # of a whole team; if the cache holds fewer, its networks take turns
+JOINT_ROWS = 2  # of a whole team; if the cache holds fewer, each network goes alone
 
 
 class Calibration(NamedTuple):
@@ -75,14 +74,16 @@ class FullBatch:
     ) -> dict[int, Array]:
         """The gradients of those of these networks that have weight. Refreshes them all."""
         groups = [[which[i] for i in run] for run in teams([networks[k] for k in which])]
-        active = np.flatnonzero(w)
+        active, a = np.flatnonzero(w), as_transformer(networks[which[0]]).architecture
+        if a.has_paper_encoding and self.objective.rows_at_once(a, 100, len(which)) <= JOINT_ROWS:
+            groups = [[k] for k in which]  # a second forward pass is quicker than the memory
         if len(groups) == 1:
             others = iter([self._scores(w, np.setdiff1d(active, which))])
         else:  # each team needs the others' outputs
             self.refresh(networks, which if have_moved else [])
             total = self._scores(w, active)
             others = (total - self._scores(w, np.array(team)) for team in groups)
-        parts = self._parts(math.ceil(self.n_workers / len(groups)), networks[which[0]])
+        parts = self._parts(math.ceil(self.n_workers / len(groups)), a.group)
 
         def jobs() -> Iterator[tuple]:
             for team, rest in zip(groups, others, strict=True):
@@ -104,12 +105,12 @@ class FullBatch:
                 self.outputs[part, self.n_train :] = outputs
         return gradients
 
-    def _parts(self, count: int, network: Member) -> list[list[int]]:
+    def _parts(self, count: int, group: int) -> list[list[int]]:
         """The edges of the blocks of rows, in about this many parts.
 
         Blocks and parts come in powers of two, so that a part is a branch of `_sum_in_pairs`.
         """
-        lengths = self.data.train.rows.main.lengths / as_transformer(network).architecture.group
+        lengths = self.data.train.rows.main.lengths / group
         wanted = min(int(lengths.clip(0, SHORT_ROW).sum()) // BLOCK_TOKENS, self.n_train)
         n_blocks = 1 << min(max(wanted, 1), MOST_BLOCKS).bit_length() - 1
         edges = (np.arange(n_blocks + 1) * self.n_train // n_blocks).tolist()
@@ -175,43 +176,28 @@ def _gradients(
     objective: Objective,
 ) -> tuple[Array, Array]:
     """A team's truncated outputs and (K, P) gradients on these blocks, given the others' scores."""
-    a, beta, outputs = first.architecture, objective.beta, []
+    a, engine, beta = first.architecture, objective.engine, objective.beta
+    fewest, outputs = PASS_ROWS * a.has_paper_encoding, []
     weights = np.require(weights, requirements="W")  # numba would compile anew for a read-only one
     scores, row_weights, w = (x.astype(np.float32) for x in (others, data.train.row_weights, w))
-    run = partial(objective.engine.mixture_gradient, objective.loss, wire(a))
-    takes_turns = a.has_paper_encoding and objective.rows_at_once(a, 100, len(w)) <= JOINT_ROWS
 
     def of_block(start: int, stop: int) -> Array:
         gradients = np.zeros(weights.shape, np.float32)
         rows = data.train.rows[first.view].select(slice(start, stop))
-        for part, batch in first.batches(rows, 4 if takes_turns else 1):
+        for part, batch in first.batches(rows):
             progress.check()
             own = scores[start - edges[0] : stop - edges[0]][part]
             targets = np.array(data.train.targets[start:stop][part], order="C")
             outputs.append(np.zeros((len(w), *own.shape), np.float32))
             team = Team(weights, w, gradients, outputs[-1])
             goal = Goal(own, targets, row_weights[start:stop][part])
-            if takes_turns:
-                _in_turns(run, team, batch, goal, beta)
-            else:
-                rows_at_once = objective.rows_at_once(a, len(own), len(w))
-                run(team, batch, goal, max(rows_at_once, PASS_ROWS * a.has_paper_encoding), beta)
+            at_once = max(objective.rows_at_once(a, len(own), len(w)), fewest)
+            engine.mixture_gradient(objective.loss, wire(a), team, batch, goal, at_once, beta)
         return gradients
 
     with np.errstate(all="ignore"):
         summed = _sum_in_pairs(map(of_block, edges, edges[1:]), len(edges) - 1)
     return np.concatenate(outputs, axis=1).clip(-beta, beta), summed
-
-
-def _in_turns(run: Callable, team: Team, batch: Batch, goal: Goal, beta: float) -> None:
-    """Repeating the forward passes is quicker than fetching all their tapes back from memory."""
-    alone = [Team(*(array[k : k + 1] for array in team)) for k in range(len(team.w))]
-    for network in alone:  # without weight it has no backward pass
-        run(network._replace(w=0 * network.w), batch, goal, PASS_ROWS, beta)
-    shares = team.w[:, None, None] * team.outputs.clip(-beta, beta)
-    total, team.outputs[:] = goal.scores + shares.sum(axis=0), 0
-    for network, share in zip(alone, shares, strict=True):
-        run(network, batch, goal._replace(scores=total - share), PASS_ROWS, beta)
 
 
 def _sum_in_pairs(terms: Iterator[Array], count: int) -> Array:

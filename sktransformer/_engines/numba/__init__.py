@@ -26,6 +26,7 @@ for _module in dense, hardmax, losses, softmax, update:
     for _name, _kernel in inspect.getmembers(_module, inspect.isfunction):
         if _kernel.__module__ == _module.__name__ and _name[0] != "_" and hasattr(kernels, _name):
             link(_kernel, getattr(kernels, _name))
+link(kernels.linear_backward)
 link(layers.forward)
 link(layers.backward)
 simd.kernel(batch.shifted)

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from ..._model.transformer import kernels
 from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
 from ..._model.transformer.kernels import NORM_EPSILON
 from .allocation import empty, zeros
@@ -86,13 +85,6 @@ def linear_input_backward(d_out: Matrix, x: Matrix, weight: Matrix, rectified: b
             gemm(target, k, left, n, 1, right, count, min(m - t, TOKENS), count, n, mode, gate, k)
     keep_until_here(turned)
     return d_x
-
-
-def linear_backward(
-    d_out: Matrix, x: Matrix, weight: Matrix, d_weight: Matrix, d_bias: Row, rectified: bool
-) -> Matrix:
-    kernels.linear_weight_backward(d_out, x, d_weight, d_bias)
-    return kernels.linear_input_backward(d_out, x, weight, rectified)
 
 
 @kernel

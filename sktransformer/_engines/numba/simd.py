@@ -22,8 +22,7 @@ from numba.extending import models, register_model
 _FEATURES = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
 HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 
-# Only work that keeps its lanes apart takes wide vectors, so they never change a sum's order.
-LANES, WIDE = 8, 16
+LANES = 8
 INT32 = ir.IntType(32)
 
 # Kernels are only called from compiled code; leaving out the wrappers saves compile time.

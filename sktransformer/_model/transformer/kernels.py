@@ -15,6 +15,7 @@ from numpy import ndarray as Array
 from scipy import sparse
 
 from ..losses import Loss
+from .arrays import Matrix, Row
 
 NORM_EPSILON = 1e-6  # saved models rely on this number
 ADAM_DECAYS = (0.9, 0.99)
@@ -58,8 +59,8 @@ def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool
 
 
 def linear_backward(
-    d_out: Array, x: Array, weight: Array, d_weight: Array, d_bias: Array, rectified: bool
-) -> Array:
+    d_out: Matrix, x: Matrix, weight: Matrix, d_weight: Matrix, d_bias: Row, rectified: bool
+) -> Matrix:
     linear_weight_backward(d_out, x, d_weight, d_bias)
     return linear_input_backward(d_out, x, weight, rectified)
 
@@ -75,9 +76,7 @@ def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
         np.matmul(_by_position(x, period), weight, out=_by_position(product, period))
         out += product
     else:
-        for position in range(len(weight)):
-            here = np.flatnonzero(positions == position)
-            out[here] += x[here] @ weight[position]
+        out += np.einsum("tf,tfd->td", x, weight[positions])
     return out
 
 
@@ -88,9 +87,7 @@ def embed_backward(
     if _is_periodic(positions, period := len(d_weight)):
         d_weight += _by_position(x, period).swapaxes(1, 2) @ _by_position(d_out, period)
     else:
-        for position in range(len(d_weight)):
-            here = np.flatnonzero(positions == position)
-            d_weight[position] += x[here].T @ d_out[here]
+        np.add.at(d_weight, positions, x[:, :, None] * d_out[:, None])
 
 
 def _is_periodic(positions: Array, period: int) -> bool:

@@ -88,8 +88,8 @@ class Transformer(TransformerMember):
             return np.require(self.weights, dtype, "W")
         return self.cached("doubles", lambda: self.weights.astype(np.float64))
 
-    def batches(self, rows: Sequences, n_passes: int = 1) -> Iterator[tuple[slice, Batch]]:
-        """The rows, encoded in chunks that take so many passes of bounded memory."""
+    def batches(self, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
+        """The rows, encoded in chunks of bounded memory."""
         a, longest = self.architecture, int(rows.lengths.max(initial=0))
         if longest > MAX_TOKENS * a.group and not a.max_length:
             raise ValueError(
@@ -99,7 +99,7 @@ class Transformer(TransformerMember):
         floats = floats_per_row(a, longest)
         if a.has_paper_encoding:  # room for `PASS_ROWS`, within 16 times the usual memory
             floats = max(min(floats, views.CHUNK_FLOATS // PASS_ROWS), floats // 16)
-        for part, chunk in rows.chunks(max(floats // n_passes, 1)):
+        for part, chunk in rows.chunks(floats):
             yield part, encode(a, self.tables, chunk)
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
