@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray as Array
+from numpy.random import RandomState
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
@@ -30,8 +32,8 @@ def make_hierarchical_classification(
     noise: float = 0.25,
     problem_seed: int = 0,
     return_posterior: bool = False,
-    random_state: int | np.random.RandomState | None = None,
-) -> tuple[np.ndarray, ...]:
+    random_state: int | RandomState | None = None,
+) -> tuple[Array, ...]:
     """Sample a two-class problem whose posterior is a hierarchical composition model.
 
     Rows are uniform on ``[-1, 1]`` in every column. The posterior ``m(x) = P(y = 1 | x)`` is a
@@ -119,7 +121,7 @@ def make_hierarchical_classification(
     label_draws = rng.uniform(size=n_samples)
     irrelevant = rng.uniform(-1, 1, (n_tokens - n_informative, n_samples, token_dim))
 
-    problem_rng = np.random.RandomState([problem_seed, 1])  # not random_state's stream, if equal
+    problem_rng = RandomState([problem_seed, 1])  # not random_state's stream, if equal
     leaves = _choose_leaves(math.prod(orders), n_informative, token_dim, problem_rng)
     score = _tree_score(informative, leaves, zip(smoothnesses, orders, strict=True), problem_rng)
     posterior = expit(score / noise) if noise > 0 else (score >= 0).astype(np.float64)
@@ -130,10 +132,8 @@ def make_hierarchical_classification(
 
 
 def _by_level(name: str, value: Any, depth: int, rule: Rule) -> list:
-    def is_list(given: Any) -> bool:
-        return np.shape(given) == (depth,) and all(map(rule.accepts, given))
-
-    check(name, value, rule, Rule(f"a list of depth={depth} of those", is_list))
+    is_list = np.shape(value) == (depth,) and all(map(rule.accepts, value))
+    check(name, value, rule, Rule(f"a list of depth={depth} of those", lambda _: is_list))
     return np.broadcast_to(value, depth).tolist()
 
 
@@ -160,17 +160,13 @@ def _count_informative(requested: int | None, n_tokens: int, token_dim: int, ord
     return count
 
 
-def _choose_leaves(
-    n_leaves: int, n_tokens: int, token_dim: int, rng: np.random.RandomState
-) -> np.ndarray:
+def _choose_leaves(n_leaves: int, n_tokens: int, token_dim: int, rng: RandomState) -> Array:
     """Each leaf's column: one from every token in turn, and none twice until all are used."""
     columns = np.array([j * token_dim + rng.permutation(token_dim) for j in range(n_tokens)])
     return np.resize(columns.T, n_leaves)
 
 
-def _tree_score(
-    X: np.ndarray, leaves: np.ndarray, levels: Iterable, rng: np.random.RandomState
-) -> np.ndarray:
+def _tree_score(X: Array, leaves: Array, levels: Iterable, rng: RandomState) -> Array:
     """Draw a tree from `rng`, and evaluate its root on the rows of `X`."""
     # Rows that belong to the problem fix each function's centre and scale; the sample never does.
     reference = rng.uniform(-1, 1, (_N_REFERENCE_ROWS, X.shape[1]))
@@ -184,7 +180,7 @@ def _tree_score(
     return scores[_N_REFERENCE_ROWS:, 0]
 
 
-def _random_function(u: np.ndarray, smoothness: float, rng: np.random.RandomState) -> np.ndarray:
+def _random_function(u: Array, smoothness: float, rng: RandomState) -> Array:
     """Draw a function on [-1, 1]^order from `rng`, and evaluate it on the rows of `u`."""
     order = u.shape[1]
     terms = np.hstack([u, 2 * u[:, :-1] * u[:, 1:]])  # the arguments, and neighbours' products
@@ -208,7 +204,7 @@ def _random_function(u: np.ndarray, smoothness: float, rng: np.random.RandomStat
     return total
 
 
-def _cell_signs(cells: np.ndarray, salt: np.uint64) -> np.ndarray:
+def _cell_signs(cells: Array, salt: np.uint64) -> Array:
     """A fixed random sign for each row of grid indices, hashed because the grids are too large."""
     state = np.full(len(cells), salt)
     for index in cells.astype(np.int64).view(np.uint64).T:

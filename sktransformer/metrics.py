@@ -117,9 +117,7 @@ def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = Fa
 def _check_pair(posterior: ArrayLike, name: str, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     m, values = _check_vector("posterior", posterior), _check_vector(name, other)
     if len(m) != len(values):
-        raise ValueError(
-            f"posterior has {len(m)} rows and {name} has {len(values)}. Give both for the same rows."
-        )
+        raise ValueError(f"posterior has {len(m)} rows and {name} has {len(values)}. Match them.")
     if (invalid := m[~((m >= 0) & (m <= 1))]).size:
         raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
     return m, values

@@ -81,9 +81,7 @@ def trace(x: Array, theta: Mapping[str, Array]) -> Bunch:
     x, (n_layers, _, _, d_model) = np.asarray(x, float), theta["query"].shape
     longest = theta["readout_hidden"].shape[1] // d_model
     if x.ndim != 2 or not 0 < len(x) <= longest or x.shape[1] + longest >= d_model:
-        raise ValueError(
-            f"x has shape {x.shape}, but must be one row of (l, d), with l <= {longest}."
-        )
+        raise ValueError(f"x must be one row, (l, d) with l <= {longest}; got shape {x.shape}.")
     (length, d), all_scores = x.shape, []
     z = [np.hstack([x, np.ones((length, 1)), np.eye(length, d_model - d - 1)])]  # (6): z_0
     for n in range(n_layers):

@@ -8,7 +8,7 @@ and blocks of rows for gradients. No sum depends on the number of workers.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -30,11 +30,8 @@ TASK_NETWORKS = 256  # at most
 # row's length, so rows beyond `SHORT_ROW` count as that long.
 BLOCK_TOKENS, SHORT_ROW, MOST_BLOCKS = 1000, 16, 32
 JOINT_ROWS = 2  # of a whole team; if the cache holds fewer, each network goes alone
-
-
-class Calibration(NamedTuple):
-    deviation: float  # of a network's outputs ...
-    rows: Views | None  # ... on these rows, or else on the training rows
+# The deviation that a new network's outputs get, and on which rows; None for the training rows.
+Calibration = tuple[float, Views | None]
 
 
 class FullBatch:
@@ -151,10 +148,11 @@ def _outputs(
     outputs, calibrated = np.concatenate(parts, axis=1), {}
     new = [k for k, n in enumerate(networks) if isinstance(n, Seeded) and n.calibration is None]
     if wanted and new:
-        sample = parts[0] if wanted.rows is None else compute(wanted.rows)
+        deviation, rows = wanted
+        sample = parts[0] if rows is None else compute(rows)
         with np.errstate(all="ignore"):  # overflow shows in the loss
             for k in new:
-                calibrated[k] = networks[k].calibrated(sample[k], wanted.deviation)
+                calibrated[k] = networks[k].calibrated(sample[k], deviation)
                 factor, bias = np.asarray(calibrated[k].calibration)
                 outputs[k] = outputs[k] * factor + bias
     return calibrated, outputs.clip(-objective.beta, objective.beta).astype(np.float32)

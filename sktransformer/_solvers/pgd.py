@@ -83,10 +83,10 @@ def _calibration(recipe: TransformerRecipe, problem: Problem) -> Calibration:
     a = recipe.architecture
     deviation = max(_focus(recipe) ** 2 * problem.objective.beta, SMALL_START) * recipe.init_scale
     if problem.calibrates or not a.has_paper_encoding:
-        return Calibration(deviation, None)
+        return deviation, None
     noise = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
     rows = Sequences.of_block(noise.reshape(NOISE_ROWS, a.n_tokens, a.n_channels))
-    return Calibration(deviation, Views({recipe.view: rows}))
+    return deviation, Views({recipe.view: rows})
 
 
 def _curvature(old: Iterate, old_gradients: dict[int, Array], new: Iterate) -> float:

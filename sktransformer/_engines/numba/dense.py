@@ -1,32 +1,15 @@
-"""Compiled forms of the token-wise kernels in `_model.transformer.kernels`, which documents them."""
+"""Compiled forms of the token-wise kernels, which `_model.transformer.kernels` documents."""
 
 import numpy as np
 from numpy import ndarray as Array
 
 from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
 from ..._model.transformer.kernels import NORM_EPSILON
+from . import simd
 from .allocation import empty, zeros
 from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
 from .signatures import Pointer
-from .simd import (
-    LANES,
-    add,
-    at,
-    compile_compactly,
-    divide,
-    fma,
-    if_greater,
-    inlined,
-    keep_until_here,
-    kernel,
-    load,
-    multiply,
-    pointer,
-    splat,
-    sqrt,
-    store,
-    total,
-)
+from .simd import LANES, add, at, compile_compactly, fma, if_greater, load, pointer, splat, store
 
 # The default d_model. Kernels with little work for each token are unrolled for it.
 USUAL_WIDTH = 32
@@ -34,7 +17,7 @@ TURNED = 512  # inputs whose weights are transposed at once
 TOKENS = 96  # in one product, which goes over them once for each panel of its columns
 
 
-@inlined
+@simd.inlined
 def _add(target: Pointer, source: Pointer, n: int) -> None:
     whole, rest = n - n % LANES, n % LANES
     for j in range(0, whole, LANES):
@@ -83,11 +66,11 @@ def linear_input_backward(d_out: Matrix, x: Matrix, weight: Matrix, rectified: b
             target, gate = at(pointer(d_x), t * k + first), at(pointer(x), t * k + first)
             left = at(pointer(d_out), t * n)
             gemm(target, k, left, n, 1, right, count, min(m - t, TOKENS), count, n, mode, gate, k)
-    keep_until_here(turned)
+    simd.keep_until_here(turned)
     return d_x
 
 
-@kernel
+@simd.kernel
 def _period(positions: Array, n_matrices: int) -> int:
     """The p such that tokens t, t + p, t + 2p, ... share an embedding matrix."""
     compile_compactly()
@@ -147,21 +130,21 @@ def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None
                 _add(at(pointer(d_table), entries[t, place] * n), at(pointer(d_z), t * n), n)
 
 
-@inlined
+@simd.inlined
 def _rms_norm(target: Pointer, factors: Pointer, source: Pointer, m: int, n: int) -> None:
     for t in range(m):
         squares = splat(source, 0)
         for j in range(0, n, LANES):
             value = load(source, t * n + j, n - j)
             squares = fma(value, value, squares)
-        factors[t] = total(squares)
+        factors[t] = simd.total(squares)
     for t in range(0, m, LANES):
         mean_square = fma(load(factors, t, m - t), 1 / n, NORM_EPSILON)
-        store(factors, t, m - t, divide(1, sqrt(mean_square)))
+        store(factors, t, m - t, simd.divide(1, simd.sqrt(mean_square)))
     for t in range(m):
         scale = splat(source, factors[t])
         for j in range(0, n, LANES):
-            store(target, t * n + j, n - j, multiply(load(source, t * n + j, n - j), scale))
+            store(target, t * n + j, n - j, simd.multiply(load(source, t * n + j, n - j), scale))
 
 
 def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
@@ -174,7 +157,7 @@ def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
     return out, factor
 
 
-@inlined
+@simd.inlined
 def _rms_norm_backward(d_out: Pointer, out: Pointer, factors: Pointer, m: int, n: int) -> None:
     minus_mean = splat(out, -1 / n)
     for t in range(m):
@@ -182,10 +165,10 @@ def _rms_norm_backward(d_out: Pointer, out: Pointer, factors: Pointer, m: int, n
         products = splat(out, 0)
         for j in range(0, n, LANES):
             products = fma(load(target, j, n - j), load(source, j, n - j), products)
-        along, scale = multiply(minus_mean, total(products)), splat(out, factors[t])
+        along, scale = simd.multiply(minus_mean, simd.total(products)), splat(out, factors[t])
         for j in range(0, n, LANES):
             across = fma(load(source, j, n - j), along, load(target, j, n - j))
-            store(target, j, n - j, multiply(across, scale))
+            store(target, j, n - j, simd.multiply(across, scale))
 
 
 def rms_norm_backward(d_out: Matrix, out: Matrix, factor: Row) -> None:
@@ -210,7 +193,7 @@ def pool(x: Matrix, bounds: Indices, with_max: bool) -> Matrix:
             for t in range(first, stop):
                 value = load(pointer(x), t * n + j, n - j)
                 summed, largest = add(summed, value), if_greater(value, largest, value, largest)
-            store(target, j, n - j, multiply(summed, share))
+            store(target, j, n - j, simd.multiply(summed, share))
             if with_max:
                 store(target, n + j, n - j, largest)
     return out
@@ -227,7 +210,7 @@ def pool_backward(
         source = at(pointer(d_out), segment * width)
         share = splat(x, 1 / max(stop - first, 1))
         for j in range(0, n, LANES):
-            spread = multiply(load(source, j, n - j), share)
+            spread = simd.multiply(load(source, j, n - j), share)
             largest = unclaimed = splat(x, 0)
             if width > n:
                 largest = load(pointer(out), segment * width + n + j, n - j)

@@ -62,8 +62,3 @@ class Architecture:
     @property
     def n_slots(self) -> int:
         return self.n_tokens if self.readout == "flatten" else 1
-
-    def attention_shape(self, length: int) -> tuple[int, int, int, int]:
-        """(layer, head, query, key), for a row of this many input tokens."""
-        n_tokens = -(-min(length, self.max_length or length) // self.group)
-        return self.n_layers, self.n_heads * (self.attention != "none"), n_tokens, n_tokens

@@ -57,7 +57,13 @@ class TransformerMember(Member):
         return {name: getattr(a, name) for name in names} | chosen
 
     def attention_shape(self, length: int) -> tuple[int, int, int, int]:
-        return self.architecture.attention_shape(len(self.tables.get("columns", range(length))))
+        a, length = self.architecture, len(self.tables.get("columns", range(length)))
+        n_tokens = -(-min(length, a.max_length or length) // a.group)
+        return a.n_layers, a.n_heads * (a.attention != "none"), n_tokens, n_tokens
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        own = self.materialised()
+        return ((part, values) for _, part, values in own.team_outputs([own], rows, forward))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,9 +107,6 @@ class Transformer(TransformerMember):
             floats = max(min(floats, views.CHUNK_FLOATS // PASS_ROWS), floats // 16)
         for part, chunk in rows.chunks(floats):
             yield part, encode(a, self.tables, chunk)
-
-    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        return ((part, values) for _, part, values in self.team_outputs([self], rows, forward))
 
     def team_outputs(
         self, team: Sequence["Transformer"], rows: Sequences, forward: Forward

@@ -7,7 +7,7 @@ models rely on every number in this file.
 """
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
@@ -16,8 +16,6 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._splitmix import uniform
-from ..member import Forward
-from ..views import Sequences
 from .architecture import Architecture
 from .network import Transformer, TransformerMember
 from .weights import GAINS, initialise, n_weights, view
@@ -45,9 +43,6 @@ class Seeded(TransformerMember):
             w.readout_output[:] *= self.calibration[0]
             w.readout_output_bias[:] = self.calibration[1]
         return Transformer(**own, weights=flat, start=flat)
-
-    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        return self.materialised().outputs(rows, forward)
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         return self.materialised().arrays(initial)
