@@ -82,6 +82,8 @@ def trace(x: Array, theta: Mapping[str, Array]) -> Bunch:
     longest = theta["readout_hidden"].shape[1] // d_model
     if x.ndim != 2 or not 0 < len(x) <= longest or x.shape[1] + longest >= d_model:
         raise ValueError(f"x must be one row, (l, d) with l <= {longest}; got shape {x.shape}.")
+    if np.isnan(x).any():
+        raise ValueError("x holds NaN. Leave out padding, and set a missing value to 0.")
     (length, d), all_scores = x.shape, []
     z = [np.hstack([x, np.ones((length, 1)), np.eye(length, d_model - d - 1)])]  # (6): z_0
     for n in range(n_layers):

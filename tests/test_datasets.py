@@ -93,6 +93,20 @@ def test_each_leaf_and_each_informative_token_matters(order, depth, n_tokens, n_
     assert (effect > 0.05).any(axis=1).all()
 
 
+def test_each_level_may_have_its_own_smoothness_and_order():
+    assert_array_equal(sample(50, smoothness=[2, 2], order=[2, 2])[2], sample(50)[2])
+    rows = np.random.default_rng(0).uniform(-1, 1, (50, 6))
+    flipped = np.vstack([rows, *(rows * (1 - 2 * np.eye(6))[:, None, :])])
+    scores = log_odds(flipped, n_tokens=3, order=[3, 2]).reshape(7, -1)
+    assert (np.abs(scores[1:] - scores[0]).mean(axis=1) > 0.01).all()  # six leaves
+
+    def roughness(smoothness):
+        line = np.linspace(0, 0.01, 200)[:, None] * np.ones(4)
+        return np.abs(np.diff(log_odds(line, n_tokens=2, smoothness=smoothness), 2)).mean()
+
+    assert min(roughness([0.5, 3]), roughness([3, 0.5])) > 100 * roughness([3, 3])
+
+
 def differences(smoothness, n_differences, step, axis):
     """Finite differences of one function of two arguments, at random points."""
     points = np.random.default_rng(0).uniform(-0.9, 0.9, (2000, 2))
@@ -128,6 +142,8 @@ def test_smoothness_one_is_lipschitz():
         (dict(problem_seed=None), "'problem_seed'.*an integer"),
         (dict(smoothness=0), "'smoothness'.*a number > 0"),
         (dict(smoothness=np.nan), "'smoothness'.*a number > 0"),
+        (dict(smoothness=[1, 2, 3]), "'smoothness'.*a list of depth=2"),
+        (dict(order=[2, 0]), "'order'.*a list of depth=2"),
         (dict(noise=-1), "'noise'.*a finite number"),
         (dict(n_tokens=1), "n_tokens=1 is less than the problem's 2 informative tokens"),
         (dict(n_tokens=9, n_informative_tokens=5), "n_informative_tokens must be from 1 to 4"),

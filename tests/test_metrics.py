@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.special import expit, logit
+from sklearn.metrics import log_loss
 
-from sktransformer.metrics import excess_risk, rate_exponent
+from sktransformer.metrics import excess_log_loss, excess_risk, rate_exponent
 
 
 @pytest.mark.parametrize("labels", [(0, 1), (-1, 1), (False, True), (-1.0, 1.0)])
@@ -73,3 +75,25 @@ def test_rate_exponent_rejects_bad_constraints(constraints):
 def test_margin_is_a_switch_not_a_size():
     with pytest.raises(ValueError, match=r"'margin'.*True or False"):
         rate_exponent([(1, 2)], margin=0.1)
+
+
+def test_excess_log_loss_is_the_expected_loss_less_that_of_the_true_log_odds():
+    rng = np.random.default_rng(0)
+    posterior, decision = rng.uniform(size=50), rng.normal(size=50)
+
+    def expected_loss(f):
+        weights = np.r_[1 - posterior, posterior]
+        return log_loss(np.repeat([0, 1], 50), np.tile(expit(f), 2), sample_weight=weights)
+
+    excess = expected_loss(decision) - expected_loss(logit(posterior))
+    assert excess_log_loss(posterior, decision) == pytest.approx(excess)
+    assert excess_log_loss(posterior, logit(posterior)) == pytest.approx(0, abs=1e-12)
+    assert excess_log_loss([0, 1], [1000, 1000]) == pytest.approx(500)
+
+
+@pytest.mark.parametrize(
+    ("decision", "message"), [([1], "decision has 1"), ([0, np.inf], "finite log-odds, got inf")]
+)
+def test_excess_log_loss_rejects_bad_input(decision, message):
+    with pytest.raises(ValueError, match=message):
+        excess_log_loss([0.2, 0.8], decision)

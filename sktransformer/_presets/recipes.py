@@ -16,7 +16,7 @@ from .._model.views import TABLE
 from .._settings import Settings
 from .._solvers.adam import TransformerRecipe
 from .._solvers.levels import Design, LevelRecipe
-from .._solvers.pgd import MAX_MATERIALISED, WORK
+from .._solvers.pgd import FREE_RADIUS, MAX_MATERIALISED, WORK
 from .._solvers.problem import Recipe
 from .._solvers.row_attention import RowAttentionRecipe
 from .._solvers.selection import SelectionRecipe
@@ -86,7 +86,7 @@ def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> Transforme
         n_steps = max(round(min(4 * math.sqrt(n), WORK / (n * multiply_adds(a)))), PGD_STEPS)
         kind = replace(kind, n_steps=n_steps, learning_rate=None)
         if a.has_paper_encoding:  # near the start, but with room for each output and for more rows
-            radius = 2 * math.sqrt(a.n_outputs) * max(n / 500, 1) ** 0.25
+            radius = max(1.5 * math.sqrt(a.n_outputs) * max(n / 1000, 1) ** 0.25, FREE_RADIUS)
     elif s.radius == 0:
         kind = replace(kind, n_steps=1)  # steps could not move the networks
     return replace(

@@ -37,7 +37,7 @@ def paper(p: Profile, encoded: list[Recipe]) -> TransformerRecipe:
     own = encoded[0] if encoded else _base(p)
     assert isinstance(own, TransformerRecipe)
     a = replace(own.architecture, readout="flatten", n_middle=0, layer_norm=False)
-    d_readout = 16 * min(max(round(math.sqrt(p.n_rows * p.n_outputs) / 48), 1), 8)
+    d_readout = 16 * min(max(round(math.sqrt(p.n_rows * p.n_outputs) / 32), 1), 8)
     a = replace(a, n_layers=1, d_model=32, d_key=8, d_ff=16, d_readout=d_readout, n_heads=2)
     return TransformerRecipe(
         kind="paper", view=p.view, architecture=a, n_steps=1000, learning_rate=0.003

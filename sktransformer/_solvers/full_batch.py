@@ -17,6 +17,7 @@ from .._data.examples import Data
 from .._engines.numpy import Goal, Team
 from .._model.member import Member
 from .._model.mixture import raw_outputs, teams
+from .._model.transformer.encoding import floats_per_row
 from .._model.transformer.layers import wire
 from .._model.transformer.network import PASS_ROWS, Transformer
 from .._model.transformer.seeded import Seeded, as_transformer
@@ -29,7 +30,7 @@ TASK_NETWORKS = 256  # at most
 # A block of rows has at least so many tokens. It has a gradient of its own, which grows with a
 # row's length, so rows beyond `SHORT_ROW` count as that long.
 BLOCK_TOKENS, SHORT_ROW, MOST_BLOCKS = 1000, 16, 32
-JOINT_ROWS = 2  # of a whole team; if the cache holds fewer, each network goes alone
+TEAM_FLOATS = 2_500_000  # in one row's tapes; the networks of a larger team go one at a time
 # The deviation that a new network's outputs get, and on which rows; None for the training rows.
 Calibration = tuple[float, Views | None]
 
@@ -44,6 +45,8 @@ class FullBatch:
         self.n_train, self.row_weights = len(data.train.targets), data.train.row_weights
         n_rows = self.n_train + (len(data.validation.targets) if data.validation else 0)
         self.outputs = np.empty((size, n_rows, objective.loss.n_outputs), np.float32)
+        # Once it has freed a block this large, glibc keeps each pass's tapes for the next pass.
+        np.empty(32_000_000, np.uint8)
 
     def refresh(
         self, networks: list[Member], which: Sequence[int], calibration: Calibration | None = None
@@ -72,7 +75,7 @@ class FullBatch:
         """The gradients of those of these networks that have weight. Refreshes them all."""
         groups = [[which[i] for i in run] for run in teams([networks[k] for k in which])]
         active, a = np.flatnonzero(w), as_transformer(networks[which[0]]).architecture
-        if a.has_paper_encoding and self.objective.rows_at_once(a, 100, len(which)) <= JOINT_ROWS:
+        if a.has_paper_encoding and len(which) * floats_per_row(a, a.n_tokens) > TEAM_FLOATS:
             groups = [[k] for k in which]  # a second forward pass is quicker than the memory
         if len(groups) == 1:
             others = iter([self._scores(w, np.setdiff1d(active, which))])

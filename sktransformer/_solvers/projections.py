@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.linalg import norm
 
 
 def onto_sub_simplex(point: Array) -> Array:
@@ -20,9 +21,6 @@ def onto_sub_simplex(point: Array) -> Array:
 
 
 def onto_ball(point: Array, centre: Array, radius: float) -> Array:
-    """The nearest point within ``radius`` of ``centre``, in the precision of ``point``."""
-    offset = np.subtract(point, centre, dtype=np.float64)
-    distance = np.linalg.norm(offset)
-    if distance <= radius:
-        return point
-    return (centre + offset * (radius / distance)).astype(point.dtype)
+    """The nearest point within ``radius`` of ``centre``."""
+    distance = float(norm(offset := point - centre, check_finite=False))  # BLAS's cannot overflow
+    return point if distance <= radius else centre + offset * (radius / distance)

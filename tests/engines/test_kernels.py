@@ -17,7 +17,7 @@ from sktransformer._segments import bounds
 numba = pytest.importorskip("numba")
 
 from sktransformer._engines import numba as engine  # noqa: E402
-from sktransformer._engines.numba import dense, gemm, linking, losses, simd  # noqa: E402
+from sktransformer._engines.numba import gemm, linking, losses, simd  # noqa: E402
 
 SIZES = [1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 50, 67, 100, 128]
 
@@ -121,7 +121,7 @@ def test_look_up(draws):
 def test_rms_norm(draws):
     for draw in draws:
         m, odd_width = draw.sizes(2)
-        for n in odd_width, dense.USUAL_WIDTH:
+        for n in odd_width, 32:
             compare("rms_norm_backward", draw(m, n), *compare("rms_norm", draw(m, n) + 5))
 
 

@@ -1,12 +1,13 @@
-"""Both engines compute `_model.paper`, and the manual's softmax, from the public weights."""
+"""Both engines compute `sktransformer.paper`, and the manual's softmax, from the public weights."""
 
 import math
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer import OverparamTransformerClassifier, paper
+from sktransformer.inspection import attention_maps
 
 
 def encode(tokens, d_model):
@@ -69,3 +70,39 @@ def test_the_formulas_reproduce_the_decision_function(engine, attention, n_class
     if attention == "hardmax":
         assert_allclose([paper.mixture(x, weights, clf.outer_weights_, 0.6) for x in X], expected)
     assert_allclose(clf.decision_function(X), expected.squeeze(), rtol=1e-9, atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X = np.random.default_rng(0).normal(size=(20, 5, 3))
+    X[::2, 3:] = np.nan  # padding
+    clf = OverparamTransformerClassifier(
+        1, preset="paper", standardize=False, n_layers=2, n_steps=5, random_state=0
+    )
+    return clf.fit(X, X[:, 0, 0] > 0), X
+
+
+@pytest.mark.parametrize(("row", "length"), [(0, 3), (1, 5)])
+def test_a_trace_selects_the_tokens_that_the_fitted_model_does(fitted, row, length):
+    clf, X = fitted
+    result = paper.trace(X[row, :length], clf.network_weights(0))
+    assert result.z.shape == (3, length, clf.architectures_[0]["d_model"])
+    assert_allclose(result.z[0], encode(X[row, :length], result.z.shape[2]))
+    assert_array_equal(result.selected, result.scores.argmax(axis=3))
+    attention = attention_maps(clf, X[[row]])[0][0]
+    assert_array_equal(result.selected, attention[:, :, :length].argmax(axis=3))
+    assert_allclose(result.output, clf.network_outputs(X[[row]])[0])
+
+
+@pytest.mark.parametrize("shape", [(15,), (0, 3), (6, 3), (1, 5, 3), (5, 40)])
+def test_a_trace_refuses_what_is_not_one_row(fitted, shape):
+    with pytest.raises(ValueError, match=r"one row.*l <= 5"):
+        paper.trace(np.zeros(shape), fitted[0].network_weights(0))
+
+
+def test_a_trace_refuses_padding_and_other_networks(fitted):
+    clf, X = fitted
+    with pytest.raises(ValueError, match="Leave out padding"):
+        paper.trace(X[0], clf.network_weights(0))
+    with pytest.raises(ValueError, match="not the paper's network"):
+        paper.trace(X[1], clf.network_weights(0) | {"attention_output": np.eye(2)})

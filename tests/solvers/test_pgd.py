@@ -5,7 +5,9 @@ import pytest
 from helpers import assert_same_model, make_sequences
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._model import mixture
@@ -82,12 +84,12 @@ def test_chunks_do_not_change_the_result(problem, monkeypatch):
     ids=["one team", "many networks", "two teams"],
 )
 def test_sums_have_one_order_with_any_workers(engine, params, monkeypatch):
-    monkeypatch.setattr(full_batch, "BLOCK_TOKENS", 40)  # eight blocks
-    X, y = make_sequences(100)
-    expected = paper(n_steps=3, engine=engine, **params).fit(X, y)
+    monkeypatch.setattr(full_batch, "BLOCK_TOKENS", 16)  # eight blocks
+    X, y = make_sequences(40)
+    expected = paper(n_steps=2, engine=engine, **params).fit(X, y)
     for n_jobs in 3, 4:
         with parallel_config("threading"):
-            found = paper(n_steps=3, engine=engine, n_jobs=n_jobs, **params).fit(X, y)
+            found = paper(n_steps=2, engine=engine, n_jobs=n_jobs, **params).fit(X, y)
         assert_same_model(found, expected)
 
 
@@ -121,3 +123,45 @@ def test_numpys_error_state_is_left_as_it_was(problem):
         before = np.geterr()
         paper(n_steps=2, engine="numpy").fit(*problem)
         assert np.geterr() == before
+
+
+def test_the_automatic_step_is_quicker_than_the_best_fixed_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 20, 1))  # the 20 constants in z_0 make one direction far steeper
+    y = X[:, :5, 0].sum(axis=1) > 0
+    fixed = [paper(1, n_steps=40, learning_rate=rate).fit(X, y) for rate in (0.03, 0.1, 0.3)]
+    lowest = min(model.loss_curve_.min() for model in fixed)
+    assert paper(1, n_steps=40).fit(X, y).loss_curve_.min() < 0.7 * lowest
+
+
+def test_costly_networks_get_no_weight_unless_the_steps_are_set(problem, monkeypatch):
+    monkeypatch.setattr(pgd, "WORK", 1.0)
+    model = paper(5).fit(*problem)
+    assert_array_equal(model.outer_weights_path_.any(axis=0), [True, True, False, False, False])
+    assert model.loss_curve_.min() < 0.15
+    assert_array_equal(paper(5, n_steps=2).fit(*problem).outer_weights_path_[0], 0.2)
+
+
+def test_networks_that_go_one_at_a_time_take_the_same_steps(problem, monkeypatch):
+    together = paper(3, n_steps=4).fit(*problem).loss_curve_
+    monkeypatch.setattr(full_batch, "TEAM_FLOATS", 0)
+    assert_allclose(paper(3, n_steps=4).fit(*problem).loss_curve_, together, rtol=1e-4)
+
+
+@pytest.mark.parametrize("params", [{"radius": 0}, {"radius": 2}, {"n_networks": 70, "radius": 0}])
+def test_a_random_start_depends_on_no_data(problem, params):
+    def start(X, y, init):
+        model = paper(n_steps=1, beta=3, init=init, **params).fit(X, y)
+        return np.concatenate([w.ravel() for w in model.network_weights(1, initial=True).values()])
+
+    X, y = problem
+    other = 3 * X[:10] + 1, ~y[:10]
+    assert_array_equal(start(X, y, "random"), start(*other, "random"))
+    assert not np.allclose(start(X, y, "calibrated"), start(*other, "calibrated"))
+
+
+def test_the_defaults_learn_digits():
+    X, y = load_digits(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X.reshape(-1, 8, 8), y, stratify=y, random_state=0)
+    model = OverparamTransformerClassifier(2, preset="paper", random_state=0).fit(X, y)
+    assert log_loss(y_test, model.predict_proba(X_test)) < 0.16  # a ball of radius 2 is too small

@@ -11,8 +11,6 @@ from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
 from .signatures import Pointer
 from .simd import LANES, add, at, compile_compactly, fma, if_greater, load, pointer, splat, store
 
-# The default d_model. Kernels with little work for each token are unrolled for it.
-USUAL_WIDTH = 32
 TURNED = 512  # inputs whose weights are transposed at once
 TOKENS = 96  # in one product, which goes over them once for each panel of its columns
 
@@ -131,13 +129,19 @@ def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None
 
 
 @simd.inlined
-def _rms_norm(target: Pointer, factors: Pointer, source: Pointer, m: int, n: int) -> None:
+def _dot(left: Pointer, right: Pointer, n: int) -> float:
+    products = splat(left, 0)
+    for j in range(0, n, LANES):
+        products = fma(load(left, j, n - j), load(right, j, n - j), products)
+    return simd.total(products)
+
+
+def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
+    m, n = x.shape
+    out, factor = empty((m, n), x.dtype), empty((m,), x.dtype)
+    target, factors, source = pointer(out), pointer(factor), pointer(x)
     for t in range(m):
-        squares = splat(source, 0)
-        for j in range(0, n, LANES):
-            value = load(source, t * n + j, n - j)
-            squares = fma(value, value, squares)
-        factors[t] = simd.total(squares)
+        factors[t] = _dot(at(source, t * n), at(source, t * n), n)
     for t in range(0, m, LANES):
         mean_square = fma(load(factors, t, m - t), 1 / n, NORM_EPSILON)
         store(factors, t, m - t, simd.divide(1, simd.sqrt(mean_square)))
@@ -145,38 +149,18 @@ def _rms_norm(target: Pointer, factors: Pointer, source: Pointer, m: int, n: int
         scale = splat(source, factors[t])
         for j in range(0, n, LANES):
             store(target, t * n + j, n - j, simd.multiply(load(source, t * n + j, n - j), scale))
-
-
-def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
-    m, n = x.shape
-    out, factor = empty((m, n), x.dtype), empty((m,), x.dtype)
-    if n == USUAL_WIDTH:
-        _rms_norm(pointer(out), pointer(factor), pointer(x), m, USUAL_WIDTH)
-    else:
-        _rms_norm(pointer(out), pointer(factor), pointer(x), m, n)
     return out, factor
-
-
-@simd.inlined
-def _rms_norm_backward(d_out: Pointer, out: Pointer, factors: Pointer, m: int, n: int) -> None:
-    minus_mean = splat(out, -1 / n)
-    for t in range(m):
-        target, source = at(d_out, t * n), at(out, t * n)
-        products = splat(out, 0)
-        for j in range(0, n, LANES):
-            products = fma(load(target, j, n - j), load(source, j, n - j), products)
-        along, scale = simd.multiply(minus_mean, simd.total(products)), splat(out, factors[t])
-        for j in range(0, n, LANES):
-            across = fma(load(source, j, n - j), along, load(target, j, n - j))
-            store(target, j, n - j, simd.multiply(across, scale))
 
 
 def rms_norm_backward(d_out: Matrix, out: Matrix, factor: Row) -> None:
     m, n = out.shape
-    if n == USUAL_WIDTH:
-        _rms_norm_backward(pointer(d_out), pointer(out), pointer(factor), m, USUAL_WIDTH)
-    else:
-        _rms_norm_backward(pointer(d_out), pointer(out), pointer(factor), m, n)
+    minus_mean = splat(out, -1 / n)
+    for t in range(m):
+        target, source = at(pointer(d_out), t * n), at(pointer(out), t * n)
+        along, scale = simd.multiply(minus_mean, _dot(target, source, n)), splat(out, factor[t])
+        for j in range(0, n, LANES):
+            across = fma(load(source, j, n - j), along, load(target, j, n - j))
+            store(target, j, n - j, simd.multiply(across, scale))
 
 
 def pool(x: Matrix, bounds: Indices, with_max: bool) -> Matrix:

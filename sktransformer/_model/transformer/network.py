@@ -21,7 +21,7 @@ from .weights import export, initialise, view
 # Attention's scores take memory quadratic in a row's tokens: here, 1 GiB for four heads.
 MAX_TOKENS = 8192
 # The paper's read-out has as many weights as several rows have values, so rows share a pass.
-PASS_ROWS = 8
+PASS_ROWS = 6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
