@@ -117,7 +117,7 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         strata = np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)
         units, cuts = (keys if groups is None else groups)[merged.sources], known and known.cuts
         dealt = deal_folds(merged, units, strata.astype(np.intp), groups is not None, cuts)
-        if groups is None and not scan.contents.any():
+        if groups is None and request.needs.is_whole and not scan.contents.any():
             dealt = spread_discrete_rows(dealt, rows, layout.is_table and layout.code_counts > 0)
     sources, views = merged.sources[dealt.which], Views({layout.view: rows.select(dealt.which)})
     plan = dealt.weights, dealt.folds, dealt.units, dealt.copies
