@@ -27,7 +27,9 @@ from .projections import onto_ball, onto_sub_simplex
 # so a line search would stall. A step is refused only if it multiplies the loss by `MAX_RISE`, or
 # lifts it above its start: that would push networks into the truncation, where gradients vanish.
 FIRST_STEP, MAX_RISE, BACK_OFF, MAX_REFUSALS = 0.25, 8.0, 0.5, 10
-GROWTH, STREAM_GROWTH = 100.0, 1.05  # of the step, at most; a stream must not fit its latest batch
+# A kink looks more curved the shorter the step, so while the loss falls, the step always grows.
+LEAST_GROWTH, MOST_GROWTH = 1.25, 100.0
+STREAM_GROWTH = 1.05  # at most, since a stream must not fit its latest batch
 OUTER_STEP = 0.005  # a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
 # Forward multiply-adds, or half a minute on one core. Networks beyond that cost get no weight.
@@ -189,9 +191,9 @@ class Descent:
             if new.loss <= limit:
                 break
             self.step, w_step = BACK_OFF * self.step, BACK_OFF * w_step
-        curvature = n * _curvature(now, inner, new)
-        longest = min(self.step * (STREAM_GROWTH if is_stream else GROWTH), 1e6)
-        self.step = min(1 / curvature if curvature > 0 else 2 * self.step, longest)
+        curvature = n * self.step * _curvature(now, inner, new)
+        growth = max(1 / curvature if curvature > 0 else 2, LEAST_GROWTH * (new.loss < now.loss))
+        self.step = min(self.step * min(growth, STREAM_GROWTH if is_stream else MOST_GROWTH), 1e6)
         return new
 
     def _move_w(self, now: Iterate, outer: Array) -> Iterate:
