@@ -150,7 +150,7 @@ class Descent:
         if self.learning_rate is not None and min(curve[1:]) > 1.2 * curve[0]:
             raise divergence(self.learning_rate)
         # Prediction needs only the networks that have weight, so those no longer rely on a seed.
-        networks, used = list(best.networks), np.flatnonzero(best.w)
+        networks, used = list(best.networks), np.flatnonzero(best.w).tolist()
         for k in used if len(used) <= MAX_MATERIALISED else ():
             networks[k] = as_transformer(networks[k])
         for k, old in enumerate(networks[problem.n_fixed :], problem.n_fixed):
