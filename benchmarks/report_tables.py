@@ -95,18 +95,6 @@ def uncertainty(results):
     return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLES)
 
 
-def prediction(results):
-    lines = {}
-    for part in *TABLES, "series":
-        peer = "hydra" if part == "series" else "catboost"
-        line = lines[part] = {}
-        for column, title in ("ms for one", "one row"), ("ms in batch", "a row of a batch"):
-            line[f"{title}, ms"] = within(results["ours"][column], part).median()
-            ratios = within(results.time_ratio("ours", peer, column), part)
-            line[f"{title}, over the peer's"] = f"{ratios.median():.1f}" if len(ratios) else ""
-    return _frame(lines, "median of")
-
-
 def series(results):
     ours = within(results["ours"], "series")
     table = ours.accuracy.to_frame("sktransformer").join(published("accuracy")[list(SERIES_PEERS)])
@@ -177,3 +165,13 @@ def weights(results):
     table = table.reindex(columns=["tables", "regression", "field", "histories", "series", "text"])
     table = table.dropna(how="all").sort_values(list(table), ascending=False)
     return table.map("{:.0%}".format, na_action="ignore").rename_axis("kind")
+
+
+def credits(results):
+    """Sets with one credit share a line. The series' archives are named without their subjects."""
+    sources = CATALOGUE.credit.where(
+        ~CATALOGUE.suite.str.startswith("series"),
+        CATALOGUE.credit.str.replace(r" \(.*\)$", "", regex=True),
+    )
+    names = CATALOGUE.index.to_series().groupby(sources, sort=False).agg(", ".join)
+    return pd.DataFrame({"by": names.index}, pd.Index(names, name="sets"))
