@@ -64,7 +64,8 @@ def _check_not_constant(
     """A step that is too long can kill every unit, or take w to 0, and leave the loss finite."""
     others = np.flatnonzero((train.targets != train.targets[0]).any(axis=1))  # however rare
     for count in 1, 48:  # two rows nearly always settle it
-        some = train.subset(np.append(np.arange(min(len(train.targets), count)), others[:count]))
+        parts = np.arange(len(train.targets)), others
+        some = train.subset(np.concatenate([part[:: len(part) // count + 1] for part in parts]))
         rows = some.rows.take(slice(None))
         scores = solution.mixture.scores(rows, objective.engine)
         if not np.isfinite(scores).all():

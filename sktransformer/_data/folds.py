@@ -14,7 +14,7 @@ MIN_FOLDS = 8
 MAX_FOLD_ROWS = 2500  # more would only slow the checks of early stopping
 MAX_DISCRETE_VALUES = 32  # of a column of numbers
 MAX_HELD_SHARE = 1 / 16  # of the weight, that one discrete row may take out of training
-SPREAD_ROWS = 256  # few discrete rows are cut into about this many pieces
+SPREAD_ROWS = 1024  # few discrete rows are cut into about this many pieces
 LATER_ROWS = 0.25  # the fraction that judges, under ``time_feature``
 
 
@@ -104,7 +104,8 @@ def _fills_its_space(distinct: Sequences, is_code: Array | bool) -> bool:
         return False
     table, entropy, seen = np.nan_to_num(distinct.as_table(), nan=np.inf), 0.0, set()
     for column, has_codes in zip(table.T, np.broadcast_to(is_code, table.shape[1]), strict=True):
-        _, firsts, places, counts = np.unique(column, True, True, True)
+        _, firsts, places = np.unique(column, return_index=True, return_inverse=True)
+        counts = np.bincount(places)
         if len(counts) > MAX_DISCRETE_VALUES and not has_codes:
             return False
         if has_codes and firsts[places].tobytes() in seen:

@@ -17,9 +17,9 @@ from .projections import onto_sub_simplex
 SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
-# The fit of w often finds a gain over a constant of this many standard errors in pure noise. The
-# doubt about a larger gain falls as this power of it.
-NOISE_ERRORS, DOUBT_POWER = 1.6, 6
+# In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
+# one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
+NOISE_ERRORS, DOUBT_POWER = (0.8, 1.6), 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
 MAX_STEPS = 100
 
@@ -97,7 +97,9 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array, n_rows: f
         error = max(error, gain / np.sqrt(n_rows))
     gain -= loss.temperature * float(w @ evidence.optimism)
     if gain > 0:  # else w, which may be softer than the constant, is what the rows support
-        trust = 1 - min(NOISE_ERRORS * error / gain, 1) ** DOUBT_POWER
+        is_clustered = n_rows * (examples.row_weights @ examples.row_weights) < 0.5
+        errors = NOISE_ERRORS[bool(is_clustered or evidence.reads_rows.sum() > 2)]
+        trust = 1 - min(errors * error / gain, 1) ** DOUBT_POWER
         w = constant + trust * (w - constant)
     missing = max(LEAST_TOTAL - loss.temperature * w[evidence.reads_rows].sum(), 0)
     return (1 - missing) * w + missing * expected

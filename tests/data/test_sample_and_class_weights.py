@@ -41,9 +41,7 @@ def test_the_scale_of_the_weights_does_not_matter(preset, make):
     X, y = make()
 
     def loss(weight):
-        # Two networks would be weighed on 50 rows, which a weight of 100 makes 5,000.
-        count = 8 if (make, preset) == (make_discrete, "practical") else 2
-        model = small(preset, n_networks=count, n_steps=60).fit(X, y, np.full(len(y), weight))
+        model = small(preset, n_steps=60).fit(X, y, np.full(len(y), weight))
         return log_loss(y, model.predict_proba(X))
 
     expected = loss(1)
