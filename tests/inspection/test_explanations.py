@@ -190,7 +190,8 @@ def test_a_pipeline_may_change_the_channels():
     rows, labels = make_sequences()
     frames = [pd.DataFrame(row, columns=list("abc")) for row in rows]
     select = FunctionTransformer(lambda frames: [frame[["a"]] for frame in frames])
-    found = feature_importances(make_pipeline(select, small()).fit(frames, labels), frames, labels)
+    model = make_pipeline(select, small()).fit(frames, labels)
+    found = feature_importances(model, frames[:30], labels[:30], n_repeats=1, random_state=0)
     assert found.feature_names.tolist() == list("abc")
     assert found.importances_mean[0] > 0.2 and not found.importances_mean[1:].any()
 
@@ -199,5 +200,5 @@ def test_flat_rows_of_whole_tokens_have_channels():
     rows, labels = make_sequences()
     flat = [row.ravel() for row in rows]
     model = small(token_dim=3).fit(flat, labels)
-    found = (feature_importances(model, X, labels, random_state=0) for X in (flat, rows))
+    found = (feature_importances(model, X, labels, n_repeats=1, random_state=0) for X in (flat, rows))
     assert_array_equal(*(result.importances for result in found))

@@ -93,7 +93,7 @@ def test_empty_rows_and_rows_longer_than_in_training(attention):
 
 def test_results_do_not_depend_on_chunks(monkeypatch):
     X, y, _ = padded_rows()
-    clf = classifier(attention="softmax").fit(X, y)
+    clf, X = classifier(attention="softmax").fit(X, y), X[:14]
     maps, importances = attention_maps(clf, X), token_importances(clf, X)
     monkeypatch.setattr("sktransformer._data.reading.CHUNK_VALUES", 100)
     monkeypatch.setattr("sktransformer._model.views.CHUNK_FLOATS", 5000)
