@@ -200,5 +200,7 @@ def test_flat_rows_of_whole_tokens_have_channels():
     rows, labels = make_sequences()
     flat = [row.ravel() for row in rows]
     model = small(token_dim=3).fit(flat, labels)
-    found = (feature_importances(model, X, labels, n_repeats=1, random_state=0) for X in (flat, rows))
+    found = (
+        feature_importances(model, X, labels, n_repeats=1, random_state=0) for X in (flat, rows)
+    )
     assert_array_equal(*(result.importances for result in found))
