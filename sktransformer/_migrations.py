@@ -54,8 +54,8 @@ def _from_format_1(saved: Plain) -> Plain:
 
 def _from_format_2(saved: Plain) -> Plain:
     """It had one record for every family of member, and no views."""
-    added: Plain = {"kinds": "auto", "store_rows": True, "time_feature": "auto"}
-    saved = {**added, "init": "auto", "oob_score": False, **saved}
+    added: Plain = dict.fromkeys(["kinds", "time_feature", "init"], "auto")
+    saved = {**added, "store_rows": True, "oob_score": False, **saved}
     if not (model := saved.get("_state")):
         return saved
     transform = dict(model["transform"])

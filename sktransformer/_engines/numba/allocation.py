@@ -4,7 +4,7 @@ These compile far more quickly than ``np.empty`` and ``reshape``, and align to c
 """
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
 
@@ -33,7 +33,7 @@ def _allocation(_: Any, shape: Any, dtype: Any) -> Any:
     return types.Array(dtype.dtype, len(shape), "C")(types.UniTuple(types.intp, len(shape)), dtype)
 
 
-def _allocate(context: Any, builder: Any, signature: Any, args: Any, clear: bool = False) -> Any:
+def _allocate(context: Any, builder: Any, signature: Any, args: Any, clear: bool) -> Any:
     kind, sizes = signature.return_type, cgutils.unpack_tuple(builder, args[0])
     n_bytes = reduce(builder.mul, sizes, sizes[0].type(kind.dtype.bitwidth // 8))
     owner = context.nrt.meminfo_alloc_aligned(builder, n_bytes, 64)
@@ -43,7 +43,7 @@ def _allocate(context: Any, builder: Any, signature: Any, args: Any, clear: bool
     return _emit_array(context, builder, kind, data, sizes, owner)
 
 
-empty, zeros = map(emitted(_allocation), [_allocate, lambda *given: _allocate(*given, clear=True)])
+empty, zeros = (emitted(_allocation)(partial(_allocate, clear=clear)) for clear in (False, True))
 
 
 def layout_of(shapes: tuple) -> Any:

@@ -17,7 +17,6 @@ from llvmlite import ir
 from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import models, register_model
 
 _FEATURES = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
 HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
@@ -32,7 +31,6 @@ KERNEL_OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 kernel: Any = extending.register_jitable(**KERNEL_OPTIONS)
 # Copied into its caller. Called with a constant width, its loops unroll and lose their masks.
 inlined: Any = extending.register_jitable(forceinline=True, **KERNEL_OPTIONS)
-intrinsic: Any = extending.intrinsic  # untyped, since it drops its function's first argument
 
 
 class Vector(types.Type):
@@ -43,8 +41,8 @@ class Vector(types.Type):
         super().__init__(f"Vector({dtype})")
 
 
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
+@extending.register_model(Vector)
+class _VectorModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, LANES))
@@ -53,13 +51,8 @@ class _VectorModel(models.PrimitiveModel):
 # Emitters: helpers that write LLVM instructions, shared with the matrix product.
 
 
-def emit_call(builder: Any, name: str, *args: Any) -> Any:
-    """Call an LLVM intrinsic whose arguments and result all have one vector type."""
-    return _emit_intrinsic(builder, f"{name}.{_suffix(args[0].type)}", args[0].type, args)
-
-
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return emit_call(builder, "llvm.fmuladd", a, b, c)
+    return _emit_call(builder, "fmuladd.{}", a.type, a.type, [a, b, c])
 
 
 def emit_shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -77,7 +70,7 @@ def emit_load(builder: Any, address: Any, kind: Any, count: Any = None) -> Any:
     if count is None:
         return builder.load(address, typ=kind, align=4)
     args = [address, INT32(4), _emit_mask(builder, count, kind.count), kind(None)]
-    return _emit_intrinsic(builder, f"llvm.masked.load.{_suffix(kind)}.p0", kind, args)
+    return _emit_call(builder, "masked.load.{}.p0", kind, kind, args)
 
 
 def emit_store(builder: Any, address: Any, value: Any, count: Any = None) -> None:
@@ -93,11 +86,7 @@ def emit_store(builder: Any, address: Any, value: Any, count: Any = None) -> Non
             builder.store(value, address, align=4)
         with partial:
             args = [value, address, INT32(4), _emit_mask(builder, count, kind.count)]
-            _emit_intrinsic(builder, f"llvm.masked.store.{_suffix(kind)}.p0", ir.VoidType(), args)
-
-
-def _suffix(kind: Any) -> str:
-    return f"v{kind.count}{kind.element.intrinsic_name}"
+            _emit_call(builder, "masked.store.{}.p0", kind, ir.VoidType(), args)
 
 
 def _emit_mask(builder: Any, count: Any, lanes: int) -> Any:
@@ -105,7 +94,9 @@ def _emit_mask(builder: Any, count: Any, lanes: int) -> Any:
     return builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
 
-def _emit_intrinsic(builder: Any, name: str, result: Any, args: Any) -> Any:
+def _emit_call(builder: Any, name: str, kind: Any, result: Any, args: list) -> Any:
+    """Call the LLVM intrinsic whose name holds the vector type ``kind``."""
+    name = "llvm." + name.format(f"v{kind.count}{kind.element.intrinsic_name}")
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -117,7 +108,8 @@ def emitted(signature_of: Callable) -> Callable[[Callable], Any]:
     """``signature_of`` takes the arguments' types, and the decorated function writes the code."""
 
     def decorate(codegen: Callable) -> Any:
-        return intrinsic(wraps(signature_of)(lambda *kinds: (signature_of(*kinds), codegen)))
+        typed = wraps(signature_of)(lambda *kinds: (signature_of(*kinds), codegen))
+        return extending.intrinsic(typed)
 
     return decorate
 
@@ -209,7 +201,7 @@ subtract = _lanewise(lambda builder, a, b: builder.fsub(a, b))
 multiply = _lanewise(lambda builder, a, b: builder.fmul(a, b))
 divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
 fma = _lanewise(emit_fma)  # a * b + c
-sqrt = _lanewise(lambda builder, a: emit_call(builder, "llvm.sqrt", a))
+sqrt = _lanewise(lambda builder, a: _emit_call(builder, "sqrt.{}", a.type, a.type, [a]))
 swap_halves = _lanewise(lambda builder, a: emit_shuffle(builder, a, a, [4, 5, 6, 7, 0, 1, 2, 3]))
 
 
