@@ -129,7 +129,7 @@ def _adam_case(n_tokens, token_dim, attention):
     X = rng.standard_normal((2048, n_tokens, token_dim), np.float32)
     y = (X.mean(axis=1) @ rng.standard_normal((token_dim, N_CLASSES))).argmax(axis=1)
     y[:N_CLASSES] = range(N_CLASSES)
-    settings = {"encoding": "linear", "attention": attention, "readout": "mean", "layer_norm": True}
+    settings = {"attention": attention, "readout": "mean", "layer_norm": True}
     settings |= {"n_layers": 2, "n_heads": 4, "d_model": 32, "d_key": 8, "d_ff": 64}
     settings |= {"d_readout": 64, "learning_rate": 0.006, "batch_size": BATCH_SIZE}
     settings |= {"kinds": ["set"]}  # which does not group tokens

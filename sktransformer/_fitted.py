@@ -92,9 +92,6 @@ class FittedModel:
                 dates.append(np.fmin.reduce(self.transform.dates(rows)))
             return function(rows if parsed else self.transform.expand(rows), part)
 
-        def fill(part: slice) -> None:
-            out[part] = apply(part)
-
         first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
         with single_threaded_blas():
             started, head = time.perf_counter(), apply(first)
@@ -102,7 +99,7 @@ class FittedModel:
                 self.mixture.scores(self.transform.rows(X, slice(0, 1)), load(self.engine))
             out = np.empty((len(X), *head.shape[1:]), head.dtype)
             out[first] = head
-            run_in_threads(fill, rest, n_jobs)
+            run_in_threads(lambda part: np.copyto(out[part], apply(part)), rest, n_jobs)
         if dates:
             self.transform.warn_if_later(np.fmin.reduce(dates))
         return out

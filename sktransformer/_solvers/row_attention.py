@@ -11,7 +11,6 @@ from .._model.losses import MEAN_LINKS, Loss
 from .._model.member import Forward, Member
 from .._model.rows.attention import RowAttention, as_keys, as_keys_backward, attend, attend_backward
 from .._model.transformer import kernels, layers
-from .._model.transformer.batch import Batch
 from .._model.transformer.weights import multiply_adds, view
 from .._model.views import Sequences
 from .._runtime.progress import Progress
@@ -101,22 +100,17 @@ class _Learner:
         batch, targets = self.feeder.take(which)
         ((step_size, shrink),) = adam_schedule(rates, self.n_steps, encoder.weight_decay)
         self.n_steps += 1
+        a, loss, engine = encoder.architecture, self.objective.loss, self.objective.engine
+        w, grad = view(a, self.weights), view(a, self.state[1])
         with np.errstate(all="ignore"):  # overflow shows in the loss
-            value = self.add_gradient(batch, targets, which)
+            points, tape = layers.forward(layers.wire(a), w, batch)
+            values, units = self.values(which), self.examples.units[which]
+            value, d_points = batch_gradient(loss, points, targets, values, units, engine)
+            layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
             distance = kernels.adam_update(self.state, step_size, shrink, MAX_GRADIENT_NORM)
             if distance > encoder.radius:
                 self.weights[:] = onto_ball(self.weights, self.start, encoder.radius)
         return np.array([value])
-
-    def add_gradient(self, batch: Batch, targets: Array, which: Array) -> float:
-        a = self.recipe.encoder.architecture
-        w, grad = view(a, self.weights), view(a, self.state[1])
-        points, tape = layers.forward(layers.wire(a), w, batch)
-        values, units = self.values(which), self.examples.units[which]
-        loss, engine = self.objective.loss, self.objective.engine
-        value, d_points = batch_gradient(loss, points, targets, values, units, engine)
-        layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
-        return value
 
     def member(self, weights: Array, is_final: bool) -> RowAttention:
         loss, recipe = self.objective.loss, self.recipe

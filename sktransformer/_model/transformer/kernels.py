@@ -7,6 +7,7 @@ stored, so it can neither win attention nor cost time.
 Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
 """
 
+import copy
 import math
 from functools import lru_cache
 
@@ -14,6 +15,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
+from ..._segments import ranks
 from ..losses import Loss
 from .arrays import Matrix, Row
 
@@ -338,10 +340,18 @@ def _keys_first(keys: Array, queries: Array) -> Array:
 
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
-    return (winners * winners.shape[1] + np.arange(winners.shape[1])).ravel()
+    return winners.ravel() * winners.shape[1] + ranks(np.full(*winners.shape))
 
 
 def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
     """(size, width): row i sums the rows of x whose index is i, each times its factor."""
-    entries = np.ones(len(x), x.dtype) if factors is None else factors  # one in each column
-    return sparse.csc_array((entries, indices, np.arange(len(x) + 1)), (size, len(x))) @ x
+    matrix = copy.copy(_one_in_each_column(size, len(x), x.dtype))  # constructing it is slow
+    matrix.indices = indices.astype(matrix.indices.dtype)
+    matrix.data = matrix.data if factors is None else factors
+    return matrix @ x
+
+
+@lru_cache(16)
+def _one_in_each_column(n_rows: int, n_columns: int, dtype: np.dtype) -> sparse.csc_array:
+    steps = np.arange(n_columns + 1, dtype=np.int32)
+    return sparse.csc_array((np.ones(n_columns, dtype), 0 * steps[1:], steps), (n_rows, n_columns))
