@@ -135,6 +135,8 @@ class BaseMixture(BaseEstimator):
         fit = fit_mixture if is_whole else continue_fit
         with single_threaded_blas():
             model, solution, out_of_bag = fit(request, previous)
+        if previous and solution.mixture is previous.mixture:  # a warm start with nothing to add
+            return previous.task
         shown = model.transform.public_attributes()
         if settings.verbose and not previous:
             print(describe_reading(model.transform), file=sys.stderr)

@@ -8,11 +8,12 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from ._base import Auto, BaseMixture
 from ._data.preparation import Given
-from ._data.targets import Quantities, classification_task, is_indicator_matrix
+from ._data.targets import Labels, Quantities, classification_task, is_indicator_matrix
 from ._docstrings import ATTRIBUTES, PARAMETERS
 from .preprocessing import TextEmbedder
 
@@ -26,9 +27,9 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     Transformer encoder. Otherwise simpler networks compete with those for weight.
 
     What "auto" chooses depends on ``preset`` and the data, is recorded in ``architectures_``, and
-    may improve between releases. Setting a size, ``encoding``, ``readout``, ``layer_norm``,
-    ``init_scale`` or ``radius`` leaves out every kind that is not a Transformer encoder, unless
-    ``kinds`` names it.
+    may improve between releases. Setting a size, ``readout``, ``layer_norm``, ``init_scale`` or
+    ``radius`` leaves out every kind that is not a Transformer encoder, unless ``kinds`` names it.
+    ``encoding`` and ``solver="pgd"`` always do.
 
     Parameters
     ----------
@@ -219,6 +220,28 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         """
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute the accuracy. Of several labels, all that were measured must be right.
+
+        Parameters
+        ----------
+        X : array-like or list of arrays
+            Rows, in any form that :meth:`fit` accepts.
+        y : array-like of shape (n,) or (n, n_labels)
+            The true classes or labels.
+        sample_weight : array-like of shape (n,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The weighted fraction of the rows that are right.
+        """
+        predicted, task = self.predict(X), self._fitted.task
+        if isinstance(task, Labels):
+            y = np.where(np.isnan(truth := task.code(y, len(predicted), "y")), predicted, truth)
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

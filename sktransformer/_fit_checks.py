@@ -54,7 +54,7 @@ def check_outcome(
             "properly, so the model may be poor. Raise max_time, or set it to None.",
             ConvergenceWarning,
         )
-    if any(network.reads_rows for network in solution.mixture.networks):
+    if any(network.varies for network in solution.mixture.networks):
         _check_not_constant(objective, solution, train, settings.learning_rate)
 
 

@@ -25,7 +25,7 @@ from ._model.views import TABLE
 from ._presets.recipes import make_probe, make_recipes
 from ._presets.structure import check_axes, find_series, is_sequence, time_columns
 from ._settings import Settings
-from ._solvers import forward, stream
+from ._solvers import in_time, stream
 from ._solvers.adam import TransformerRecipe
 from ._solvers.extrapolation import fit_domain
 from ._solvers.intervals import fit_errors, update_errors
@@ -67,9 +67,9 @@ def fit_mixture(request: Request, previous: FittedModel | None) -> Outcome:
     if not previous or (solver.is_joint and not data.timeline):
         solution = _solve(problem, prepared, settings)
     elif origin.cuts is None:
-        solution = _add_beside(previous.mixture, problem, prepared, settings)
+        solution = _add_keeping_shares(previous.mixture, problem, prepared, settings)
     else:
-        solution, origin = _add_to(previous, problem, prepared, settings)
+        solution, origin = _add_and_reweigh(previous, problem, prepared, settings)
     check_outcome(problem.objective, solution, data.train, settings)
 
     task, errors, held_out = prepared.task, previous and previous.errors, solution.held_out
@@ -98,16 +98,17 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     n_seen = prepared.n_effective + (state.n_rows if state else 0)
     problem = _problem(settings, replace(prepared, n_effective=n_seen), origin, None)
     loss, examples, w = problem.objective.loss, prepared.data.train, None
-    recipes = state.recipes if state else make_recipes(settings, prepared, is_whole=False)
+    trainable = replace(settings, kinds=None) if previous else settings  # other kinds stay fixed
+    recipes = state.recipes if state else make_recipes(trainable, prepared, is_whole=False)
     # A stream may widen the columns' ranges, but keeps to what was decided about time.
     domain = previous.mixture.networks[-1].domain if previous else None
     domain = domain if domain and domain.is_timed else None
     if prepared.time_column is not None:
-        domain = domain or forward.timeless(examples, time_columns(prepared), loss)
-        prepared = replace(prepared, data=Data(forward.within(domain, examples, loss), None))
+        domain = domain or in_time.timeless(examples, time_columns(prepared), loss)
+        prepared = replace(prepared, data=Data(in_time.within(domain, examples, loss), None))
     if previous:  # the truncation grows with the rows, as in the paper
         beta, w = max(problem.objective.beta, previous.mixture.beta), previous.mixture.weights
-        existing = list(forward.attach(previous.mixture, None).networks)
+        existing = list(in_time.attach(previous.mixture, None).networks)
         objective = replace(problem.objective, beta=beta)
         problem = replace(problem, objective=objective, existing=existing)
     problem, update = replace(problem, recipes=recipes), SOLVERS[settings.solver].update
@@ -117,7 +118,7 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     if isinstance(task, Quantities):
         task = replace(task, offset=0.0)
         errors = update_errors(errors, task.loss, solution.held_out) if solution.held_out else None
-    mixture, engine = forward.attach(solution.mixture, domain), problem.objective.engine_name
+    mixture, engine = in_time.attach(solution.mixture, domain), problem.objective.engine_name
     model = FittedModel(prepared.transform, mixture, task, engine, origin, state, errors)
     return Outcome(model, solution)
 
@@ -172,7 +173,7 @@ def _solve(problem: Problem, prepared: Prepared, settings: Settings) -> Solution
     solve = partial(solver.solve, n_jobs=settings.n_jobs, verbose=bool(settings.verbose))
     if data.timeline:
         probe, columns = make_probe(prepared), time_columns(prepared)
-        return forward.solve_in_time(solve, problem, data, columns, probe, solver.is_joint)
+        return in_time.solve_in_time(solve, problem, data, columns, probe, solver.is_joint)
     is_regression = isinstance(loss, RegressionLoss)
     if solver.is_joint and data.validation is None and (is_regression or settings.oob_score):
         solution = cross_validate(solve, problem, data)
@@ -181,7 +182,7 @@ def _solve(problem: Problem, prepared: Prepared, settings: Settings) -> Solution
     if is_regression and TABLE in data.train.rows and settings.preset != "paper":
         domain = fit_domain(data.train, prepared.transform.code_counts(TABLE) > 0, loss)
         start = len(problem.earlier) + sum(not network.is_spare for network in problem.existing)
-        solution = replace(solution, mixture=forward.attach(solution.mixture, domain, start))
+        solution = replace(solution, mixture=in_time.attach(solution.mixture, domain, start))
     return solution
 
 
@@ -196,13 +197,13 @@ def _compile(problem: Problem, data: Data, settings: Settings) -> float:
     return time.time() - started
 
 
-def _add_to(
+def _add_and_reweigh(
     previous: FittedModel, problem: Problem, prepared: Prepared, settings: Settings
 ) -> tuple[Solution, Origin]:
     """On the same rows the fit goes on. On others it starts anew, beside the earlier networks."""
     old, origin = previous.mixture, previous.origin
     names, count = [recipe.name for recipe in problem.recipes], origin.n_earlier
-    has_other_kinds = any((n.kind, n.view) not in names for n in old.networks[count:])
+    has_other_kinds = any(n.name not in names for n in old.networks[count:])
     if origin.digest != prepared.digest or has_other_kinds:
         count = len(old.networks)
     earlier, existing = old.networks[:count], list(old.networks[count:])
@@ -215,7 +216,9 @@ def _add_to(
     return solution, replace(origin, n_earlier=count)
 
 
-def _add_beside(old: Mixture, problem: Problem, prepared: Prepared, settings: Settings) -> Solution:
+def _add_keeping_shares(
+    old: Mixture, problem: Problem, prepared: Prepared, settings: Settings
+) -> Solution:
     """Networks that may have seen any row cannot be judged, so they keep their share of w."""
     n_old, seeds = len(old.networks), problem.seeds
     if n_old == len(seeds):

@@ -7,13 +7,12 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from ._base import Auto, BaseMixture, fitted_model
 from ._checks import NONE, Rule, check, is_number, words
 from ._data.preparation import Given
-from ._data.targets import Quantities
+from ._data.targets import Quantities, read_numbers
 from ._docstrings import ATTRIBUTES, PARAMETERS
 from ._model.losses import REGRESSION_LOSSES
 from ._statistics import measured_r2
@@ -203,12 +202,12 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         float
             Of a list of quantiles, the one nearest the median is scored.
         """
-        predicted, truth = self.predict(X), np.asarray(y, float)
-        if isinstance(quantiles := self._fitted.task.quantile, list):  # type: ignore[union-attr]
-            predicted = predicted[..., np.abs(np.subtract(quantiles, 0.5)).argmin()]
-        if truth.ndim == 1 or not np.isnan(truth).any():
-            return r2_score(truth, predicted, sample_weight=sample_weight)
-        return measured_r2(truth, predicted, sample_weight)
+        predicted, task = self.predict(X), self._fitted.task
+        assert isinstance(task, Quantities)
+        if isinstance(task.quantile, list):
+            predicted = predicted[..., np.abs(np.subtract(task.quantile, 0.5)).argmin()]
+        truth = read_numbers(y, len(predicted), "y", len(task.centre), task.names)
+        return measured_r2(truth, predicted.reshape(truth.shape), sample_weight)
 
     def _learn(self, train: Given, validation: Given, is_whole: bool) -> Self:
         check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))

@@ -80,8 +80,9 @@ def fit_text(
         level = targets @ np.linspace(1, 2, targets.shape[1])
         labels = np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
     embedders, columns = [clone(embedder) for _ in texts], []
+    definer = next(cls for cls in type(embedder).__mro__ if "fit_transform" in vars(cls))
     for own, column in zip(embedders, texts, strict=True):
-        if "_cross_fit" in vars(type(own)):
+        if "_cross_fit" in vars(definer):
             columns.append(Sequences.of_rows(own._cross_fit(column, labels, splits)))
         else:  # a subclass may have a method of its own
             columns.append(Sequences.of_rows(own.fit_transform(column, labels)))

@@ -12,7 +12,7 @@ from .views import Sequences
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Constant(Member):
-    family, reads_rows = "constant", False
+    family, varies = "constant", False
 
     scores: Array  # (C,)
 

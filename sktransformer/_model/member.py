@@ -34,7 +34,7 @@ class Member(ABC):
 
     family: ClassVar[str]
     is_correction: ClassVar[bool] = False  # its output is 0 but where it mends the others'
-    reads_rows: ClassVar[bool] = True  # False if its output is the same for every row
+    varies: ClassVar[bool] = True  # False if its output is the same for every row
 
     kind: str  # members of one kind are made from one recipe
     view: str  # which view of a row it reads
@@ -45,6 +45,11 @@ class Member(ABC):
     is_spare: bool = False  # it only fills a place, and has learned nothing of its own
     domain: Domain | None = None
     optimism: float = 0.0  # of its held-out loss, because those rows also chose when it stopped
+
+    @property
+    def name(self) -> tuple[str, str]:
+        """That of its recipe."""
+        return self.kind, self.view
 
     @property
     @abstractmethod

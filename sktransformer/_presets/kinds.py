@@ -95,19 +95,19 @@ KINDS = [
 
 
 def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) -> list[Recipe]:
-    """A recipe for each kind and view that the settings ask for, or allow."""
+    """A recipe for each kind and view that the settings ask for. A stream is not whole."""
     if settings.preset == "paper":
         encoded = [] if settings.encoding in (None, "fixed") else _encoded(settings, profiles[:1])
         defaults: list[Recipe] = [transformers.paper(profiles[0], encoded)]
         suitable = list(defaults)
     else:
-        has_rows = settings.store_rows and is_whole and not settings.shapes_networks
+        uses_rows = settings.store_rows and is_whole and not settings.shapes_networks
         pairs = [(kind, p) for kind in KINDS for p in profiles if kind.can_read(p)]
         suitable, defaults = [], []
         for kind, p in pairs:
             if not _obstacle(recipe := kind.made_for(p), settings, is_whole):
                 suitable.append(recipe)
-                if kind.is_default(p) and not (kind.stands_in and has_rows):
+                if kind.is_default(p) and not (kind.stands_in and uses_rows):
                     defaults.append(recipe)
         if settings.encoding:
             suitable = defaults = _encoded(settings, profiles)
@@ -121,9 +121,10 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
         if settings.kinds == ["repeats"]:
             raise ValueError("kinds has only 'repeats', which corrects other kinds. Add one.")
         chosen = [recipe for recipe in suitable if recipe.kind in settings.kinds]
+        # "repeats" may not come first, in case there is only one network.
         return sorted(chosen, key=lambda recipe: not recipe.is_weighed and recipe is chosen[0])
     if settings.shapes_networks:  # then every Transformer gets a layer
-        return [recipe for recipe in defaults if isinstance(recipe, TransformerRecipe)]
+        return [r for r in defaults if isinstance(r, TransformerRecipe) or r.is_transformer_encoder]
     if profiles[0].is_grouped:  # its evidence is scarcer, so the fallback comes earlier
         defaults = [*defaults[:2], *sorted(defaults[2:], key=lambda r: r.kind != "constant")]
     return [recipe for recipe in defaults if not settings.kinds or recipe.is_transformer_encoder]

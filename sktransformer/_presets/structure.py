@@ -14,7 +14,7 @@ from .._model.views import TABLE
 from .._solvers import ridge
 from .._solvers.closed_form import ridge_sample
 from .._solvers.comparison import clearly_worse
-from .._solvers.forward import TimeColumns
+from .._solvers.in_time import TimeColumns
 from .._solvers.prototypes import fit_prototypes
 
 SHORTEST = 12  # values in a series

@@ -141,9 +141,9 @@ def train(
     held_out = data.judged(loss.n_outputs)
     held_out = held_out.subset(held_out.folds == fold)
     started, allowance = time.time(), min(job.clock.allowance, job.clock.left)
-    strict = recipe.stops or data.validation is not None
-    stopper = _Stopper(held_out, strict)
-    stops = strict if job.early_stopping is None else job.early_stopping
+    only_best = recipe.stops or data.validation is not None
+    stopper = _Stopper(held_out, only_best)
+    may_stop = only_best if job.early_stopping is None else job.early_stopping
 
     assert recipe.learning_rate is not None
     weights, n_steps, done, curve, checked = learner.start, recipe.n_steps, 0, [], {}
@@ -157,16 +157,16 @@ def train(
         curve.append(learner.run(rates))
         done += count
         progress.report(job.number, done / n_steps, f"loss {curve[-1].mean():.4f}")
-        latest = np.float32(min(count / (MEMORY * done), 1) if recipe.stops else 1)
+        new_share = np.float32(min(count / (MEMORY * done), 1) if recipe.stops else 1)
         with np.errstate(all="ignore"):
-            weights = latest * learner.weights + (1 - latest) * weights
+            weights = new_share * learner.weights + (1 - new_share) * weights
         if not np.isfinite(curve[-1]).all():
             break
         if len(held_out.targets) and done in checks:
             scores = objective.outputs(learner.member(weights, False), held_out.rows)
             row_losses = loss.values(scores / loss.temperature, held_out.targets)
             checked[done] = held_out.row_weights @ row_losses
-            if stops and stopper.has_had_enough(row_losses, weights, done, done / n_steps):
+            if may_stop and stopper.has_had_enough(row_losses, weights, done, done / n_steps):
                 break
         if allowance < math.inf:
             affordable = int(done * allowance / max(time.time() - started, 1e-6))
@@ -188,12 +188,12 @@ class _Stopper:
     """Keeps the weights to return, and decides when to stop.
 
     A fold may be a handful of rows, whose lowest loss is mostly luck. So later weights are kept
-    unless they are clearly worse than the best. With ``strict``, only the best are.
+    unless they are clearly worse than the best. With ``only_best``, only the best are.
     """
 
-    def __init__(self, held_out: Examples, strict: bool) -> None:
+    def __init__(self, held_out: Examples, only_best: bool) -> None:
         self.kept: tuple[Array, int] | None = None  # the weights, and their step
-        self._errors, self._held_out = 0.0 if strict else CLEARLY, held_out
+        self._errors, self._held_out = 0.0 if only_best else CLEARLY, held_out
         self._best: Array | None = None
         self._failures = 0
         self._history: list[Array] = []

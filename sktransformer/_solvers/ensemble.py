@@ -26,7 +26,7 @@ from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, di
 # and its held-out loss exceeds the leader's by this many standard errors.
 MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
-NETWORKS_IN_TIME = 5  # under ``max_time``, so many good networks beat more that are hurried
+NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
 # Each further network gains less. They are all trained if each takes at most this many
 # multiply-adds, and otherwise their number falls as the root of that cost.
 CHEAP_NETWORK = 3e9
@@ -40,13 +40,13 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
     with progress, workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run:
         fit = _Fit(problem, data, run, progress, count_workers(n_jobs))
         if problem.rehearsal:
-            claims = {kind: w for kind, (w, _) in enumerate(problem.rehearsal) if w}
-            fit.add(sorted(claims, key=lambda kind: -claims[kind])[:n_networks])
+            shares = {kind: w for kind, (w, _) in enumerate(problem.rehearsal) if w}
+            fit.add(sorted(shares, key=lambda kind: -shares[kind])[:n_networks])
         else:
             fit.add(list(range(min(n_kinds, n_networks))))
-            claims = fit.surviving_kinds()
-        fit.add(fit.share_out(claims, n_networks))
-        return fit.finish(claims)
+            shares = fit.surviving_kinds()
+        fit.add(fit.share_out(shares, n_networks))
+        return fit.finish(shares)
 
 
 def _make(
@@ -66,20 +66,21 @@ class _Fit:
     ) -> None:
         self.problem, self.data, self.run, self.progress = problem, data, run, progress
         self.loss, self.recipes = problem.objective.loss, problem.recipes
+        self.names = [recipe.name for recipe in self.recipes]
         self.judged = data.judged(self.loss.n_outputs)
         self.kinds: list[int] = []  # the number of each network's recipe
         self.results: list[Trained | None] = []  # None for a network that time did not allow
+        # The share of the time left that one network may take.
         share = min(n_workers / min(NETWORKS_IN_TIME, max(len(problem.seeds), 1)), 1)
         self.clock = Clock(problem.deadline, share * Clock(problem.deadline).left)
 
     def add(self, kinds: list[int]) -> None:
         """Make a network of each of these kinds; an existing network keeps its own."""
         problem, jobs = self.problem, []
-        names = [recipe.name for recipe in self.recipes]
         for k, kind in enumerate(kinds, len(self.kinds)):
             existing = problem.existing[k] if k < len(problem.existing) else None
             existing = None if existing and existing.is_spare else existing
-            kind = names.index((existing.kind, existing.view)) if existing else kind
+            kind = self.names.index(existing.name) if existing else kind
             job = self._job(k, problem.seeds[k], kind, self.kinds.count(kind))
             jobs.append((job, self.recipes[kind], existing))
             self.kinds.append(kind)
@@ -93,7 +94,7 @@ class _Fit:
     def _job(self, number: int, seed: int, kind: int, turn: int) -> Job:
         problem = self.problem
         # However little time is left, a model needs one network.
-        clock = self.clock if number else Clock(allowance=max(self.clock.allowance, 1e-3))
+        clock = self.clock if number or turn else Clock(allowance=max(self.clock.allowance, 1e-3))
         last_step = problem.rehearsal[kind][1] if problem.rehearsal else None
         return Job(problem.objective, number, seed, turn, clock, problem.early_stopping, last_step)
 
@@ -104,12 +105,12 @@ class _Fit:
             if self.problem.earlier and not self.problem.seeds:
                 return {}
             raise divergence(self.problem.learning_rate)
-        readers = [kind for kind in kinds if self.recipes[kind].is_weighed]
-        if not readers:
+        weighed = [kind for kind in kinds if self.recipes[kind].is_weighed]
+        if not weighed:
             return dict.fromkeys(kinds, 0.0)
-        evidence = self._evidence(self._results(kind) for kind in readers)
+        evidence = self._evidence(self._results(kind) for kind in weighed)
         # Without the pull toward equality, by which a perfect leader would shelter the rest.
-        w = weigh(self.loss, evidence, split_rows=0) * evidence.reads_rows
+        w = weigh(self.loss, evidence, split_rows=0) * evidence.varies
         leader, examples = int(w.argmax()), evidence.examples
         losses = [
             self.loss.values(out / self.loss.temperature, examples.targets)
@@ -119,18 +120,18 @@ class _Fit:
         def is_beaten(i: int) -> bool:
             rows = evidence.unseen[i] & evidence.unseen[leader]
             compared = losses[i][rows], losses[leader][rows], examples.subset(rows)
-            is_light = w[i] < MIN_RELATIVE_WEIGHT * w[leader] and evidence.reads_rows[i]
+            is_light = w[i] < MIN_RELATIVE_WEIGHT * w[leader] and evidence.varies[i]
             return is_light and rows.any() and clearly_worse(*compared, DROP_ERRORS)
 
         return {
-            kind: w[i] / max(w.sum(), 1e-9) for i, kind in enumerate(readers) if not is_beaten(i)
+            kind: w[i] / max(w.sum(), 1e-9) for i, kind in enumerate(weighed) if not is_beaten(i)
         }
 
-    def share_out(self, weights: dict[int, float], n_networks: int) -> list[int]:
+    def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
         """The kinds of the remaining networks. A larger number only adds to the list."""
-        counts, kinds, total = Counter(self.kinds), [], sum(weights.values()) or 1
+        counts, kinds, total = Counter(self.kinds), [], sum(shares.values()) or 1
         claims = {
-            k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in weights.items()
+            k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
         }
         n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
         if not any(claims.values()):  # further networks would repeat those that are there
@@ -140,15 +141,17 @@ class _Fit:
             costs = [np.mean([r.multiply_adds for r in self._results(k)] or 0) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
             n_left = math.ceil(n_left * math.sqrt(CHEAP_NETWORK / max(cost, CHEAP_NETWORK)))
+        # Sainte-Laguë's method: each goes to the kind with the greatest claim for each network.
         for _ in range(max(n_left, n_existing - len(self.kinds))):
             kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
             counts[kinds[-1]] += 1
         return kinds
 
-    def finish(self, claims: dict[int, float]) -> Solution:
+    def finish(self, shares: dict[int, float]) -> Solution:
         """Weigh the networks, and fill the places that were not needed."""
         problem, objective = self.problem, self.problem.objective
-        kinds = sorted({*claims, *(kind for kind, n in Counter(self.kinds).items() if n > 1)})
+        # The survivors of the trial, and any kind that has several networks from an earlier call.
+        kinds = sorted({*shares, *(kind for kind, n in Counter(self.kinds).items() if n > 1)})
         groups = [own for k in kinds if self.recipes[k].is_weighed and (own := self._results(k))]
         earlier = [judge(network, self.data, objective) for network in problem.earlier]
         if self.data.validation is not None and not problem.rehearsal:  # each has its own evidence
@@ -184,10 +187,10 @@ class _Fit:
 
     def _out_of_bag(self, groups: list[list[Trained]], weights: Array) -> HeldOut:
         """Extra networks, which are not kept, answer for the heaviest kind's remaining folds."""
-        names, heaviest = [recipe.name for recipe in self.recipes], int(weights.argmax())
-        own, first = groups[heaviest], groups[heaviest][0].network
-        if first.fold is not None and (first.kind, first.view) in names:
-            kind, seed = names.index((first.kind, first.view)), self.problem.seeds[0]
+        own = groups[heaviest := int(weights.argmax())]
+        first = own[0].network
+        if first.fold is not None and first.name in self.names and self.problem.seeds:
+            kind, seed = self.names.index(first.name), self.problem.seeds[0]
             turns = range(len(own), len(self.data.folds))[: len(self.problem.seeds) // 2]
             jobs = [(self._job(0, seed ^ t, kind, t), self.recipes[kind], None) for t in turns]
             own = own + [result for result in self.run(_make, jobs) if result and result.is_finite]
@@ -206,11 +209,11 @@ class _Fit:
             for result in results:
                 sums[i, result.unseen] += result.outputs
                 counts[i] += result.unseen
-        reads_rows = np.array([results[0].network.reads_rows for results in groups])
-        rows = np.flatnonzero(counts[reads_rows | ~reads_rows.any()].any(axis=0))
+        varies = np.array([results[0].network.varies for results in groups])
+        rows = np.flatnonzero(counts[varies | ~varies.any()].any(axis=0))
         outputs, unseen = (sums / np.maximum(counts, 1)[:, :, None])[:, rows], counts[:, rows] > 0
         optimism = np.array([np.mean([r.network.optimism for r in results]) for results in groups])
-        return Evidence(self.judged.subset(rows), outputs, unseen, optimism, reads_rows)
+        return Evidence(self.judged.subset(rows), outputs, unseen, optimism, varies)
 
     def _untrained(self, k: int) -> Member:
         """A network that costs nothing, and gets no weight. At worst it repeats another."""
@@ -222,7 +225,7 @@ class _Fit:
 def _by_kind(results: Iterable[Trained]) -> list[list[Trained]]:
     found: dict[tuple, list[Trained]] = {}
     for result in results:
-        found.setdefault((result.network.kind, result.network.view), []).append(result)
+        found.setdefault(result.network.name, []).append(result)
     return list(found.values())
 
 

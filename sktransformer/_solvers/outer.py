@@ -1,4 +1,7 @@
-"""Outer weights for networks that are already trained."""
+"""Outer weights for networks that are already trained.
+
+Their outputs are ``loss.temperature`` times too large, so a total weight of its inverse is neutral.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,7 +22,7 @@ SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 LUCKY_ROWS = 4.0
 # In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
 # one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
-NOISE_ERRORS, DOUBT_POWER = (0.8, 1.6), 6
+FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
 MAX_STEPS = 100
 
@@ -31,18 +34,19 @@ class Evidence(NamedTuple):
     outputs: Array  # (members, n, C); 0 where a member has seen the row
     unseen: Array  # (members, n)
     optimism: Array  # (members,) by how much their own losses here are too low
-    reads_rows: Array  # (members,) False for a constant
+    varies: Array  # (members,) False for a constant
 
     def completed(self, w: Array) -> Array:
         """The outputs, with the others' mixture standing in where a member has seen the row."""
-        parts = (w + 1e-6 * self.reads_rows + 1e-12)[:, None] * self.unseen
-        parts[~self.reads_rows] *= ~self.unseen[self.reads_rows].any(axis=0)
+        # The small terms let members without weight stand in if no other can, and a constant last.
+        parts = (w + 1e-6 * self.varies + 1e-12)[:, None] * self.unseen
+        parts[~self.varies] *= ~self.unseen[self.varies].any(axis=0)
         others = np.einsum("mn,mnc->nc", parts / parts.sum(axis=0), self.outputs)
         return np.where(self.unseen[:, :, None], self.outputs, others)
 
     def held_out(self, w: Array, coverage: float = 0.75) -> HeldOut:
         """The mixture's scores where most of w, by this measure, needs no stand-in."""
-        cover = (w + 1e-9) * self.reads_rows @ self.unseen
+        cover = (w + 1e-9) * self.varies @ self.unseen
         rows = cover >= coverage * cover.max(initial=0)
         return HeldOut(self.examples.subset(rows), np.tensordot(w, self.completed(w), 1)[rows])
 
@@ -54,7 +58,7 @@ class Evidence(NamedTuple):
         value = loss.total(scores, examples.targets, examples.row_weights)[0]
         # Those rows may be few, and easy or hard by chance. A member that has an honest output for
         # every row shows by how much.
-        judges = np.flatnonzero(self.unseen.all(axis=1) & self.reads_rows)
+        judges = np.flatnonzero(self.unseen.all(axis=1) & self.varies)
         if judges.size and len(scores) < len(self.examples.targets):
             outputs = self.outputs[judges[w[judges].argmax()]] / loss.temperature
             losses, weights = loss.values(outputs, self.examples.targets), self.examples.weights
@@ -66,8 +70,8 @@ class Evidence(NamedTuple):
 
 def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Array:
     """Without evidence, the members share equally the total for which they were trained."""
-    reads = evidence.reads_rows if evidence.reads_rows.any() else ~evidence.reads_rows
-    w = expected = reads / reads.sum() / loss.temperature
+    reads = evidence.varies if evidence.varies.any() else ~evidence.varies
+    w = prior = reads / reads.sum() / loss.temperature
     examples = evidence.examples
     if not len(examples.targets):
         return w
@@ -75,19 +79,20 @@ def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Arr
     n_rows = effective_rows(examples, targets)
     # The split is known no better than from the rows that the least tested member has held out.
     n_shared = n_rows * float((evidence.unseen @ examples.row_weights).min())
-    for _ in range(1 if evidence.unseen.all() else 3):
+    for _ in range(1 if evidence.unseen.all() else 3):  # the stand-ins depend on w
         outputs = evidence.completed(w)
-        unit = loss.dispersion(np.tensordot(w, outputs, 1), examples.targets, examples.row_weights)
-        to_each = unit * split_rows * reads.sum() / max(n_shared, 1) * reads
-        pulls = to_each, unit * TOTAL_ROWS / n_rows
+        scores = np.tensordot(w, outputs, 1)
+        dispersion = loss.dispersion(scores, examples.targets, examples.row_weights)
+        to_each = dispersion * split_rows * reads.sum() / max(n_shared, 1) * reads
+        pulls = to_each, dispersion * TOTAL_ROWS / n_rows
         costs, luck = loss.temperature * evidence.optimism, (LUCKY_ROWS / n_rows) ** 2
-        w = descend(loss, outputs, examples, expected, pulls, costs, luck)
-    return _shrunk(loss, evidence, w, expected, n_rows)
+        w = descend(loss, outputs, examples, prior, pulls, costs, luck)
+    return _shrunk(loss, evidence, w, prior, n_rows)
 
 
-def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array, n_rows: float) -> Array:
+def _shrunk(loss: Loss, evidence: Evidence, w: Array, prior: Array, n_rows: float) -> Array:
     """Move toward a constant as far as the gain over it may be luck, as James and Stein do."""
-    constant = ~evidence.reads_rows / loss.temperature
+    constant = ~evidence.varies / loss.temperature
     outputs, examples = evidence.completed(w), evidence.examples
     before, after = (
         loss.values(np.tensordot(v, outputs, 1), examples.targets) for v in (constant, w)
@@ -98,18 +103,18 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, expected: Array, n_rows: f
     gain -= loss.temperature * float(w @ evidence.optimism)
     if gain > 0:  # else w, which may be softer than the constant, is what the rows support
         is_clustered = n_rows * (examples.row_weights @ examples.row_weights) < 0.5
-        errors = NOISE_ERRORS[bool(is_clustered or evidence.reads_rows.sum() > 2)]
+        errors = MANY_ERRORS if is_clustered or evidence.varies.sum() > 2 else FEW_ERRORS
         trust = 1 - min(errors * error / gain, 1) ** DOUBT_POWER
         w = constant + trust * (w - constant)
-    missing = max(LEAST_TOTAL - loss.temperature * w[evidence.reads_rows].sum(), 0)
-    return (1 - missing) * w + missing * expected
+    missing = max(LEAST_TOTAL - loss.temperature * w[evidence.varies].sum(), 0)
+    return (1 - missing) * w + missing * prior
 
 
 def descend(
     loss: Loss,
     outputs: Array,
     examples: Examples,
-    expected: Array,
+    prior: Array,
     pulls: tuple[Array | float, float],
     costs: Array,
     luck: float = 0.0,
@@ -130,14 +135,14 @@ def descend(
     def objective(w: Array) -> tuple[float, Array]:
         scores = (w @ columns).reshape(n_rows, n_outputs)
         values, slopes = zip(*(loss.total(scores, *goal) for goal in goals), strict=True)
-        offset, is_held = w - expected, np.broadcast_to(to_each, w.shape) > 0
+        offset, is_held = w - prior, np.broadcast_to(to_each, w.shape) > 0
         spread, excess = offset - is_held @ offset / max(is_held.sum(), 1), offset.sum()
         penalty = ((to_each * spread) @ spread + to_total * excess**2) / 2
         d_loss = columns @ np.sum(slopes, axis=0).ravel()
         d_penalty = to_each * spread + to_total * excess
         return sum(values) + costs @ w + penalty, d_loss + costs + d_penalty
 
-    return _minimise(objective, expected)
+    return _minimise(objective, prior)
 
 
 def _minimise(objective: Callable[[Array], tuple[float, Array]], w: Array) -> Array:

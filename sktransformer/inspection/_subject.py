@@ -109,13 +109,14 @@ def subjects(model: Any, *steps: Any) -> list[Subject]:
     if isinstance(model, Pipeline):
         return subjects(_leaves(model)[-1], *steps, *_leaves(model)[:-1])
     wrapper = {cls.__name__ for cls in type(model).__mro__}
-    if wrapper & {"BaseSearchCV", "CalibratedClassifierCV", "BaseThresholdClassifier"}:
+    thresholds = {"FixedThresholdClassifier", "TunedThresholdClassifierCV"}
+    if hasattr(model, "refit") or wrapper & {"CalibratedClassifierCV", *thresholds}:
         check_is_fitted(model)
     if "CalibratedClassifierCV" in wrapper:
         return [s for own in model.calibrated_classifiers_ for s in subjects(own.estimator, *steps)]
-    if wrapper & {"FrozenEstimator", "BaseThresholdClassifier"}:
+    if wrapper & {"FrozenEstimator", *thresholds}:
         return subjects(vars(model).get("estimator_", model.estimator), *steps)
-    if "BaseSearchCV" in wrapper and not model.refit:
+    if not getattr(model, "refit", True):
         raise ValueError("A search with refit=False keeps no model. Set refit=True.")
     best = getattr(model, "best_estimator_", None)
     return [Subject(model, steps)] if best is None else subjects(best, *steps)

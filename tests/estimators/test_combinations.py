@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import small_regressor
+from helpers import make_overlapping, make_table, small, small_regressor
 from numpy.testing import assert_array_equal
 from scipy.stats import spearmanr
 
@@ -53,3 +53,32 @@ def test_a_fit_with_groups_and_weights_is_saved_and_streamed(loss, option):
     predicted = opened.predict(X)
     assert_array_equal(predicted, model.predict(X))
     assert spearmanr(predicted.reshape(len(y), -1).mean(axis=1), mean).statistic > 0.6
+
+
+def test_out_of_bag_answers_after_a_warm_start_that_adds_no_network():
+    X, y = make_table(200)
+    model = small(n_networks=4, warm_start=True, oob_score=True, kinds=["columns"])
+    assert model.fit(X[:100], y[:100]).fit(X, y).oob_score_ > 0.9
+    timed = small(warm_start=True, oob_score=True, time_feature=3).fit(X, y)
+    before = timed.oob_score_, timed.held_out_loss_
+    assert (timed.fit(X, y).oob_score_, timed.held_out_loss_) == before
+
+
+def test_a_stream_continues_a_fit_whose_kinds_it_cannot_train():
+    X, y = make_overlapping(90)
+    model = small(kinds=["columns", "neighbours"]).fit(X, y)
+    before = model.network_outputs(X)
+    after = model.partial_fit(X, y).network_outputs(X)
+    assert (after != before).any(axis=0).tolist() == [True, False]
+
+
+def test_score_leaves_out_gaps_and_matches_columns_by_name():
+    X, _ = make_table(200)
+    targets = pd.DataFrame(X[:, :2], columns=["a", "b"])
+    is_gap = np.random.default_rng(0).random(targets.shape) < 0.2
+    for model, y in (
+        (small_regressor(n_networks=4), targets),
+        (small(n_networks=4), 1.0 * (targets > 2)),
+    ):
+        model.fit(X, y.mask(is_gap))
+        assert model.score(X, y.mask(is_gap)[["b", "a"]]) > 0.85

@@ -75,7 +75,7 @@ def test_with_every_kind(kind):
 
 @pytest.mark.parametrize("n_groups", [4, 8])
 def test_with_few_groups(n_groups):
-    """So few coin tosses may fall well by luck, so it is the mean over several draws that counts."""
+    """So few coin tosses may fall well by luck, so the mean over several draws counts."""
     losses = []
     for seed in range(4):
         X, _, people, X_new = make_people("numbers", seed)

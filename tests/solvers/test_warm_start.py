@@ -48,7 +48,7 @@ def test_old_networks_stay_and_the_outer_weights_are_refitted(preset, random_sta
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X, y: {"X": X.reshape(-1, 3, 2), "y": y}, "tokens of 3 values"),
+        (lambda X, y: {"X": X.reshape(-1, 3, 2), "y": y}, "token_dim=3"),
         (lambda X, y: {"X": X, "y": y + 1}, "not among the model's classes"),
         (lambda X, y: {"X": X, "y": y, "groups": np.arange(90) % 9}, "X_val and groups as then"),
         (lambda X, y: {"X": X, "y": y, "X_val": X, "y_val": y}, "X_val and groups as then"),

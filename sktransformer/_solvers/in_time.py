@@ -87,7 +87,7 @@ def solve_in_time(
         final = rehearsed
     # Under "pgd" the networks have weights of their own, which are only scaled.
     w = final.mixture.weights.copy()
-    names = [(network.kind, network.view) for network in final.mixture.networks]
+    names = [network.name for network in final.mixture.networks]
     for name in set(names):
         own = np.array([other == name for other in names])
         w[own] *= weights.get(name, 0.0) / max(w[own].sum(), 1e-12)
@@ -202,8 +202,8 @@ def _weigh_kinds(
 ) -> tuple[dict[tuple[str, str], float], Evidence]:
     groups: dict[tuple[str, str], list[int]] = {}
     for k, network in enumerate(mixture.networks):
-        if mixture.weights[k] or not network.reads_rows:
-            groups.setdefault((network.kind, network.view), []).append(k)
+        if mixture.weights[k] or not network.varies:
+            groups.setdefault(network.name, []).append(k)
     evidence = _evidence(mixture, list(groups.values()), judges, problem.objective)
     weights = weigh(problem.objective.loss, evidence).tolist()
     return dict(zip(groups, weights, strict=True)), evidence
@@ -219,11 +219,11 @@ def _evidence(
         part = Mixture(networks, w / w.sum(), mixture.beta)
         outputs.append(np.nan_to_num(part.scores(judges.rows, objective.engine)))
         optimism.append(part.weights @ [network.optimism for network in networks])
-    reads_rows = np.array([mixture.networks[own[0]].reads_rows for own in groups])
+    varies = np.array([mixture.networks[own[0]].varies for own in groups])
     unseen = np.ones((len(groups), len(judges.targets)), bool)
-    return Evidence(judges, np.array(outputs), unseen, np.array(optimism), reads_rows)
+    return Evidence(judges, np.array(outputs), unseen, np.array(optimism), varies)
 
 
 def _last_step(mixture: Mixture, recipe: Recipe) -> int | None:
-    steps = [n.kept_step for n in mixture.networks if (n.kind, n.view) == recipe.name]
+    steps = [n.kept_step for n in mixture.networks if n.name == recipe.name]
     return max(steps, default=0) or None
