@@ -72,7 +72,7 @@ def fit_mixture(request: Request, previous: FittedModel | None) -> Outcome:
         solution, origin = _add_and_reweigh(previous, problem, prepared, settings)
     check_outcome(problem.objective, solution, data.train, settings)
 
-    task, errors, held_out = prepared.task, previous and previous.errors, solution.held_out
+    task, held_out, errors = prepared.task, solution.held_out, previous.errors if previous else None
     if isinstance(task, Quantities) and held_out and len(held_out.scores):
         examples, scores = held_out
         if not (solver.is_joint or data.timeline):
@@ -114,7 +114,7 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     problem, update = replace(problem, recipes=recipes), SOLVERS[settings.solver].update
     solution, state = stream.advance(problem, prepared, w, state, settings, update)
 
-    task, errors = prepared.task, previous and previous.errors
+    task, errors = prepared.task, previous.errors if previous else None
     if isinstance(task, Quantities):
         task = replace(task, offset=0.0)
         errors = update_errors(errors, task.loss, solution.held_out) if solution.held_out else None

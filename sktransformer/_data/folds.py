@@ -111,7 +111,7 @@ def _fills_its_space(distinct: Sequences, is_code: Array | bool) -> bool:
         if has_codes and firsts[places].tobytes() in seen:
             continue  # another name for the same levels
         seen.add(firsts[places].tobytes() if has_codes else b"")
-        entropy -= (counts / len(table)) @ np.log(counts / len(table))
+        entropy -= float((counts / len(table)) @ np.log(counts / len(table)))
         if entropy > np.log(4 * len(table)):
             return False
     return True

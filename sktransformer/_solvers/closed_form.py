@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from .._data.examples import NEVER_HELD_OUT, Data, Examples
 from .._model.features import points
 from .._model.features.network import ENCODINGS, Frozen, apply_link, block_of
-from .._model.losses import Loss
+from .._model.losses import Loss, Pinball
 from .._model.member import Tables
 from .._runtime.progress import Progress
 from . import ridge
@@ -130,12 +130,11 @@ def _fit_linear(
 
 def _fit_links(loss: Loss, scores: Array, examples: Examples) -> Array:
     """One link for all outputs, or for each quantile one that its outputs share."""
-    quantiles = getattr(loss, "quantiles", ())
-    if len(quantiles) < 2 or not len(scores):
+    if not isinstance(loss, Pinball) or len(loss.quantiles) < 2 or not len(scores):
         return _fit_link(loss, scores, examples)
-    count, links = len(quantiles), []
-    for i, quantile in enumerate(quantiles):
-        own = type(loss)(loss.n_outputs // count, (quantile,))  # type: ignore[call-arg]
+    count, links = len(loss.quantiles), []
+    for i, quantile in enumerate(loss.quantiles):
+        own = Pinball(loss.n_outputs // count, (quantile,))
         targets = examples.targets[:, i::count]
         links.append(_fit_link(own, scores[:, i::count], examples._replace(targets=targets)))
     return np.vstack([links[0][0], *[link[1] for link in links] * (loss.n_outputs // count)])

@@ -123,7 +123,7 @@ def _choose(
         keys = keys_of(table[:, subset], multipliers(len(subset), [tuple(range(len(subset)))]))
         return np.unique(keys[:, 0], return_inverse=True)[1]
 
-    levels = {(j,): numbered((j,)) for j in range(table.shape[1])}
+    levels: dict[tuple, Array] = {(j,): numbered((j,)) for j in range(table.shape[1])}
     found = {s: _gain(own, units, targets, weights) for s, own in levels.items()}
     order = sorted(found, key=lambda s: -found[s][0])
     order = [s for s in order if 0 < levels[s].max() < len(table) / 2][:MAX_COLUMNS] or order[:1]

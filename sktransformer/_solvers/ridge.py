@@ -44,8 +44,8 @@ def solve(kernel: Array, sample: Sample, penalty: float, overwrite: bool = False
     residuals = dual / np.einsum("ij,ij->j", root, root)[:, None]
     _, numbers, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
     for size in np.unique(sizes[sizes > 1]):  # all blocks of one size at once
-        rows = np.flatnonzero(sizes[numbers] == size)
-        rows = rows[np.argsort(numbers[rows], kind="stable")].reshape(-1, size)
+        own = np.flatnonzero(sizes[numbers] == size)
+        rows = own[np.argsort(numbers[own], kind="stable")].reshape(-1, size)
         columns = root.T[rows]
         residuals[rows] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[rows])
     error = float(np.average(np.square(residuals).sum(axis=1), weights=weights))

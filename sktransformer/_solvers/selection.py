@@ -18,7 +18,7 @@ from .problem import Job, Trained
 MIN_COLUMNS, MAX_COLUMNS = 4, 40
 N_STEPS = 7  # thresholds in each column, beside the value itself
 CANDIDATES = 1024  # features that enter the forward selection
-SAMPLE_VALUES = 1 << 23
+SAMPLE_VALUES, MIN_ROWS, MAX_ROWS = 1 << 23, 1000, 20_000  # on which the columns are chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,8 @@ class SelectionRecipe(TrainedRecipe):
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
         rows = np.flatnonzero(data.training_weights(data.fold_in(job.turn)))
-        some = data.train.subset(rows[: max(SAMPLE_VALUES // len(self.code_counts), 1000)])
+        count = np.clip(SAMPLE_VALUES // len(self.code_counts), MIN_ROWS, MAX_ROWS)
+        some = data.train.subset(rows[:count])
         table, targets = some.rows[TABLE].take(slice(None)).as_table(), some.targets
         expected = job.objective.loss.expected(targets)
         columns = select_columns(table, self.code_counts > 0, expected, some.row_weights)
