@@ -102,7 +102,7 @@ class Case:
         """The floating-point operations that the matrix products of a step or a prediction need."""
         a = self.architecture
         per_column = a.n_tokens * (2 * a.n_heads * a.d_key + a.d_model)  # of the first attention
-        forward = multiply_adds(a) - (a.d_model - wire(a).n_live) * per_column
+        forward = multiply_adds(a)
         if task == "predict":
             return 2 * forward * N_NETWORKS * self.n_predicted
         # The first product has no gradient for its input.

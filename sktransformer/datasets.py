@@ -122,7 +122,9 @@ def make_hierarchical_classification(
     irrelevant = rng.uniform(-1, 1, (n_tokens - n_informative, n_samples, token_dim))
 
     problem_rng = RandomState([problem_seed, 1])  # not random_state's stream, if equal
-    leaves = _choose_leaves(math.prod(orders), n_informative, token_dim, problem_rng)
+    # Each leaf's column: one from every token in turn, and none twice until all are used.
+    columns = [j * token_dim + problem_rng.permutation(token_dim) for j in range(n_informative)]
+    leaves = np.resize(np.transpose(columns), math.prod(orders))
     score = _tree_score(informative, leaves, zip(smoothnesses, orders, strict=True), problem_rng)
     posterior = expit(score / noise) if noise > 0 else (score >= 0).astype(np.float64)
 
@@ -158,12 +160,6 @@ def _count_informative(requested: int | None, n_tokens: int, token_dim: int, ord
             "Raise n_tokens, or lower n_informative_tokens, order or depth."
         )
     return count
-
-
-def _choose_leaves(n_leaves: int, n_tokens: int, token_dim: int, rng: RandomState) -> Array:
-    """Each leaf's column: one from every token in turn, and none twice until all are used."""
-    columns = np.array([j * token_dim + rng.permutation(token_dim) for j in range(n_tokens)])
-    return np.resize(columns.T, n_leaves)
 
 
 def _tree_score(X: Array, leaves: Array, levels: Iterable, rng: RandomState) -> Array:

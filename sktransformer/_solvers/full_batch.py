@@ -7,7 +7,6 @@ and blocks of rows for gradients. No sum depends on the number of workers.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,20 +132,18 @@ class FullBatch:
         return zip(parts, self.run(task, jobs), strict=True) if parts else []
 
 
-def _untruncated(rows: Views, progress: Progress, networks: list[Member], goal: Objective) -> Array:
-    """The (networks, rows, C) outputs."""
-    outputs = np.empty((len(networks), rows.n_rows, goal.loss.n_outputs))
-    for k, part, values in raw_outputs(networks, rows, goal.engine):
-        progress.check()
-        outputs[k, part] = values
-    return outputs
-
-
 def _outputs(
-    data: Data, progress: Progress, networks: list, wanted: Calibration | None, objective: Objective
+    data: Data, progress: Progress, networks: list, wanted: Calibration | None, goal: Objective
 ) -> tuple[dict[int, Seeded], Array]:
     """The networks that have now been calibrated, and the (networks, rows, C) truncated outputs."""
-    compute = partial(_untruncated, progress=progress, networks=networks, goal=objective)
+
+    def compute(rows: Views) -> Array:
+        outputs = np.empty((len(networks), rows.n_rows, goal.loss.n_outputs))
+        for k, part, values in raw_outputs(networks, rows, goal.engine):
+            progress.check()
+            outputs[k, part] = values
+        return outputs
+
     parts = [compute(examples.rows) for examples in (data.train, data.validation) if examples]
     outputs, calibrated = np.concatenate(parts, axis=1), {}
     new = [k for k, n in enumerate(networks) if isinstance(n, Seeded) and n.calibration is None]
@@ -158,12 +155,12 @@ def _outputs(
                 calibrated[k] = networks[k].calibrated(sample[k], deviation)
                 factor, bias = np.asarray(calibrated[k].calibration)
                 outputs[k] = outputs[k] * factor + bias
-    return calibrated, outputs.clip(-objective.beta, objective.beta).astype(np.float32)
+    return calibrated, outputs.clip(-goal.beta, goal.beta).astype(np.float32)
 
 
 def _held_out_outputs(data: Data, progress: Progress, networks: list, goal: Objective) -> Array:
     assert data.validation is not None
-    return _untruncated(data.validation.rows, progress, networks, goal).clip(-goal.beta, goal.beta)
+    return _outputs(Data(data.validation, None), progress, networks, None, goal)[1]
 
 
 def _gradients(

@@ -70,20 +70,15 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
         return Descent(problem, batch).solve(progress)
 
 
-def _start(recipe: TransformerRecipe, seed: int) -> Member:
-    if not recipe.architecture.has_paper_encoding:
-        return replace(recipe.untrained(seed).materialised(), is_spare=False)
-    return replace(recipe.untrained(seed), focus=_focus(recipe), is_spare=False)
+def _start(recipe: TransformerRecipe, seed: int, focus: float) -> Member:
+    network = replace(recipe.untrained(seed), is_spare=False)
+    is_papers = recipe.architecture.has_paper_encoding
+    return replace(network, focus=focus) if is_papers else network.materialised()
 
 
-def _focus(recipe: TransformerRecipe) -> float:
-    """The less a network can move, the more of a character it needs from the start."""
-    return round(max(1 - recipe.radius / FREE_RADIUS, 0.0), 6)
-
-
-def _calibration(recipe: TransformerRecipe, problem: Problem) -> Calibration:
+def _calibration(recipe: TransformerRecipe, problem: Problem, focus: float) -> Calibration:
     a = recipe.architecture
-    deviation = max(_focus(recipe) ** 2 * problem.objective.beta, SMALL_START) * recipe.init_scale
+    deviation = max(focus**2 * problem.objective.beta, SMALL_START) * recipe.init_scale
     if problem.calibrates or not a.has_paper_encoding:
         return deviation, None
     noise = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
@@ -122,10 +117,12 @@ class Descent:
 
     def start(self) -> Iterate:
         problem, recipes, size = self.problem, self.recipes, self.n_networks
+        # The less a network can move, the more of a character it needs from the start.
+        focus = round(max(1 - recipes[0].radius / FREE_RADIUS, 0.0), 6)
         networks = list(problem.existing)
         for k in range(len(networks), size):
-            networks.append(_start(recipes[k % len(recipes)], problem.seeds[k]))
-        self.batch.refresh(networks, range(size), _calibration(recipes[0], problem))
+            networks.append(_start(recipes[k % len(recipes)], problem.seeds[k], focus))
+        self.batch.refresh(networks, range(size), _calibration(recipes[0], problem, focus))
         w = (np.arange(size) < self.n_trained) / self.n_trained if problem.w is None else problem.w
         return Iterate(networks, w, *self.batch.losses(w))
 

@@ -79,9 +79,6 @@ class Transformer(TransformerMember):
         assert self.seed is not None
         return initialise(self.architecture, self.seed, self.scale)
 
-    def materialised(self) -> "Transformer":
-        return self
-
     def to_save(self) -> Self:
         return self if self.seed is None else replace(self, start=None)
 

@@ -32,7 +32,7 @@ class Seeded(TransformerMember):
 
     def materialised(self) -> Transformer:
         a = self.architecture
-        own: dict[str, Any] = {f.name: getattr(self, f.name) for f in _SHARED_FIELDS}
+        own: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(TransformerMember)}
         if self.focus is None:
             flat = initialise(a, self.seed, self.scale)
             return Transformer(**own, weights=flat, start=flat)
@@ -62,13 +62,10 @@ class Seeded(TransformerMember):
         return replace(self, calibration=calibration)
 
 
-_SHARED_FIELDS = fields(TransformerMember)
-
-
 def as_transformer(member: object) -> Transformer:
     """For the solvers that move a Transformer's weights."""
     assert isinstance(member, Seeded | Transformer)
-    return member.materialised()
+    return member.materialised() if isinstance(member, Seeded) else member
 
 
 def _start(a: Architecture, seed: int, scale: float, focus: float) -> Array:
