@@ -12,60 +12,73 @@ bounds are upper bounds, under constants that we do not use: an experiment canno
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.special import logit
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer.datasets import make_hierarchical_classification
 from sktransformer.metrics import excess_risk, rate_exponent
 
 PROBLEM = {"token_dim": 2, "smoothness": 2, "order": 2}  # the posterior reads two tokens
-NETWORKS = {"n_networks": 2, "token_dim": 2, "n_layers": 1, "d_ff": 16, "d_readout": 16}
-MODELS = {
-    "paper": lambda seed: OverparamTransformerClassifier(
-        preset="paper", n_steps=100, random_state=seed, **NETWORKS
-    ),
-    "practical": lambda seed: OverparamTransformerClassifier(
-        n_steps=400, d_model=16, random_state=seed, **NETWORKS
-    ),
-    "nearest neighbours": lambda seed: GridSearchCV(
-        KNeighborsClassifier(), {"n_neighbors": [3, 9, 27]}, cv=3
-    ),
-    "MLP": lambda seed: MLPClassifier(
-        learning_rate_init=0.01, early_stopping=True, n_iter_no_change=30, random_state=seed
-    ),
-}
 
 
-def mean_excess_risk(name, n_rows, **problem):
-    X_test, _, posterior = make_hierarchical_classification(
+def paper(n_rows, seed):
+    """The width, the radius and the steps grow with the rows."""
+    growth = n_rows / 200
+    sizes = {"n_heads": 1, "d_ff": 8, "d_readout": round(8 * growth ** (1 / 2))}
+    training = {"n_steps": round(50 * growth ** (1 / 3)), "radius": 2.5 * growth ** (1 / 4)}
+    return OverparamTransformerClassifier(
+        2, preset="paper", token_dim=2, init="random", random_state=seed, **sizes, **training
+    )
+
+
+def neighbours(n_rows, seed):
+    return GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3, 9, 27]}, cv=3)
+
+
+def new_rows(**problem):
+    return make_hierarchical_classification(
         3000, return_posterior=True, random_state=100, **PROBLEM, **problem
     )
+
+
+def mean_excess_risk(build, n_rows, **problem):
+    X_test, _, posterior = new_rows(**problem)
     risks = []
     for seed in range(2):
         X, y = make_hierarchical_classification(n_rows, random_state=seed, **PROBLEM, **problem)
-        risks.append(excess_risk(posterior, MODELS[name](seed).fit(X, y).predict(X_test)))
+        risks.append(excess_risk(posterior, build(n_rows, seed).fit(X, y).predict(X_test)))
     return np.mean(risks)
 
 
 # %%
 # More rows
 # ---------
-# Noise-free labels satisfy the margin condition. The dashed line has the bound's slope, without its
-# logarithmic factor; its height is arbitrary.
+# The margin condition asks for log-odds beyond log(n) / 3 on all but a share n ** (-1/3) of the
+# rows. The log-odds are a smooth score over ``noise``, so a noise that falls with n meets it.
 
-sizes = np.array([100, 300, 1000])
+score = np.abs(logit(new_rows(noise=1)[2]))
+
+
+def noise_for_margin(n):
+    return np.quantile(score, 0.9 * n ** (-1 / 3)) / (np.log(n) / 3)
+
+
+# %%
+# The dashed line has the bound's slope, without its logarithmic factor; its height is arbitrary.
+
+sizes = np.array([200, 800, 3200])
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
 for ax, margin in zip(axes, [False, True], strict=True):
-    for name in ("paper", "practical"):
-        risks = [mean_excess_risk(name, n, noise=0 if margin else 0.25) for n in sizes]
-        slope = np.polyfit(np.log(sizes), np.log(risks), 1)[0]
-        ax.loglog(sizes, risks, "o-", label=f"{name}: slope {slope:.2f}")
+    noises = [noise_for_margin(n) if margin else 0.25 for n in sizes]
+    risks = [mean_excess_risk(paper, n, noise=v) for n, v in zip(sizes, noises, strict=True)]
+    slope = np.polyfit(np.log(sizes), np.log(risks), 1)[0]
+    ax.loglog(sizes, risks, "o-", label=f"measured: slope {slope:.2f}")
     exponent = rate_exponent([(PROBLEM["smoothness"], PROBLEM["order"])], margin=margin)
     bound = 1.3 * risks[0] * (sizes / sizes[0]) ** -exponent
     ax.loglog(sizes, bound, "k--", label=f"bound: slope {-exponent:.2f}")
-    ax.set(title="Noise-free labels" if margin else "Noisy labels", xlabel="Training rows")
+    ax.set(title="Margin condition" if margin else "One posterior", xlabel="Training rows")
     ax.set_xticks(sizes, sizes)
     ax.set_xticks([], minor=True)
     ax.yaxis.set_major_formatter("{x:g}")
@@ -81,10 +94,10 @@ plt.show()
 
 irrelevant = [0, 4, 12]
 figure, ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
-for name in MODELS:
-    risks = [mean_excess_risk(name, 300, n_tokens=2 + extra) for extra in irrelevant]
-    ax.plot(irrelevant, risks, "o-", label=name)
-ax.set(xlabel="Irrelevant tokens", ylabel="Excess risk with 300 rows", xticks=irrelevant)
+for build in paper, neighbours:
+    risks = [mean_excess_risk(build, 800, n_tokens=2 + extra) for extra in irrelevant]
+    ax.plot(irrelevant, risks, "o-", label=build.__name__)
+ax.set(xlabel="Irrelevant tokens", ylabel="Excess risk with 800 rows", xticks=irrelevant)
 ax.set_ylim(bottom=0)
 ax.legend()
 plt.show()
