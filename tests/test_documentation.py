@@ -31,6 +31,7 @@ def run(blocks):
         "README.md",
         *(f"doc/{name}.md" for name in ("quickstart", "inputs", "user_guide", "validation")),
         "doc/inspection.md",
+        "doc/model.md",
     ],
 )
 def test_python_blocks(page):
