@@ -132,7 +132,8 @@ def _filters(p: Profile, window: int, stride: int, n_tokens: int) -> Architectur
 def motif(p: Profile) -> TransformerRecipe:
     """A small alphabet, as of DNA, needs longer words than a large one."""
     a = _filters(p, 9 if p.is_long and p.n_channels <= 8 else 3, 1, POOLED_TOKENS)
-    return replace(flat(p), architecture=a, weight_decay=0.3 * p.scarcity**2)
+    # One such network is far weaker than their average, so a trial of one cannot rule them out.
+    return replace(flat(p), architecture=a, weight_decay=0.3 * p.scarcity**2, may_drop=False)
 
 
 def window(p: Profile) -> TransformerRecipe:

@@ -121,6 +121,7 @@ class _Fit:
             rows = evidence.unseen[i] & evidence.unseen[leader]
             compared = losses[i][rows], losses[leader][rows], examples.subset(rows)
             is_light = w[i] < MIN_RELATIVE_WEIGHT * w[leader] and evidence.varies[i]
+            is_light &= self.recipes[weighed[i]].may_drop
             return is_light and rows.any() and clearly_worse(*compared, DROP_ERRORS)
 
         return {

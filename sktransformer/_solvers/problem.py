@@ -110,6 +110,7 @@ class Recipe(ABC):
     kind: str = ""
     view: str = ""
     priority: float = 1.0  # its claim on further networks; 0 if they would all be the same
+    may_drop: bool = True  # after a poor trial
 
     @property
     def name(self) -> tuple[str, str]:

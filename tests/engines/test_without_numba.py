@@ -108,6 +108,7 @@ def test_the_internals_of_this_numba_are_where_the_engine_expects():
     assert gc.isenabled()  # it waits only while the compiler runs
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_mended_and_a_full_one_is_passed_over(tmp_path):
     pytest.importorskip("numba")
     pytest.importorskip("resource")
@@ -137,6 +138,7 @@ def test_a_damaged_cache_is_mended_and_a_full_one_is_passed_over(tmp_path):
     run_python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
 
 
+@pytest.mark.slow
 def test_a_prediction_waits_for_the_compiler_only_if_it_is_long(tmp_path):
     pytest.importorskip("numba")
     X, y = make_table()
@@ -165,6 +167,7 @@ def test_a_prediction_waits_for_the_compiler_only_if_it_is_long(tmp_path):
     run_python(code, tmp_path / "saved")
 
 
+@pytest.mark.slow
 def test_a_disabled_compiler_is_named_as_the_cause():
     pytest.importorskip("numba")
     code = """

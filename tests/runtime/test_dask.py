@@ -170,6 +170,7 @@ def test_an_error_reaches_the_caller_and_leaves_no_data_behind(client, on_cluste
     assert not any(client.run(n_fetched).values())
 
 
+@pytest.mark.slow
 def test_the_task_of_a_killed_worker_is_run_again(on_cluster, monkeypatch, tmp_path):
     # With one kind of network, network 0 trains alone, on the only worker that has the data yet.
     # Network 3 dies among others, finished and waiting.

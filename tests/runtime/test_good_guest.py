@@ -118,6 +118,7 @@ def test_a_first_prediction_takes_no_lock_that_a_fork_could_inherit(tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_a_fork_while_another_thread_fits_and_predicts():
     code = """
         import os, signal, threading, time

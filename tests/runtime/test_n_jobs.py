@@ -90,6 +90,7 @@ def test_two_fits_in_two_threads(preset):
         assert_same_model(model, small(preset, random_state=seed).fit(X, y))
 
 
+@pytest.mark.slow
 def test_a_parallel_search_is_not_oversubscribed():
     class CountsThreads(OverparamTransformerClassifier):
         def fit(self, X, y):
