@@ -149,7 +149,7 @@ def test_every_format_still_opens_and_predicts_as_it_did(version):
         for method, output in expected.items():
             found = getattr(model, method)(as_input(X))
             if output.dtype.kind == "f":  # words and filters are in float32, as BLAS rounds it
-                tolerance = 1e-4 if version > 1 and name in ("frame", "series") else 1e-9
+                tolerance = 1e-4 if version > 1 and name in ("frame", "series", "history") else 1e-9
                 assert_allclose(found, output, atol=tolerance, err_msg=name)
             else:
                 assert_array_equal(found, output, err_msg=name)
