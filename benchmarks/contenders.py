@@ -8,7 +8,7 @@ import numpy as np
 
 from . import history_peers, ours, scores, sequence_peers, table_peers, text_peers
 
-BUDGETS = (1, 3, 10, 30, 100)  # seconds, for accuracy against time
+BUDGETS = (1, 3, 10, 100)  # seconds, for accuracy against time
 KINDS = ["columns", "selected", *ours.ROW_KINDS, "prototypes", "linear", "events", "phrases"]
 KINDS += ["window", "shares", "winners", "intervals", "flat", "motif", "n-grams"]
 

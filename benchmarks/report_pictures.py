@@ -48,14 +48,14 @@ def budgets(results):
     for model, label in (labels | peers).items():
         if model in peers:
             axes.plot(*point(model), "D", color=GREY)
-        place = {"xytext": (6, 5), "textcoords": "offset points"}
+        place = {"xytext": (-6, -13) if model in peers else (6, 5), "textcoords": "offset points"}
         axes.annotate(label, point(model), color=GREY if model in peers else BLUE, **place)
     axes.set(
         xscale="log", xlabel="seconds of a fit, on one core", ylabel="log-loss over CatBoost's"
     )
     axes.set_title(f"What time buys, on {len(sets)} tables (lower is better)")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
-    axes.margins(x=0.15, y=0.1)
+    axes.margins(x=0.2, y=0.1)
     axes.grid(alpha=0.3)
     return figure
 

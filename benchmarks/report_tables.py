@@ -38,7 +38,7 @@ def summary(results):
             if len(ratios := within(results.ratio("ours", peer), part)):
                 times = within(results.time_ratio("ours", peer), part)
                 cost = {"time": f"{geometric_mean(times):.2f}", "worst time": f"{times.max():.1f}"}
-                lines[f"{part}, over {title}"] = _summary(ratios) | cost
+                lines[f"{part}, over {title}"] = _summary(ratios) | (cost if len(times) else {})
     large = results.ratio("ours", "catboost").pipe(lambda r: r[CATALOGUE.train[r.index] >= 5000])
     lines["tables from 5,000 rows, over CatBoost"] = _summary(within(large, "tables"))
     return _frame(lines, "our loss on")
@@ -81,6 +81,7 @@ def deviance(results):
     peers = {"CatBoost": "catboost log link", "histogram boosting": "boosting log link"}
     table = _columns(results, "loss", deviance="log link", **peers).dropna()
     table["ratio to the better"] = table.deviance / table[list(peers)].min(axis=1)
+    table[["deviance", *peers]] = table[["deviance", *peers]].map("{:.4g}".format)
     table.insert(0, "loss", pd.Series(LOG_LINK_LOSSES))
     table.loc["geometric mean", "ratio to the better"] = geometric_mean(table.iloc[:, -1])
     return table
@@ -92,7 +93,7 @@ def uncertainty(results):
     table["interval score over MAPIE's"] = ours["interval score"] / mapie["interval score"]
     table["pinball loss over CatBoost's"] = results.ratio("quantiles", "catboost quantiles")
     table["time over one quantile's"] = results.time_ratio("quantiles", "median")
-    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLES)
+    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLES).rename_axis("set")
 
 
 def series(results):
@@ -114,17 +115,13 @@ def series_regression(results):
 
 
 def text(results):
-    peers = {"TF-IDF": "tfidf", "pooled tokens": "pooled tokens", "paper preset": "paper"}
-    peers |= {"with MiniLM": "MiniLM", "pooled MiniLM": "pooled MiniLM"}
+    peers = {"TF-IDF": "tfidf", "paper preset": "paper"}
     table = _columns(results, "accuracy", sktransformer="ours", **peers)
-    return table.reindex(CATALOGUE.index[CATALOGUE.suite.isin(["symbols", "text"])]).rename_axis(
-        "set"
-    )
+    return table.reindex(CATALOGUE.index[CATALOGUE.suite.isin(["symbols", "text"])].rename("set"))
 
 
 def classic(results):
-    paper = {"paper preset": "paper", "as stated": "paper as stated"}
-    table = _columns(results, "accuracy", sktransformer="ours", **paper)
+    table = _columns(results, "accuracy", sktransformer="ours", **{"paper preset": "paper"})
     peers = _columns(results, "accuracy", **{name: name for name in SCIKIT_LEARN})
     table["best of scikit-learn"] = peers.max(axis=1)
     losses = {"our log-loss": "ours", "the paper preset's": "paper"}

@@ -62,3 +62,13 @@ def test_the_readmes_run_command_reaches_the_target_on_digits(capsys):
     (script,) = re.findall(r"^python (\S+)", blocks("README.md", "sh")[0], re.MULTILINE)
     runpy.run_path(str(ROOT / script), run_name="__main__")
     assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) >= 97.5
+
+
+@pytest.mark.parametrize("page", ["doc/benchmarks.md", "doc/practical.md"])
+def test_the_tables_are_those_of_the_recorded_results(page):
+    pytest.importorskip("pandas")
+    from benchmarks.report import with_tables
+
+    text = (ROOT / page).read_text(encoding="utf-8")
+    assert "<!-- table:" in text
+    assert with_tables(text) == text, "Run python -m benchmarks.report."

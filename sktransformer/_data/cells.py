@@ -16,6 +16,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import is_missing
+from .._optional import importing
 from .frames import is_pandas, is_plain_number
 from .levels import factorise
 
@@ -172,7 +173,6 @@ class Cells:
         """Seconds since 1970 on the wall clock of ``zone``."""
         if zone is None and isinstance(dtype := self.column.dtype, np.dtype) and dtype.kind == "M":
             return (np.asarray(self.column, "M8[us]") - np.datetime64(_EPOCH)) / _SECOND  # quicker
-        clock = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(dt.timedelta(0, zone or 0))
 
         def seconds(time: Any) -> float:
             time = time if isinstance(time, dt.datetime) else dt.datetime.combine(time, dt.time())
@@ -185,8 +185,11 @@ class Cells:
             wall = time if zone is None else time.astimezone(clock).replace(tzinfo=None)
             return (wall - _EPOCH).total_seconds()
 
+        offset = dt.timedelta(0, zone if isinstance(zone, int) else 0)
         try:
-            return np.array([seconds(time) if time else np.nan for time in self._times()], float)
+            with importing:  # zoneinfo and pandas may import tzdata
+                clock = ZoneInfo(zone) if isinstance(zone, str) else dt.timezone(offset)
+                return np.array([seconds(t) if t else np.nan for t in self._times()], float)
         except OverflowError as error:
             raise ValueError(f"{self.name} {_OUT_OF_RANGE}") from error
 

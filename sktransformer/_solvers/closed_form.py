@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from numpy import ndarray as Array
 from scipy.optimize import minimize
+from scipy.special import logsumexp
 
 from .._data.examples import NEVER_HELD_OUT, Data, Examples
 from .._model.features import points
 from .._model.features.network import ENCODINGS, Frozen, apply_link, block_of
-from .._model.losses import Loss, Pinball
+from .._model.losses import Logistic, Loss, Pinball, Softmax
 from .._model.member import Tables
 from .._runtime.progress import Progress
 from . import ridge
@@ -22,6 +23,9 @@ KNOTS = np.array([-0.2, 0, 0.1, 0.3, 0.5, 0.7, 0.9, 1, 1.2])  # as shares of the
 LINK_CELLS = 100_000
 BEND_COST, RISE_COST = 0.3, 0.3  # in rows of evidence
 LEAST_SLOPE = 0.01  # so that the link makes no ties
+# Ridge regression all but ignores a class with less than this fraction of an equal share. So its
+# target is multiplied by this gain, and it gets a link of its own.
+RARE, RARE_GAIN = 0.1, 3.0
 FLOOR = 0.1  # of the usual deviation, so that a nearly constant feature is not magnified
 
 
@@ -57,6 +61,9 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
     chosen = _choose_rows(data, recipe.max_rows, job.turn)
     examples = data.train.subset(chosen)
     sample = ridge_sample(loss, examples, data.grouped)
+    is_rare = examples.row_weights @ sample.targets < RARE / loss.n_outputs
+    is_rare &= isinstance(loss, Softmax)
+    sample = sample._replace(targets=sample.targets * np.where(is_rare, RARE_GAIN, 1))
     rows, encoding = examples.rows[recipe.view].take(slice(None)), ENCODINGS[recipe.encoding]
     block = block_of(rows, recipe.encoding, recipe.length)
     tables = encoding.draw(block, recipe.size, rng, recipe.tables)
@@ -78,7 +85,7 @@ def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job
         length=recipe.length,
         tables=tables,
         readout=np.vstack([readout, bias]).astype(np.float32),
-        link=_fit_links(loss, fit.held_out[telling], examples.subset(telling)),
+        link=_fit_links(loss, fit.held_out[telling], examples.subset(telling), is_rare),
     )
 
     judged = data.judged(loss.n_outputs)
@@ -128,10 +135,18 @@ def _fit_linear(
     return readout, fit.intercept - centre.astype(np.float64) @ readout, fit
 
 
-def _fit_links(loss: Loss, scores: Array, examples: Examples) -> Array:
-    """One link for all outputs, or for each quantile one that its outputs share."""
+def _fit_links(loss: Loss, scores: Array, examples: Examples, is_rare: Array) -> Array:
+    """One link for all outputs, but for rare classes; or else one for each quantile."""
     if not isinstance(loss, Pinball) or len(loss.quantiles) < 2 or not len(scores):
-        return _fit_link(loss, scores, examples)
+        shared = _fit_link(loss, scores, examples)
+        link, out = shared[[0] + [1] * len(is_rare)], apply_link(shared, scores) / loss.temperature
+        for c in np.flatnonzero(is_rare & np.isin(np.arange(len(is_rare)), examples.targets)):
+            rest = logsumexp(np.delete(out, c, axis=1), axis=1, keepdims=True)
+            binary = examples._replace(targets=1.0 * (examples.targets == c))
+            link[1 + c] = _fit_link(
+                Logistic(1, temperature=loss.temperature), scores[:, [c]], binary, rest
+            )[1]
+        return link if is_rare.any() else shared
     count, links = len(loss.quantiles), []
     for i, quantile in enumerate(loss.quantiles):
         own = Pinball(loss.n_outputs // count, (quantile,))
@@ -140,10 +155,14 @@ def _fit_links(loss: Loss, scores: Array, examples: Examples) -> Array:
     return np.vstack([links[0][0], *[link[1] for link in links] * (loss.n_outputs // count)])
 
 
-def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
-    """The rising function of held-out scores with the least loss, as (2, J) knots and values."""
+def _fit_link(loss: Loss, scores: Array, examples: Examples, rest: Array | float = 0.0) -> Array:
+    """The rising function of held-out scores with the least loss, as (2, J) knots and values.
+
+    ``rest`` is what it competes with in each row.
+    """
     count = max(LINK_CELLS // loss.n_outputs, 100)
     scores, examples = scores[:count], examples.subset(slice(count))
+    rest = rest if np.isscalar(rest) else np.asarray(rest)[:count]
     if not len(scores):
         return np.array([[0.0, 1.0], loss.temperature * np.array(loss.unit_scores)])
     expected, row_weights = loss.expected(examples.targets), examples.row_weights
@@ -155,7 +174,7 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples) -> Array:
 
     def cost(theta: Array) -> tuple[float, Array]:
         level, slopes = theta[0], theta[1:]
-        out = (level + slopes @ basis).reshape(scores.shape).clip(-200, 200)
+        out = ((level + slopes @ basis).reshape(scores.shape) - rest).clip(-200, 200)
         value, d_out = loss.total(out, examples.targets, row_weights)
         bends = np.diff(slopes, prepend=slopes[0], append=slopes[-1])
         value += per_row * (BEND_COST * (bends @ bends) / 2 + RISE_COST * widths @ slopes)
