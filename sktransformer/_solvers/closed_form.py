@@ -162,7 +162,7 @@ def _fit_link(loss: Loss, scores: Array, examples: Examples, rest: Array | float
     """
     count = max(LINK_CELLS // loss.n_outputs, 100)
     scores, examples = scores[:count], examples.subset(slice(count))
-    rest = rest if np.isscalar(rest) else np.asarray(rest)[:count]
+    rest = rest[:count] if isinstance(rest, Array) else rest
     if not len(scores):
         return np.array([[0.0, 1.0], loss.temperature * np.array(loss.unit_scores)])
     expected, row_weights = loss.expected(examples.targets), examples.row_weights
