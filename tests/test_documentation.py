@@ -45,15 +45,15 @@ def test_the_text_page_without_its_download():
 
 
 @pytest.mark.slow
-def test_the_text_page_with_its_download(tmp_path, monkeypatch):
+def test_the_text_page_with_its_download(tmp_path):
     hub = pytest.importorskip("huggingface_hub")
     try:
         hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")
     except OSError as error:
         pytest.skip(f"The model cannot be downloaded: {error}")
-    monkeypatch.chdir(tmp_path)  # the page writes a cache
-    namespace = {}
-    exec("\n".join(blocks("doc/text.md", "python")), namespace)
+    code, namespace = "\n".join(blocks("doc/text.md", "python")), {}
+    # The page writes a cache, also from workers, which keep their own directory.
+    exec(code.replace('"token-cache"', repr(str(tmp_path))), namespace)
     assert namespace["search"].predict(["Funny and warm!"]) == ["good"]
 
 
