@@ -14,6 +14,9 @@ from sktransformer import OverparamTransformerClassifier, OverparamTransformerRe
 
 both_presets = pytest.mark.parametrize("preset", ["practical", "paper"])
 
+N = np.arange(60)  # the rows of `beside_a_number`, and their labels
+Y = N % 2
+
 
 def small(preset="practical", **params):
     """A seeded classifier that fits in a fraction of a second."""
@@ -52,6 +55,11 @@ def make_mixed_frame(n=120, seed=0):
     for name in "price", "shop", "placed":
         X[name] = X[name].mask(rng.random(n) < 0.05)
     return X, score.to_numpy()
+
+
+def beside_a_number(cells):
+    """A frame of these cells, beside a column that predicts Y."""
+    return pytest.importorskip("pandas").DataFrame({"x": Y + np.sin(N), "odd": cells})
 
 
 def make_overlapping(n, seed=0):

@@ -139,6 +139,8 @@ def _fit_links(loss: Loss, scores: Array, examples: Examples, is_rare: Array) ->
     """One link for all outputs, but for rare classes; or else one for each quantile."""
     if not isinstance(loss, Pinball) or len(loss.quantiles) < 2 or not len(scores):
         shared = _fit_link(loss, scores, examples)
+        if not is_rare.any():
+            return shared
         link, out = shared[[0] + [1] * len(is_rare)], apply_link(shared, scores) / loss.temperature
         for c in np.flatnonzero(is_rare & np.isin(np.arange(len(is_rare)), examples.targets)):
             rest = logsumexp(np.delete(out, c, axis=1), axis=1, keepdims=True)
@@ -146,7 +148,7 @@ def _fit_links(loss: Loss, scores: Array, examples: Examples, is_rare: Array) ->
             link[1 + c] = _fit_link(
                 Logistic(1, temperature=loss.temperature), scores[:, [c]], binary, rest
             )[1]
-        return link if is_rare.any() else shared
+        return link
     count, links = len(loss.quantiles), []
     for i, quantile in enumerate(loss.quantiles):
         own = Pinball(loss.n_outputs // count, (quantile,))

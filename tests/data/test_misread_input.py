@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, small
+from helpers import N, Y, assert_same_model, beside_a_number, small
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -18,13 +18,6 @@ from sktransformer.inspection import feature_importances
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
 pytestmark = pytest.mark.filterwarnings("error")
-
-N = np.arange(60)
-Y = N % 2
-
-
-def beside_a_number(cells):
-    return pd.DataFrame({"x": Y + np.sin(N), "odd": cells})
 
 
 def quick(**params):

@@ -5,19 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, make_table, small
+from helpers import N, Y, assert_same_model, beside_a_number, make_table, small
 from numpy.testing import assert_array_equal
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
 pytestmark = pytest.mark.filterwarnings("error")
-
-N = np.arange(60)
-Y = N % 2
-
-
-def beside_a_number(cells):
-    return pd.DataFrame({"x": Y + np.sin(N), "odd": cells})
 
 
 def read_as(cells, **params):
