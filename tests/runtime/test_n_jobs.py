@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -145,9 +146,11 @@ def test_ctrl_c_stops_the_fit_and_its_threads(preset, n_jobs, monkeypatch):
                 model.fit(X[:, :2], y)
     finally:
         signal.signal(signal.SIGINT, handler)
-    for thread in set(threading.enumerate()) - threads:
-        thread.join(timeout=20)
-        assert not thread.is_alive()
+    # The key may have come while a thread was being started, and such a one cannot be joined yet.
+    deadline = time.monotonic() + 60
+    while set(threading.enumerate()) - threads and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert set(threading.enumerate()) <= threads
     with pytest.raises(NotFittedError):
         unfitted.predict(X)
     assert not [name for name in vars(unfitted) if name.endswith("_")]
