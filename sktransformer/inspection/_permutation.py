@@ -1,6 +1,6 @@
 """What each column or channel is worth over a data set, by scikit-learn's permutation test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -32,7 +32,8 @@ def feature_importances(
     """Measure how far the score falls when a column or channel is shuffled among the rows.
 
     Pass held-out rows. The features of a table are its columns, before any pipeline, and those of
-    sequences their channels. A channel or a history's field is stretched to fit its new row.
+    sequences their channels. A list of structs gives one for each field, named "column.field". A
+    channel or a history's field is stretched to fit its new row.
 
     Parameters
     ----------
@@ -72,7 +73,7 @@ def feature_importances(
 
 def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     if (frame := as_frame(X)) is not None:
-        return list(frame.columns), _column_shuffle(frame, bool(subject.parts))
+        return _columns(frame, list(frame.columns), bool(subject.parts))
     layout, first = subject.layout, next(iter(X))
     if subject.steps and (first is None or isinstance(first, str)):
         return ["text"], lambda _, donors: np.asarray(X, object)[donors]
@@ -81,7 +82,7 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     source, channels = as_container(X, "X", layout.channels_first, fitted)[:2]
     if not isinstance(source, list) and source.ndim == 2:  # frames of events become a table too
         names = list(channels) or [f"x{j}" for j in range(source.shape[1])]
-        return names, _column_shuffle(source, bool(subject.parts))
+        return _columns(source, names, bool(subject.parts))
     series = [np.asarray(row if np.ndim(row) == 2 else row.reshape(-1, d), float) for row in source]
     names = list(channels) or [f"channel {j}" for j in range(series[0].shape[1])]
 
@@ -96,18 +97,21 @@ def _features(subject: Subject, X: Any) -> tuple[list, Shuffle]:
     return names, shuffle
 
 
-def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
-    """For a 2-D array, or a frame from `as_frame`."""
+def _columns(table: Any, names: list, has_lists: bool) -> tuple[list, Shuffle]:
+    """The features of a 2-D array, or of a frame from `as_frame`."""
     columns = list(cells_by_column(table, "X"))
     lists = {j: c.lists() for j, c in enumerate(columns) if has_lists and c.sort == "sequence"}
     lengths = [list(map(len, own)) for own in lists.values()]
+    features = [(j, field) for j in range(len(names)) for field in _fields(lists.get(j, []))]
 
-    def shuffle(j: int, donors: Array) -> Any:
+    def shuffle(number: int, donors: Array) -> Any:
+        j, field = features[number]
         old = columns[j].column
         new = getattr(old, "array", old)[donors]  # pandas' index must not realign it
-        if j in lists and lengths.count(list(map(len, lists[j]))) > 1:  # fields stay equally long
+        # The fields of one history stay equally long.
+        if j in lists and (field is not None or lengths.count(list(map(len, lists[j]))) > 1):
             pairs = zip(lists[j], donors, strict=True)
-            new = np.fromiter((_stretched(lists[j][i], len(own)) for own, i in pairs), object)
+            new = np.fromiter((_with_field(own, lists[j][i], field) for own, i in pairs), object)
         if isinstance(table, nw.DataFrame):
             if isinstance(new, np.ndarray):
                 new = nw.new_series(old.name, list(new), old.dtype, backend=table.implementation)
@@ -118,7 +122,21 @@ def _column_shuffle(table: Any, has_lists: bool) -> Shuffle:
             shuffled.isetitem(j, new)
         return shuffled
 
-    return shuffle
+    return [names[j] if own is None else f"{names[j]}.{own}" for j, own in features], shuffle
+
+
+def _fields(rows: list) -> list:
+    """Those of a column's structs; or only None, for the whole column."""
+    records = (event for row in rows for event in row if isinstance(event, Mapping))
+    return list(dict.fromkeys(field for record in records for field in record)) or [None]
+
+
+def _with_field(events: list, donor: list, field: Any) -> list:
+    given = _stretched(donor, len(events))
+    if field is None:
+        return given
+    records = ([own if isinstance(own, Mapping) else {} for own in row] for row in (events, given))
+    return [{**own, field: other.get(field)} for own, other in zip(*records, strict=True)]
 
 
 def _stretched(values: Any, length: int) -> list:

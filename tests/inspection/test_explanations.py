@@ -135,6 +135,18 @@ def test_importances_name_the_fields_of_a_history(histories, library):
     assert found.pop("what") > 0.2 > max(found.values()) and {"when", "amount"} <= found.keys()
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_importances_name_the_fields_of_a_list_of_structs(histories, library):
+    frame, labels = histories
+    events = [pd.DataFrame(dict(row)).to_dict("records") for _, row in frame.iloc[:, 1:].iterrows()]
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    frame = make({"age": frame["age"].tolist(), "log": events})
+    result = feature_importances(small().fit(frame, labels), frame, labels, n_repeats=1)
+    assert result.feature_names.tolist() == ["age", "log.what", "log.when", "log.amount"]
+    assert result.importances_mean[1] > 0.2 > np.delete(result.importances_mean, 1).max()
+
+
 def test_attention_names_the_events_in_the_order_of_time(histories):
     plt, (frame, labels) = pytest.importorskip("matplotlib.pyplot"), histories
     model = small(kinds=["events", "linear"]).fit(frame, labels)
