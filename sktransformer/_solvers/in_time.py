@@ -5,8 +5,9 @@ That decides how time is used, when each kind stops, the outer weights and the e
 networks that are kept then repeat those choices on all the rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy import ndarray as Array
 from scipy.optimize import minimize
 
 from .._data.examples import JUDGED_FOLDS, Data, Examples
+from .._data.folds import LATER_ROWS
 from .._model.domain import Domain
 from .._model.losses import Loss
 from .._model.mixture import Mixture
@@ -23,11 +25,12 @@ from .comparison import clearly_worse
 from .extrapolation import make_domain, ranges
 from .fallbacks import ConstantRecipe
 from .outer import Evidence, weigh
-from .problem import Clock, Job, Objective, Problem, Recipe, Solution
+from .problem import Clock, HeldOut, Job, Objective, Problem, Recipe, Solution
 
 HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
 CLEARLY = 1.0  # standard errors by which a choice must beat the plainer one
 TREND_ROWS = 8192
+EARLIER_ORIGINS = 2  # from which the probe also forecasts, each with three quarters of the rows
 REHEARSAL_TIME = 0.4  # of ``max_time``
 
 Solve = Callable[[Problem, Data], Solution]
@@ -44,7 +47,7 @@ class TimeColumns(NamedTuple):
 class TimeUse(NamedTuple):
     is_input: bool = False  # the networks see the time, and take any later one for the latest
     has_trend: bool = False  # a straight line in time goes on
-    has_slow_cycles: bool = True
+    has_slow_cycles: bool = False
     half_life: float = np.inf
 
 
@@ -62,25 +65,42 @@ def solve_in_time(
         times = np.nan_to_num(judges.rows[TABLE].take(slice(None)).as_table()[:, columns.time])
         blocks = np.searchsorted(np.sort(times), times) * JUDGED_FOLDS // len(times)
         earlier, judges = np.ones(len(ages), bool), judges._replace(units=blocks)
-    past_ages = (ages[earlier] - ages[earlier].min()) / max(np.ptp(ages[earlier]), 1e-9)
-
-    def rehearsal_of(use: TimeUse) -> tuple[Data, Domain]:
-        past, domain = _applied(use, data.train.subset(earlier), past_ages, columns, objective.loss)
-        return data.with_validation(past, within(domain, judges, objective.loss)), domain
-
     clock = Clock(problem.deadline)
     if clock.deadline < np.inf:
         clock = Clock(problem.deadline - (1 - REHEARSAL_TIME) * clock.left, clock.left / 50)
-    use = _choose(rehearsal_of, judges, columns, probe, problem, clock)
-    past, domain = rehearsal_of(use)
+
+    def rehearsal_of(known: Array, unknown: Examples, use: TimeUse) -> tuple[Data, Domain]:
+        own_ages = (ages[known] - ages[known].min()) / max(np.ptp(ages[known]), 1e-9)
+        past, domain = _applied(use, data.train.subset(known), own_ages, columns, objective.loss)
+        return data.with_validation(past, within(domain, unknown, objective.loss)), domain
+
+    def forecast(known: Array, unknown: Examples, use: TimeUse) -> Array:
+        """The loss on each unknown row of the probe, drawn toward a constant as suits them."""
+        past, domain = rehearsal_of(known, unknown, use)
+        job = Job(objective, seed=problem.seeds[0], clock=clock)
+        recipes = probe, ConstantRecipe(kind="constant", view=TABLE)
+        members = [recipe.fit(past, Progress(), job).network for recipe in recipes]
+        mixture = attach(Mixture(members, np.ones(2), objective.beta), domain)
+        _, scores, _ = _weigh_kinds(mixture, objective, unknown)
+        return objective.loss.values(scores, unknown.targets)
+
+    row_losses = cache(partial(forecast, earlier, judges))
+    use = _choose(row_losses, judges, columns, clock)
+    # The latest period may be easy or hard by chance. The probe shows how earlier ones compare.
+    losses = [judges.row_weights @ row_losses(use) + 1e-9]
+    for known, unknown in _earlier_periods(data) if data.validation is None else ():
+        losses += [unknown.row_weights @ forecast(known, unknown, use)] if clock.left > 0 else []
+    past, domain = rehearsal_of(earlier, judges, use)
     count = len(problem.seeds) if is_joint else len(problem.recipes)
     first = replace(problem, existing=[], seeds=problem.seeds[:count], deadline=clock.deadline)
     rehearsed = solve(first if data.validation is None else problem, past)
     mixture = attach(rehearsed.mixture, domain)
-    weights, evidence = _weigh_kinds(mixture, problem, judges)
+    weights, scores, held_out_loss = _weigh_kinds(mixture, objective, judges)
+    held_out_loss += (np.nanmean(losses) - losses[0]) * min(held_out_loss / losses[0], 1)
     if data.validation is None:
         present, domain = _applied(use, data.train, ages, columns, objective.loss)
-        plan = [(weights.get(r.name, 0.0), _last_step(mixture, r)) for r in problem.recipes]
+        steps = {n.name: n.kept_step for n in sorted(mixture.networks, key=lambda n: n.kept_step)}
+        plan = [(weights.get(r.name, 0.0), steps.get(r.name)) for r in problem.recipes]
         no_judges = data.with_validation(present, present.subset(slice(0)))
         final = solve(replace(problem, rehearsal=plan), no_judges)
     else:
@@ -91,14 +111,12 @@ def solve_in_time(
     for name in set(names):
         own = np.array([other == name for other in names])
         w[own] *= weights.get(name, 0.0) / max(w[own].sum(), 1e-12)
-    values = np.array(list(weights.values()))
-    held_out = evidence.held_out(values)
     return replace(
         final,
         mixture=replace(attach(final.mixture, domain), weights=w),
-        held_out_loss=evidence.loss(objective.loss, values),
+        held_out_loss=held_out_loss,
         held_out_curve=None if final is not rehearsed else final.held_out_curve,
-        held_out=held_out,
+        held_out=(held_out := HeldOut(judges, scores)),
         is_hurried=final.is_hurried or rehearsed.is_hurried,
         out_of_bag=held_out if data.validation is None else None,
     )
@@ -123,7 +141,8 @@ def within(domain: Domain, examples: Examples, loss: Loss) -> Examples:
 def timeless(examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
     """For a stream, whose weights follow the latest rows anyway: time is no input."""
     unbounded = columns._replace(is_code=np.ones_like(columns.is_code))
-    return _applied(TimeUse(), examples, np.zeros(len(examples.weights)), unbounded, loss)[1]
+    use = TimeUse(has_slow_cycles=True)
+    return _applied(use, examples, np.zeros(len(examples.weights)), unbounded, loss)[1]
 
 
 def _applied(
@@ -163,67 +182,54 @@ def _slope(table: Array, examples: Examples, loss: Loss) -> Array:
     return found.reshape(basis.shape[1], -1)[1] / scales[0]
 
 
+def _earlier_periods(data: Data) -> Iterator[tuple[Array, Examples]]:
+    """Masks of informing rows, each with the rows that follow them and share no unit with them."""
+    assert data.timeline is not None
+    units, progress = data.train.units, 1 - data.timeline.ages
+    for end in (1 - LATER_ROWS) ** np.arange(1, 1 + EARLIER_ORIGINS):
+        known = progress <= (1 - LATER_ROWS) * end
+        unknown = (progress <= end) & ~np.isin(units, units[known])
+        if known.any() and unknown.any():
+            yield known, data.train.subset(unknown)
+
+
 def _choose(
-    rehearsal_of: Callable[[TimeUse], tuple[Data, Domain]],
-    judges: Examples,
-    columns: TimeColumns,
-    probe: Recipe,
-    problem: Problem,
-    clock: Clock,
+    row_losses: Callable[[TimeUse], Array], judges: Examples, columns: TimeColumns, clock: Clock
 ) -> TimeUse:
     """From the plainest use, take each change that the later rows clearly favour."""
-    objective, loss = problem.objective, problem.objective.loss
-    job = Job(objective, seed=problem.seeds[0], clock=clock)
-
-    def row_losses(use: TimeUse) -> Array:
-        data, domain = rehearsal_of(use)
-        recipes = probe, ConstantRecipe(kind="constant", view=TABLE)
-        members = [recipe.fit(data, Progress(), job).network for recipe in recipes]
-        mixture = attach(Mixture(members, np.ones(2), objective.beta), domain)
-        evidence = _evidence(mixture, [[0], [1]], judges, objective)
-        return loss.values(evidence.held_out(weigh(loss, evidence)).scores, judges.targets)
-
+    times: list[dict] = [{"is_input": own, "has_trend": not own} for own in (True, False)]
+    cycles = [{"has_slow_cycles": True}] * bool(columns.slow_cycles)
+    decays = [{"half_life": half_life} for half_life in HALF_LIVES]
     best = TimeUse()
-    least = row_losses(best)
-    rounds: list[list[dict]] = [[{"is_input": True}, {"has_trend": True}]]
-    rounds += [[{"has_slow_cycles": False}]] * bool(columns.slow_cycles)
-    rounds += [[{"half_life": half_life} for half_life in HALF_LIVES]]
-    for changes in rounds:
+    for changes in times, cycles, times, decays:  # a season may hide a trend, and a trend a season
         uses = [best._replace(**change) for change in changes if clock.left > 0]
-        found = [(row_losses(use), use) for use in uses]
-        for losses, use in sorted(found, key=lambda pair: judges.weights @ pair[0])[:1]:
-            if clearly_worse(least, losses, judges, CLEARLY) and np.isfinite(losses).all():
-                least, best = losses, use
+        use = min(uses, key=lambda use: judges.weights @ row_losses(use), default=best)
+        is_better = clearly_worse(row_losses(best), row_losses(use), judges, CLEARLY)
+        best = use if is_better and np.isfinite(row_losses(use)).all() else best
     return best
 
 
 def _weigh_kinds(
-    mixture: Mixture, problem: Problem, judges: Examples
-) -> tuple[dict[tuple[str, str], float], Evidence]:
+    mixture: Mixture, objective: Objective, judges: Examples
+) -> tuple[dict, Array, float]:
+    """Each kind's weight, then the scores and the loss. A kind's networks stay mixed as now."""
     groups: dict[tuple[str, str], list[int]] = {}
     for k, network in enumerate(mixture.networks):
         if mixture.weights[k] or not network.varies:
             groups.setdefault(network.name, []).append(k)
-    evidence = _evidence(mixture, list(groups.values()), judges, problem.objective)
-    weights = weigh(problem.objective.loss, evidence).tolist()
-    return dict(zip(groups, weights, strict=True)), evidence
-
-
-def _evidence(
-    mixture: Mixture, groups: list[list[int]], judges: Examples, objective: Objective
-) -> Evidence:
-    """Each group of networks, mixed as they are now, is one member."""
     outputs, optimism = [], []
-    for own in groups:
+    for own in groups.values():
         networks, w = [mixture.networks[k] for k in own], mixture.weights[own] + 1e-12
         part = Mixture(networks, w / w.sum(), mixture.beta)
         outputs.append(np.nan_to_num(part.scores(judges.rows, objective.engine)))
         optimism.append(part.weights @ [network.optimism for network in networks])
-    varies = np.array([mixture.networks[own[0]].varies for own in groups])
-    unseen = np.ones((len(groups), len(judges.targets)), bool)
-    return Evidence(judges, np.array(outputs), unseen, np.array(optimism), varies)
-
-
-def _last_step(mixture: Mixture, recipe: Recipe) -> int | None:
-    steps = [n.kept_step for n in mixture.networks if n.name == recipe.name]
-    return max(steps, default=0) or None
+    varies = np.array([mixture.networks[own[0]].varies for own in groups.values()])
+    unseen, loss = np.ones((len(groups), len(judges.targets)), bool), objective.loss
+    evidence = Evidence(judges, np.array(outputs), unseen, np.array(optimism), varies)
+    w = weigh(loss, evidence)
+    # Another total would move the base rate toward that of the judges' period, which may not last.
+    if not varies.all():
+        w /= max(loss.temperature * w[varies].sum(), 1)
+        w[~varies] = max(1 / loss.temperature - w[varies].sum(), 0)
+    weights = dict(zip(groups, w.tolist(), strict=True))
+    return weights, evidence.held_out(w).scores, evidence.loss(loss, w)

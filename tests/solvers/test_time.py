@@ -35,6 +35,27 @@ def test_the_estimate_is_honest_about_later_rows():
     assert timed.held_out_loss_ == pytest.approx(later, abs=0.12)
 
 
+def test_a_calm_last_quarter_does_not_hide_the_earlier_ones():
+    rng, times = np.random.default_rng(0), np.arange(800)
+    X = np.c_[times, rng.normal(size=800)]
+    y = X[:, 1] + rng.normal(size=800) * np.where(times < 600, 1, 0.1)
+    model = small_regressor(time_feature=0, oob_score=True).fit(X, y)
+    latest = np.mean((model.oob_prediction_ - y)[600:] ** 2)
+    assert latest < 0.2 < 0.4 < model.held_out_loss_ * model.target_scale_[0] ** 2 < 1
+
+
+@pytest.mark.parametrize(("n_days", "amplitude"), [(270, 0), (1100, 3)])
+def test_a_season_that_was_seen_few_times_must_prove_itself(n_days, amplitude):
+    rng, days = np.random.default_rng(0), np.arange(n_days)
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n_days)})
+    X["x"] = rng.normal(size=n_days)
+    y = X["x"] + amplitude * np.sin(2 * np.pi * days / 365.25) + rng.normal(0, 0.3, n_days)
+    model = small_regressor(n_steps=200, time_feature="day").fit(X, y)
+    # A later April and October, on one weekday and one day of the month.
+    later = pd.DataFrame({"day": pd.to_datetime(["2025-04-06", "2024-10-06"]), "x": 0.0})
+    assert -np.diff(model.predict(later))[0] == pytest.approx(2 * amplitude, 0.25, abs=0.05)
+
+
 @pytest.mark.parametrize("as_date", [True, False])
 def test_a_trend_goes_on(as_date):
     days = np.arange(500)
