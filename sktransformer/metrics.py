@@ -115,21 +115,17 @@ def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = Fa
 
 
 def _check_pair(posterior: ArrayLike, name: str, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    m, values = _check_vector("posterior", posterior), _check_vector(name, other)
+    for own, array in ("posterior", np.asarray(posterior)), (name, np.asarray(other)):
+        if array.dtype.kind not in "biuf":
+            raise ValueError(f"{own} must hold numbers, got dtype {array.dtype}.")
+        if array.ndim != 1 or len(array) == 0:
+            raise ValueError(f"{own} must hold one value for each row, got shape {array.shape}.")
+    m, values = np.asarray(posterior, float), np.asarray(other, float)
     if len(m) != len(values):
         raise ValueError(f"posterior has {len(m)} rows and {name} has {len(values)}. Match them.")
     if (invalid := m[~((m >= 0) & (m <= 1))]).size:
         raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
     return m, values
-
-
-def _check_vector(name: str, values: ArrayLike) -> np.ndarray:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, got dtype {array.dtype}.")
-    if array.ndim != 1 or len(array) == 0:
-        raise ValueError(f"{name} must hold one value for each row, got shape {array.shape}.")
-    return array.astype(np.float64)
 
 
 def _check_constraints(constraints: Iterable[tuple[float, int]]) -> list[tuple[float, float]]:

@@ -86,7 +86,10 @@ def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> Transforme
         n_steps = max(round(min(4 * math.sqrt(n), WORK / (n * multiply_adds(a)))), PGD_STEPS)
         kind = replace(kind, n_steps=n_steps, learning_rate=None)
         if a.has_paper_encoding:  # near the start, but with room for each output and for more rows
-            radius = max(1.5 * math.sqrt(a.n_outputs) * max(n / 1000, 1) ** 0.25, FREE_RADIUS)
+            # Tokens that resemble their neighbours span few directions, and are harder to overfit.
+            smoothness = 1 if s.init == "random" else max(profile.smoothness, 0)
+            room = (1 + smoothness / 2) * math.sqrt(a.n_outputs)
+            radius = max(room * max(n / 1000, 1) ** 0.25, FREE_RADIUS)
     elif s.radius == 0:
         kind = replace(kind, n_steps=1)  # steps could not move the networks
     return replace(
