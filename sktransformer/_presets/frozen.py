@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._model.features import points
+from .._model.transformer.encoding import level_tables
 from .._solvers.closed_form import FrozenRecipe, PrototypeRecipe
 from .profile import Profile
 
@@ -46,7 +47,7 @@ def _recipe(p: Profile, encoding: str, size: int = 0, priority: float = 0.0) -> 
         size=size,
         priority=priority,
         max_rows=_max_rows(p),
-        tables=p.level_tables,
+        tables=level_tables(p.code_counts),
         owners=p.owners,
     )
 

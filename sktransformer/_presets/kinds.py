@@ -59,7 +59,7 @@ def _suits_prototypes(p: Profile) -> bool:
 
 def _suits_linear(p: Profile) -> bool:
     """With more rows, a trained network learns the same and more."""
-    return p.n_rows <= 2000 or p.is_embedded
+    return p.n_rows <= (8000 if p.is_table else 2000) or p.is_embedded
 
 
 def _can_repeat(p: Profile) -> bool:
@@ -133,7 +133,8 @@ def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) ->
 def _encoded(settings: Settings, profiles: list[Profile]) -> list[Recipe]:
     """The default kinds with the user's encoding, or else a plain network with it."""
     usual = [k.made_for(p) for k in KINDS for p in profiles if k.can_read(p) and k.is_default(p)]
-    own = [recipe for recipe in usual if transformers.encoding_of(recipe) == settings.encoding]
+    trained = [recipe for recipe in usual if isinstance(recipe, TransformerRecipe)]
+    own: list[Recipe] = [r for r in trained if r.architecture.encoding == settings.encoding]
     name = settings.encoding if settings.encoding in ("bins", "window") else "flat"
     return own or [kind.made_for(profiles[0]) for kind in KINDS if kind.name == name]
 

@@ -7,8 +7,6 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.preparation import Prepared
-from .._model.member import Tables
-from .._model.transformer.encoding import level_tables
 from .._model.views import EVENTS, TABLE, WORDS
 from .._solvers.fallbacks import observations
 from .._solvers.levels import MANY_VALUES
@@ -55,10 +53,6 @@ class Profile:
     def is_plain(self) -> bool:
         """Whether its values may be laid end to end, unlike a table's words and events."""
         return self.view != WORDS and not self.is_events
-
-    @property
-    def level_tables(self) -> Tables:
-        return level_tables(self.code_counts)
 
     @property
     def is_embedded(self) -> bool:

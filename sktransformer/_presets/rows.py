@@ -44,8 +44,7 @@ def neighbours(p: Profile) -> RowAttentionRecipe:
 
 
 def levels(p: Profile) -> LevelRecipe:
-    design = partial(_design, _level_readout, p)
-    return LevelRecipe(code_counts=p.code_counts, design=design, n_rows=p.n_rows)
+    return LevelRecipe(code_counts=p.code_counts, design=partial(_design, _level_readout, p))
 
 
 def selected(p: Profile) -> SelectionRecipe:

@@ -28,10 +28,6 @@ TABLE_READOUTS = (48, 128, 128, 256)
 TABLE_BATCHES = (32, 64, 128, 256)
 
 
-def encoding_of(recipe: Recipe) -> str | None:
-    return recipe.architecture.encoding if isinstance(recipe, TransformerRecipe) else None
-
-
 def paper(p: Profile, encoded: list[Recipe]) -> TransformerRecipe:
     """The paper's network, behind its own encoding or that of the first of these recipes."""
     own = encoded[0] if encoded else _base(p)
@@ -59,10 +55,6 @@ def _n_steps(p: Profile) -> int:
     n_steps = min(STEPS_PER_ROOT_ROW * math.sqrt(p.n_rows), eighty_epochs, MAX_STEPS)
     # A few dozen observations need few steps; a few dozen patterns, much repeated, need more.
     return round(min(max(n_steps, 200), max(3.5 * p.n_effective, 100)))
-
-
-def _noise(p: Profile, deviations: float) -> Augmentation:
-    return Augmentation(noise=deviations * p.scarcity * p.noise_unit)
 
 
 # Tables: a token for each column, with an embedding of its own, and a deep read-out.
@@ -105,7 +97,8 @@ def flat(p: Profile) -> TransformerRecipe:
     """For rows that are aligned: the read-out knows where each token stands."""
     if p.is_table:
         return _table(p, UNATTENDED_COLUMNS, with_bins=False)
-    return replace(_base(p, POOLED_TOKENS), weight_decay=p.scarcity**2, augmentation=_noise(p, 0.2))
+    noise = Augmentation(noise=0.2 * p.scarcity * p.noise_unit)
+    return replace(_base(p, POOLED_TOKENS), weight_decay=p.scarcity**2, augmentation=noise)
 
 
 # Sequences
@@ -141,16 +134,18 @@ def window(p: Profile) -> TransformerRecipe:
     taps = 9 if p.is_long and p.n_channels <= 32 else 3
     n_windows = 160 if p.n_channels == 1 else 80  # in a row, at most: they set the cost
     a = _filters(p, taps, min(math.ceil(p.length / n_windows), taps), POOLED_TOKENS)
+    # Hard-max multiplies by its score. With wide keys, that hurt more than attention helped.
+    a = replace(a, n_heads=8, d_key=1, d_ff=8)
     warp = Augmentation(shift=0.1, stretch=0.2, gain=0.1)
-    recipe = replace(_base(p), architecture=a, batch_size=16, augmentation=warp)
+    recipe = replace(_base(p), architecture=a, batch_size=16, augmentation=warp, priority=0.5)
     if not p.is_long:
         return recipe
     # Four dilations in even ratios, the widest of which spans about a fifth of the row.
     dilations = tuple(sorted({round(max(p.length / 40, 1) ** (i / 3)) for i in range(4)}))
-    # Warped rows are never seen twice, so it trains three times as long, unless each step is slow.
-    longer = min(3 * recipe.n_steps, 3000) if p.length <= 1000 else 0
+    # Warped rows are never seen twice, so it trains twice as long, unless each step is slow.
+    longer = min(2 * recipe.n_steps, 2000) if p.length <= 1000 else 0
     a = replace(a, dilations=dilations, whiten=p.n_channels <= 3)
-    n_steps = max(recipe.n_steps, longer, 600)
+    n_steps = max(recipe.n_steps, longer, 400)
     return replace(recipe, architecture=a, n_steps=n_steps, learning_rate=0.015)
 
 
@@ -166,7 +161,10 @@ def events(p: Profile) -> TransformerRecipe:
     """Attention among a history's events. Their timing is in their values, not in positions."""
     deep = p.mean_length <= 32  # a second layer, where rows are short enough to afford it
     base = _base(p, readout="max", n_layers=1 + deep, positional=False, encoding="bins", n_bins=4)
-    recipe = replace(base, learning_rate=0.01, weight_decay=0.3 * p.scarcity**2, stops=True)
+    a, decay = replace(base.architecture, n_heads=8, d_key=1), 0.3 * p.scarcity**2  # as in `window`
+    # Alone it is weaker than the summaries, so a trial on one fold would miss what it adds to them.
+    recipe = replace(base, architecture=a, may_drop=False, priority=2.0)
+    recipe = replace(recipe, learning_rate=0.01, weight_decay=decay, stops=True)
     if p.n_rows < 2000:
         return recipe
     return replace(recipe, batch_size=64, n_steps=base.n_steps // 2, weight_decay=p.scarcity**2)

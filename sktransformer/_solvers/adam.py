@@ -2,7 +2,6 @@
 
 import math
 import time
-from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -31,27 +30,14 @@ CHECKS = np.append([1 / 64, 1 / 32, 3 / 32], np.arange(1, 17) / 16)
 PATIENCE = 3  # checks in a row that are clearly worse than the best
 # Training also ends once it has gone on this many times as long as the best weights took, and
 # through this fraction of its steps, since a rate that is still rising may hide progress.
-OVERTIME, LEAST_FRACTION = 2.2, 0.3
+OVERTIME, LEAST_FRACTION = 1.8, 0.25
 CLEARLY = 2.0  # standard errors
 MEMORY = 0.15  # the average of the weights reaches back about this fraction of the steps so far
 _SHARED = "kind", "view", "radius", "architecture", "tables", "tables_digest"  # with its members
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainedRecipe(Recipe):
-    """Its members learn by gradient steps, on all rows but those of one fold."""
-
-    def judge(self, member: Member, data: Data, progress: Progress, job: Job) -> Trained:
-        result = judge(member, data, job.objective)
-        return result._replace(multiply_adds=self.work_of(member))
-
-    @abstractmethod
-    def work_of(self, member: Member) -> float:
-        """The multiply-adds that this member took."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TransformerRecipe(TrainedRecipe):
+class TransformerRecipe(Recipe):
     """A stream saves these fields by name."""
 
     architecture: Architecture
@@ -79,8 +65,7 @@ class TransformerRecipe(TrainedRecipe):
         return replace(self, tables=tables, tables_digest=digest(tables.values()))
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        learner = _TransformerLearner(self, data, job)
-        return train(self, learner, data, progress, job, owner=self)
+        return train(self, _TransformerLearner(self, data, job), data, progress, job)
 
     def like(self, member: TransformerMember) -> Self:
         """This recipe, changed to go on training that member."""
@@ -89,9 +74,6 @@ class TransformerRecipe(TrainedRecipe):
     def multiply_adds(self, n_rows: int) -> float:
         """Of the forward passes."""
         return self.n_steps * self.batch_size * multiply_adds(self.architecture)
-
-    def work_of(self, member: Member) -> float:
-        return self.multiply_adds(0) * member.n_steps / self.n_steps
 
     def untrained(self, seed: int) -> Seeded:
         own: dict[str, Any] = {name: getattr(self, name) for name in _SHARED}
@@ -129,14 +111,9 @@ class _TransformerLearner:
 
 
 def train(
-    recipe: TransformerRecipe,
-    learner: Learner,
-    data: Data,
-    progress: Progress,
-    job: Job,
-    owner: TrainedRecipe,
+    recipe: TransformerRecipe, learner: Learner, data: Data, progress: Progress, job: Job
 ) -> Trained:
-    """The rate rises and then falls to 0, both linearly. ``owner`` is the recipe of the kind."""
+    """On all rows but those of one fold. The rate rises and then falls to 0, both linearly."""
     objective, loss, fold = job.objective, job.objective.loss, data.fold_in(job.turn)
     held_out = data.judged(loss.n_outputs)
     held_out = held_out.subset(held_out.folds == fold)
@@ -177,7 +154,7 @@ def train(
         weights = onto_ball(weights, learner.start, recipe.radius)
     network = replace(learner.member(weights, True), fold=fold, optimism=stopper.optimism())
     network = replace(network, n_steps=done, kept_step=kept_step)
-    result = owner.judge(network, data, progress, job)._replace(loss_curve=np.concatenate(curve))
+    result = judge(network, data, objective)._replace(loss_curve=np.concatenate(curve))
     if checked:
         between = np.interp(np.arange(1, done + 1), list(checked), list(checked.values()))
         result = result._replace(held_out_curve=between)

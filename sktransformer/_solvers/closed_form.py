@@ -43,7 +43,46 @@ class FrozenRecipe(Recipe):
         return replace(self, max_rows=int(min(self.max_rows, 1200 * seconds ** (1 / 3))))
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        return solve_network(self, data, progress, job)
+        """The network sees every fold, and is judged on outputs that leave each row out."""
+        objective, loss, rng = job.objective, job.objective.loss, np.random.default_rng(job.seed)
+        chosen = _choose_rows(data, self.max_rows, job.turn)
+        examples = data.train.subset(chosen)
+        sample = ridge_sample(loss, examples, data.grouped)
+        is_rare = examples.row_weights @ sample.targets < RARE / loss.n_outputs
+        is_rare &= isinstance(loss, Softmax)
+        sample = sample._replace(targets=sample.targets * np.where(is_rare, RARE_GAIN, 1))
+        rows, encoding = examples.rows[self.view].take(slice(None)), ENCODINGS[self.encoding]
+        block = block_of(rows, self.encoding, self.length)
+        tables = encoding.draw(block, self.size, rng, self.tables)
+        progress.check()
+        if self.encoding == "prototypes":
+            tables["prototypes"] = block = block.astype(np.float32)
+            located, owners = points.coordinates(tables, block), points.owners(tables, self.owners)
+            tables["metric"], fit = fit_prototypes(located, owners, sample, rng)
+            readout, bias = fit.dual, fit.intercept
+        else:
+            features = encoding.features(tables, block, objective.engine.pool_filters)
+            readout, bias, fit = _fit_linear(features, sample, encoding.needs_scaling)
+        progress.check()
+        telling = examples.folds != NEVER_HELD_OUT  # a class's only row is wrong without itself
+        network = Frozen(
+            kind=self.kind,
+            view=self.view,
+            encoding=self.encoding,
+            length=self.length,
+            tables=tables,
+            readout=np.vstack([readout, bias]).astype(np.float32),
+            link=_fit_links(loss, fit.held_out[telling], examples.subset(telling), is_rare),
+        )
+
+        judged = data.judged(loss.n_outputs)
+        own = np.full(len(data.train.targets), -1)  # each row's place among the chosen, or -1
+        own[chosen] = np.arange(len(chosen))
+        rows_judged = data.judged_rows(loss.n_outputs)
+        own = np.full(len(rows_judged), -1) if data.validation else own[rows_judged]
+        outputs = apply_link(network.link, fit.held_out[own]).clip(-objective.beta, objective.beta)
+        outputs[own < 0] = objective.outputs(network, judged.rows.select(own < 0))
+        return Trained(network, np.ones(len(own), bool), outputs)
 
     def multiply_adds(self, n_rows: int) -> float:
         n_rows = min(n_rows, self.max_rows)
@@ -53,49 +92,6 @@ class FrozenRecipe(Recipe):
 @dataclass(frozen=True, kw_only=True)
 class PrototypeRecipe(FrozenRecipe):
     stores_rows = True
-
-
-def solve_network(recipe: FrozenRecipe, data: Data, progress: Progress, job: Job) -> Trained:
-    """The network sees every fold, and is judged on outputs that leave each row out."""
-    objective, loss, rng = job.objective, job.objective.loss, np.random.default_rng(job.seed)
-    chosen = _choose_rows(data, recipe.max_rows, job.turn)
-    examples = data.train.subset(chosen)
-    sample = ridge_sample(loss, examples, data.grouped)
-    is_rare = examples.row_weights @ sample.targets < RARE / loss.n_outputs
-    is_rare &= isinstance(loss, Softmax)
-    sample = sample._replace(targets=sample.targets * np.where(is_rare, RARE_GAIN, 1))
-    rows, encoding = examples.rows[recipe.view].take(slice(None)), ENCODINGS[recipe.encoding]
-    block = block_of(rows, recipe.encoding, recipe.length)
-    tables = encoding.draw(block, recipe.size, rng, recipe.tables)
-    progress.check()
-    if recipe.encoding == "prototypes":
-        tables["prototypes"] = block = block.astype(np.float32)
-        located, owners = points.coordinates(tables, block), points.owners(tables, recipe.owners)
-        tables["metric"], fit = fit_prototypes(located, owners, sample, rng)
-        readout, bias = fit.dual, fit.intercept
-    else:
-        features = encoding.features(tables, block, objective.engine.pool_filters)
-        readout, bias, fit = _fit_linear(features, sample, encoding.needs_scaling)
-    progress.check()
-    telling = examples.folds != NEVER_HELD_OUT  # a class's only row is bound to be wrong without it
-    network = Frozen(
-        kind=recipe.kind,
-        view=recipe.view,
-        encoding=recipe.encoding,
-        length=recipe.length,
-        tables=tables,
-        readout=np.vstack([readout, bias]).astype(np.float32),
-        link=_fit_links(loss, fit.held_out[telling], examples.subset(telling), is_rare),
-    )
-
-    judged = data.judged(loss.n_outputs)
-    own = np.full(len(data.train.targets), -1)  # each row's place among the chosen, or -1
-    own[chosen] = np.arange(len(chosen))
-    rows_judged = data.judged_rows(loss.n_outputs)
-    own = np.full(len(rows_judged), -1) if data.validation else own[rows_judged]
-    outputs = apply_link(network.link, fit.held_out[own]).clip(-objective.beta, objective.beta)
-    outputs[own < 0] = objective.outputs(network, judged.rows.select(own < 0))
-    return Trained(network, np.ones(len(own), bool), outputs, recipe.multiply_adds(len(chosen)))
 
 
 def ridge_sample(loss: Loss, examples: Examples, grouped: bool) -> ridge.Sample:
@@ -127,10 +123,11 @@ def _fit_linear(
     gain = (deviation > 1e-5) / (deviation + FLOOR * np.median(deviation) + 1e-5 if rescale else 1)
     gain /= max(np.linalg.norm(gain * deviation), 1e-9)
     features *= gain
-    kernel = (features @ features.T).astype(np.float64)
-    fit = ridge.search(kernel, sample, 0.1)
-    if len(fit.dual) < len(kernel):
-        fit = ridge.solve(kernel, sample, fit.penalty, overwrite=True)
+    is_narrow = features.shape[1] < min(len(features), ridge.SEARCH_ROWS)
+    matrix = (features if is_narrow else features @ features.T).astype(np.float64)
+    fit = ridge.search(matrix, sample, 0.1)
+    if len(fit.dual) < len(matrix):
+        fit = ridge.solve(matrix, sample, fit.penalty, overwrite=True)
     readout = (features.T @ fit.dual.astype(np.float32) * gain[:, None]).astype(np.float32)
     return readout, fit.intercept - centre.astype(np.float64) @ readout, fit
 

@@ -19,7 +19,7 @@ from .._model.mixture import Mixture
 from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
 from .comparison import clearly_worse
-from .outer import Evidence, weigh
+from .outer import Evidence, pruned, weigh
 from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, divergence, judge
 
 # A kind is dropped if the trial gives it less than this fraction of the leader's weight,
@@ -28,8 +28,8 @@ MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
 # Each further network gains less. They are all trained if each takes at most this many
-# multiply-adds, and otherwise their number falls as the root of that cost.
-CHEAP_NETWORK = 3e9
+# multiply-adds, and otherwise their number falls as the fourth root of that cost.
+CHEAP_NETWORK = 5e8
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
@@ -139,9 +139,9 @@ class _Fit:
             is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
         elif self.problem.may_skip:
-            costs = [np.mean([r.multiply_adds for r in self._results(k)] or 0) for k in claims]
+            costs = [self.recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
-            n_left = math.ceil(n_left * math.sqrt(CHEAP_NETWORK / max(cost, CHEAP_NETWORK)))
+            n_left = math.ceil(n_left * (CHEAP_NETWORK / max(cost, CHEAP_NETWORK)) ** 0.25)
         # Sainte-Laguë's method: each goes to the kind with the greatest claim for each network.
         for _ in range(max(n_left, n_existing - len(self.kinds))):
             kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
@@ -157,10 +157,14 @@ class _Fit:
         earlier = [judge(network, self.data, objective) for network in problem.earlier]
         if self.data.validation is not None and not problem.rehearsal:  # each has its own evidence
             groups = [[result] for own in groups for result in own]
-        groups += _by_kind(result for result in earlier if result.unseen.any() and result.is_finite)
+        known = [result for result in earlier if result.unseen.any() and result.is_finite]
+        for name in dict.fromkeys(result.network.name for result in known):
+            groups.append([result for result in known if result.network.name == name])
 
         evidence = self._evidence(groups) if groups else None
-        weights = weigh(self.loss, evidence) if evidence else np.empty(0)
+        weights = (
+            pruned(self.loss, evidence, weigh(self.loss, evidence)) if evidence else np.empty(0)
+        )
         if problem.rehearsal:
             weights = np.array([problem.rehearsal[k][0] for k in kinds if self._results(k)])
         share = {id(r): w / len(own) for own, w in zip(groups, weights, strict=True) for r in own}
@@ -221,13 +225,6 @@ class _Fit:
         spare = (recipe.untrained(self.problem.seeds[k]) for recipe in self.recipes)
         repeated = (replace(result.network, is_spare=True) for result in self.results if result)
         return next(filter(None, spare), None) or next(repeated)
-
-
-def _by_kind(results: Iterable[Trained]) -> list[list[Trained]]:
-    found: dict[tuple, list[Trained]] = {}
-    for result in results:
-        found.setdefault(result.network.name, []).append(result)
-    return list(found.values())
 
 
 def _mean_curve(curves: list[Array]) -> Array:

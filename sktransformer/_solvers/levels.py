@@ -12,14 +12,12 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import JUDGED_FOLDS, Data, Examples
-from .._model.member import Member
 from .._model.rows.lookup import LevelAttention, keys_of, level_features, multipliers
 from .._model.transformer.seeded import as_transformer
-from .._model.transformer.weights import multiply_adds
 from .._model.views import TABLE, Sequences, Views
 from .._runtime.progress import Progress
-from .adam import TrainedRecipe, TransformerRecipe
-from .problem import Job, Trained
+from .adam import TransformerRecipe
+from .problem import Job, Recipe, Trained
 
 MANY_VALUES = 16  # a column with more gets statistics of its own
 MAX_COLUMNS = 64  # that are tried
@@ -37,12 +35,11 @@ Design = Callable[[Array], TransformerRecipe]
 
 
 @dataclass(frozen=True, kw_only=True)
-class LevelRecipe(TrainedRecipe):
+class LevelRecipe(Recipe):
     stores_rows = True
 
     code_counts: Array
     design: Design
-    n_rows: int
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
         examples, weights = data.train, data.training_weights(data.fold_in(job.turn))
@@ -91,16 +88,10 @@ class LevelRecipe(TrainedRecipe):
         readout = as_transformer(result.network)
         history = ("radius", "n_steps", "kept_step", "optimism", "fold")
         member = replace(member, encoder=readout, **{n: getattr(readout, n) for n in history})
-        return result._replace(network=member, multiply_adds=self.work_of(member))
+        return result._replace(network=member)
 
     def multiply_adds(self, n_rows: int) -> float:
         return 2 * n_rows * MAX_SUBSETS * CELL_COST
-
-    def work_of(self, member: Member) -> float:
-        assert isinstance(member, LevelAttention)
-        steps = member.n_steps * self.design(self.code_counts).batch_size
-        statistics = self.n_rows * member.factors.shape[1] * CELL_COST
-        return statistics + steps * multiply_adds(member.encoder.architecture)
 
 
 def _components(targets: Array, weights: Array) -> Array:

@@ -24,6 +24,7 @@ LUCKY_ROWS = 4.0
 # one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
 FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
+NEEDLESS = 0.005  # of the loss: a member that adds less is not worth its time in each prediction
 MAX_STEPS = 100
 
 
@@ -108,6 +109,26 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, prior: Array, n_rows: floa
         w = constant + trust * (w - constant)
     missing = max(LEAST_TOTAL - loss.temperature * w[evidence.varies].sum(), 0)
     return (1 - missing) * w + missing * prior
+
+
+def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
+    """From the lightest on, give a member's weight to the others if it clearly adds too little."""
+    examples, varies = evidence.examples, evidence.varies
+
+    def row_losses(v: Array) -> Array:
+        optimism = loss.temperature * v @ evidence.optimism
+        return loss.values(np.tensordot(v, evidence.completed(v), 1), examples.targets) + optimism
+
+    for member in np.argsort(w):
+        rest = w * (np.arange(len(w)) != member)
+        # Elsewhere, one side would only stand in for the other.
+        rows = evidence.unseen[member] & (rest * varies @ evidence.unseen > 0)
+        if rows.any() and varies[member] and 0 < w[member] < w[varies].max():
+            rest[varies] *= w[varies].sum() / rest[varies].sum()
+            judges, whole = examples.subset(rows), row_losses(w)[rows]
+            rise, error = mean_and_error(row_losses(rest)[rows] - whole, judges)
+            w = rest if rise + error < NEEDLESS * judges.row_weights @ whole else w
+    return w
 
 
 def descend(

@@ -75,7 +75,6 @@ class Trained(NamedTuple):
     network: Member
     unseen: Array  # which of the judged rows it did not learn from
     outputs: Array  # (those rows, C), truncated
-    multiply_adds: float = 0.0  # roughly the work of fitting it
     loss_curve: Array = np.empty(0)  # each step's mini-batch loss
     held_out_curve: Array = np.empty(0)  # the same steps' held-out loss
     is_hurried: bool = False  # ``max_time`` cut it very short
@@ -132,6 +131,8 @@ class Recipe(ABC):
 
     def judge(self, member: Member, data: Data, progress: Progress, job: Job) -> Trained:
         """The same again, of the member that this job has made from this data before."""
+        if member.fold is not None:
+            return judge(member, data, job.objective)
         return self.fit(data, progress, job)._replace(network=member)
 
     def multiply_adds(self, n_rows: int) -> float:

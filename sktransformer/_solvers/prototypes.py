@@ -30,7 +30,7 @@ def fit_prototypes(
     best = ridge.search(np.exp(-distance), head, 0.1)
     for groups in owners, np.arange(len(owners)):
         # The metric sees every row, which flatters the held-out error: it must gain more than that.
-        freedom = (groups.max() + 1) / (len(some) * sample.independence)
+        freedom, before = (groups.max() + 1) / (len(some) * sample.independence), best
         for _ in range(METRIC_ROUNDS * (freedom < 0.4)):
             sizes = _sensitivity(some, metric, distance, best.dual, rng)
             totals = np.bincount(groups, sizes**2 * variances)
@@ -41,7 +41,7 @@ def fit_prototypes(
             if fit.error >= best.error * (1 - freedom / 2):
                 break
             best, metric, distance = fit, proposal, moved
-        best = ridge.search(np.exp(-distance), head, best.penalty)
+        best = best if best is before else ridge.search(np.exp(-distance), head, best.penalty)
     if len(points) > len(some):
         kernel = distances(points * metric, points * metric)
         np.exp(np.negative(kernel, out=kernel), out=kernel)

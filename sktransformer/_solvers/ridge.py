@@ -33,21 +33,30 @@ class Ridge(NamedTuple):
 
 
 def solve(kernel: Array, sample: Sample, penalty: float, overwrite: bool = False) -> Ridge:
-    """``kernel`` has a diagonal of about 1."""
+    """``kernel`` has a diagonal of about 1. Fewer features than rows may stand in its place."""
     targets, weights, blocks, _ = sample
     mean = np.average(targets, axis=0, weights=weights)
-    root = np.add(kernel, INTERCEPT, out=kernel if overwrite else None)
-    root[np.diag_indices_from(root)] += penalty / weights
-    if not _invert_root(root):
+    # The inverse of the penalised kernel is ``diag(diagonal) + sign * root.T @ root``.
+    if kernel.shape[1] < len(kernel):  # by Woodbury's identity
+        features = np.column_stack([kernel, np.full(len(kernel), INTERCEPT**0.5)])
+        root = features.T * weights @ features + penalty * np.eye(features.shape[1])
+        is_solved, diagonal, sign = _invert_root(root), weights / penalty, -1
+        root = root @ (features.T * weights) / penalty**0.5
+    else:
+        root = np.add(kernel, INTERCEPT, out=kernel if overwrite else None)
+        root[np.diag_indices_from(root)] += penalty / weights
+        is_solved, diagonal, sign = _invert_root(root), 0 * weights, 1
+    if not is_solved:
         return Ridge(0 * targets, mean, 0 * targets + mean, np.inf, penalty)
-    dual = root.T @ (root @ (targets - mean))
-    residuals = dual / np.einsum("ij,ij->j", root, root)[:, None]
+    dual = diagonal[:, None] * (targets - mean) + root.T @ (sign * (root @ (targets - mean)))
+    residuals = dual / (diagonal + sign * np.einsum("ij,ij->j", root, root))[:, None]
     _, numbers, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
     for size in np.unique(sizes[sizes > 1]):  # all blocks of one size at once
         own = np.flatnonzero(sizes[numbers] == size)
         rows = own[np.argsort(numbers[own], kind="stable")].reshape(-1, size)
         columns = root.T[rows]
-        residuals[rows] = np.linalg.solve(columns @ columns.swapaxes(1, 2), dual[rows])
+        inverses = sign * (columns @ columns.swapaxes(1, 2)) + diagonal[rows, None] * np.eye(size)
+        residuals[rows] = np.linalg.solve(inverses, dual[rows])
     error = float(np.average(np.square(residuals).sum(axis=1), weights=weights))
     return Ridge(dual, mean + INTERCEPT * dual.sum(axis=0), targets - residuals, error, penalty)
 

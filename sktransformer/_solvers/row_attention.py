@@ -8,15 +8,15 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._model.losses import MEAN_LINKS, Loss
-from .._model.member import Forward, Member
+from .._model.member import Forward
 from .._model.rows.attention import RowAttention, as_keys, as_keys_backward, attend, attend_backward
 from .._model.transformer import kernels, layers
 from .._model.transformer.weights import multiply_adds, view
 from .._model.views import Sequences
 from .._runtime.progress import Progress
-from .adam import TrainedRecipe, TransformerRecipe, train
+from .adam import TransformerRecipe, train
 from .optimiser import MAX_GRADIENT_NORM, Feeder, adam_schedule
-from .problem import Job, Trained
+from .problem import Job, Recipe, Trained
 from .projections import onto_ball
 
 MAX_STORED = 16_384  # rows in a member, which bounds its size and the time of a prediction
@@ -29,7 +29,7 @@ PAIR_COST = 100  # a query and a key take about as long as this many multiply-ad
 
 
 @dataclass(frozen=True, kw_only=True)
-class RowAttentionRecipe(TrainedRecipe):
+class RowAttentionRecipe(Recipe):
     stores_rows = True
 
     encoder: TransformerRecipe
@@ -38,15 +38,12 @@ class RowAttentionRecipe(TrainedRecipe):
         return replace(self, encoder=self.encoder.with_sample(sample, code_counts))
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        return train(self.encoder, _Learner(self, data, job), data, progress, job, owner=self)
+        return train(self.encoder, _Learner(self, data, job), data, progress, job)
 
     def multiply_adds(self, n_rows: int) -> float:
         recipe, size = self.encoder, self.encoder.batch_size
         per_row = multiply_adds(recipe.architecture) + min(QUERIES, size) * PAIR_COST
         return recipe.n_steps * size * per_row
-
-    def work_of(self, member: Member) -> float:
-        return self.multiply_adds(0) * member.n_steps / self.encoder.n_steps
 
 
 def batch_gradient(

@@ -6,14 +6,10 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import Data
-from .._model.member import Member
-from .._model.transformer.network import TransformerMember
-from .._model.transformer.weights import multiply_adds
 from .._model.views import TABLE, Sequences
 from .._runtime.progress import Progress
-from .adam import TrainedRecipe
 from .levels import Design
-from .problem import Job, Trained
+from .problem import Job, Recipe, Trained
 
 MIN_COLUMNS, MAX_COLUMNS = 4, 40
 N_STEPS = 7  # thresholds in each column, beside the value itself
@@ -22,7 +18,7 @@ SAMPLE_VALUES, MIN_ROWS, MAX_ROWS = 1 << 23, 1000, 20_000  # on which the column
 
 
 @dataclass(frozen=True, kw_only=True)
-class SelectionRecipe(TrainedRecipe):
+class SelectionRecipe(Recipe):
     code_counts: Array
     design: Design
 
@@ -41,10 +37,8 @@ class SelectionRecipe(TrainedRecipe):
         recipe = self.design(counts).with_sample(sample, counts, columns=columns)
         return recipe.fit(data, progress, job)
 
-    def work_of(self, member: Member) -> float:
-        assert isinstance(member, TransformerMember)
-        batch_size = self.design(self.code_counts[:MIN_COLUMNS]).batch_size
-        return member.n_steps * batch_size * multiply_adds(member.architecture)
+    def multiply_adds(self, n_rows: int) -> float:
+        return self.design(self.code_counts[: MAX_COLUMNS // 2]).multiply_adds(n_rows)
 
 
 def select_columns(table: Array, is_code: Array, targets: Array, row_weights: Array) -> Array:

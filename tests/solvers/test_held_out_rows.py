@@ -48,7 +48,8 @@ def test_unusable_groups_are_named(groups, message):
 
 
 @pytest.mark.parametrize("blocks", [np.arange(12), np.arange(12) % 3, np.arange(12) % 5])
-def test_held_out_outputs_equal_a_fit_without_those_rows(blocks, monkeypatch):
+@pytest.mark.parametrize("as_features", [False, True])
+def test_held_out_outputs_equal_a_fit_without_those_rows(blocks, as_features, monkeypatch):
     monkeypatch.setattr(ridge, "BLOCK", 5)  # two whole blocks and a part
     rng = np.random.default_rng(0)
     points, targets, weights = (
@@ -57,7 +58,8 @@ def test_held_out_outputs_equal_a_fit_without_those_rows(blocks, monkeypatch):
         rng.uniform(1, 2, 12),
     )
     kernel, mean = points @ points.T / 5, np.average(targets, axis=0, weights=weights)
-    found = ridge.solve(kernel, ridge.Sample(targets, weights, blocks), 0.3).held_out
+    given = points / 5**0.5 if as_features else kernel
+    found = ridge.solve(given, ridge.Sample(targets, weights, blocks), 0.3).held_out
     kernel += ridge.INTERCEPT
     for row in range(12):
         kept = blocks != blocks[row]

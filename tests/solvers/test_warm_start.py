@@ -116,7 +116,8 @@ def test_a_model_whose_kinds_are_no_longer_chosen_can_be_extended(n_saved, monke
         return [retired, *reversed(rest)]
 
     X, y = make_table()
-    monkeypatch.setattr(ensemble, "MIN_RELATIVE_WEIGHT", 0)  # no kind is dropped
+    monkeypatch.setattr(ensemble, "MIN_RELATIVE_WEIGHT", 0)  # no kind is dropped ...
+    monkeypatch.setattr(ensemble, "pruned", lambda loss, evidence, w: w)  # ... at either stage
     with monkeypatch.context() as patch:
         patch.setattr(recipes, "choose_kinds", earlier_kinds)
         saved = small(n_networks=n_saved, warm_start=True).fit(X, y)

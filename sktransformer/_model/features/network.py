@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ ENCODINGS = {
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
-    "values": Encoding(points.draw, points.coordinates),
+    "values": Encoding(partial(points.draw, room=2500), points.coordinates),
     "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
 }
 

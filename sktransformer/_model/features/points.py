@@ -9,7 +9,8 @@ from ..transformer.arrays import Matrix, Row
 from ..transformer.encoding import bin_edges
 from ..views import Sequences
 
-LEVEL_WIDTH = 24  # a column with more levels gives each a pattern of this many signs
+# A column with too many levels to be one-hot gives each a pattern of so many signs.
+LEVEL_WIDTH, MAX_ONE_HOT = 24, 400
 SQUASH = 3.0  # deviations, beyond which a coordinate barely grows
 RAMP_GAIN = 0.7  # of a value and its ramps, which together then count as much as a level
 SOFTENING = 1e-4  # of a squared distance, whose root would magnify rounding errors near 0
@@ -19,11 +20,13 @@ FARTHEST = 80.0  # beyond this distance the kernel stays level, so that it never
 
 def n_ramps(n_columns: int) -> int:
     """For each column of a table. A wide one has coordinates enough."""
-    return 8 if n_columns <= 128 else 0
+    return 16 if n_columns <= 32 else 8 if n_columns <= 128 else 0
 
 
-def draw(block: Array, n_bins: int, rng: np.random.Generator, given: Tables) -> Tables:
-    """``given`` marks a table's codes, as `encoding.fit_tables` does."""
+def draw(
+    block: Array, n_bins: int, rng: np.random.Generator, given: Tables, room: int = 0
+) -> Tables:
+    """``given`` marks a table's codes. They share ``room`` coordinates, to be one-hot in."""
     flat = block.reshape(len(block), -1).astype(np.float64)
     is_code = given.get("first_levels", np.zeros(flat.shape[1])) > 0
     values, gaps = flat[:, ~is_code], np.isnan(flat[:, ~is_code])
@@ -41,7 +44,8 @@ def draw(block: Array, n_bins: int, rng: np.random.Generator, given: Tables) -> 
     for j, codes in enumerate(flat[:, is_code].T):
         count = int(codes.max()) + 1
         signs = rng.choice([-1, 1], (count, LEVEL_WIDTH)) / np.sqrt(LEVEL_WIDTH)
-        vectors = np.eye(count)[:, 1:] if count <= LEVEL_WIDTH else signs
+        is_one_hot = count <= np.clip(room // is_code.sum(), LEVEL_WIDTH, MAX_ONE_HOT)
+        vectors = np.eye(count)[:, 1:] if is_one_hot else signs
         vectors[0] = 0  # for the fallback, and for any level that these rows lack
         tables[f"levels {j}"] = vectors.astype(np.float32)
     return tables | _draw_ramps(values, n_bins)

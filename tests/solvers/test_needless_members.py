@@ -1,0 +1,47 @@
+"""A kind that clearly adds nothing gets no weight, and so costs no time in a prediction."""
+
+import numpy as np
+import pytest
+from helpers import small
+from sklearn.metrics import log_loss
+
+from sktransformer._data.examples import Examples
+from sktransformer._model.losses import Squared
+from sktransformer._model.views import TABLE, Sequences, Views
+from sktransformer._solvers.outer import Evidence, pruned
+
+N = 4000
+
+
+def evidence_of(outputs, targets, unseen=True):
+    rows, ones = Views({TABLE: Sequences.of_table(np.zeros((N, 1)))}), np.ones(N)
+    numbers = np.arange(N)
+    examples = Examples(rows, targets[:, None], ones, 0 * numbers, numbers, ones, numbers)
+    unseen, count = np.broadcast_to(unseen, (len(outputs), N)), len(outputs)
+    outputs = (np.array(outputs) * unseen)[:, :, None]
+    return Evidence(examples, outputs, unseen, np.zeros(count), np.ones(count, bool))
+
+
+def test_a_near_copy_of_the_rest_goes_and_a_lighter_but_useful_member_stays():
+    a, b, noise, jitter = np.random.default_rng(0).normal(size=(4, N))
+    evidence = evidence_of([a, (truth := 0.8 * a + 0.2 * b) + 0.01 * jitter, b], truth + noise)
+    w = pruned(Squared(1), evidence, np.array([0.56, 0.3, 0.14]))
+    assert w[1] == 0 < w[2] and w.sum() == pytest.approx(1)
+
+
+def test_a_member_that_held_out_one_fold_cannot_pass_for_the_whole_mixture():
+    """On the other folds, the rest of the mixture stands in for it, and would seem needless."""
+    truth, noise, *errors = np.random.default_rng(0).normal(size=(4, N))
+    unseen = [np.arange(N) < N // 16, np.ones(N, bool)]
+    evidence = evidence_of([truth + 0.3 * own for own in errors], truth + noise, unseen)
+    assert pruned(Squared(1), evidence, np.array([0.55, 0.45])).all()
+
+
+def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():
+    rng = np.random.default_rng(0)
+    levels, effects = rng.integers(100, size=(4000, 1)), rng.normal(0, 2, 100)
+    y = effects[levels[:, 0]] + rng.logistic(size=4000) > 0
+    model = small(n_networks=1, kinds=["linear"], categorical_features=[0])
+    proba = model.fit(levels[:3000], y[:3000]).predict_proba(levels[3000:])
+    best = log_loss(y[3000:], 1 / (1 + np.exp(-effects[levels[3000:, 0]])))
+    assert log_loss(y[3000:], proba) < best + 0.04
