@@ -20,7 +20,8 @@ def _compile():
     from sktransformer import OverparamTransformerClassifier
 
     X, y = np.random.default_rng(0).normal(size=(20, 40, 1)), np.arange(20) % 2
-    OverparamTransformerClassifier(2, n_steps=2).fit(X, y).predict(X)
+    for rows in X, X[:, :4, 0]:  # series and tables need different kernels
+        OverparamTransformerClassifier(3, n_steps=2).fit(rows, y).predict(rows)
     OverparamTransformerClassifier(2, n_steps=2, preset="paper").fit(X, y)
 
 

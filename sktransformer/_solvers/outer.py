@@ -17,14 +17,14 @@ from .projections import onto_sub_simplex
 
 # The pulls toward an equal split and toward the expected total, in rows of evidence. They matter
 # only when few rows are held out.
-SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
+SPLIT_ROWS, TOTAL_ROWS = 15.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
 # In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
 # one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
 FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
-NEEDLESS = 0.005  # of the loss: a member that adds less is not worth its time in each prediction
+NEEDLESS = 0.003  # of the loss: members that together add less are not worth their time to predict
 MAX_STEPS = 100
 
 
@@ -113,7 +113,7 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, prior: Array, n_rows: floa
 
 def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
     """From the lightest on, give a member's weight to the others if it clearly adds too little."""
-    examples, varies = evidence.examples, evidence.varies
+    examples, varies, allowed = evidence.examples, evidence.varies, NEEDLESS
 
     def row_losses(v: Array) -> Array:
         optimism = loss.temperature * v @ evidence.optimism
@@ -127,7 +127,8 @@ def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
             rest[varies] *= w[varies].sum() / rest[varies].sum()
             judges, whole = examples.subset(rows), row_losses(w)[rows]
             rise, error = mean_and_error(row_losses(rest)[rows] - whole, judges)
-            w = rest if rise + error < NEEDLESS * judges.row_weights @ whole else w
+            if rise + error < allowed * (total := judges.row_weights @ whole + 1e-12):
+                w, allowed = rest, allowed - max(rise, 0) / total
     return w
 
 
