@@ -24,14 +24,15 @@ def train(case, engine):
 
 
 def fit(case):
-    """One network, so its time is scaled to that of the others' networks and steps."""
-    model = clone(case.classifier).set_params(n_networks=1, n_steps=FIT_STEPS, engine="numpy")
+    """The same networks for more steps, so its time is scaled to the others' steps."""
+    model = clone(case.classifier).set_params(n_steps=FIT_STEPS, engine="numpy")
 
     def run(_):
         assert model.fit(case.X, case.y).n_iter_ == FIT_STEPS
-        assert model._fitted.mixture.networks[0].architecture == case.architecture
+        for network in model._fitted.mixture.networks:
+            assert (network.architecture, network.n_steps) == (case.architecture, FIT_STEPS)
 
-    return Task(run, scale=N_NETWORKS * case.recipe.n_steps / FIT_STEPS)
+    return Task(run, scale=case.recipe.n_steps / FIT_STEPS)
 
 
 def predict(case, engine):

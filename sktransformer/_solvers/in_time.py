@@ -88,7 +88,7 @@ def solve_in_time(
     use = _choose(row_losses, judges, columns, clock)
     # The latest period may be easy or hard by chance. The probe shows how earlier ones compare.
     losses = [judges.row_weights @ row_losses(use) + 1e-9]
-    for known, unknown in _earlier_periods(data) if data.validation is None else ():
+    for known, unknown in _earlier_periods(data, objective.loss) if data.validation is None else ():
         losses += [unknown.row_weights @ forecast(known, unknown, use)] if clock.left > 0 else []
     past, domain = rehearsal_of(earlier, judges, use)
     count = len(problem.seeds) if is_joint else len(problem.recipes)
@@ -182,14 +182,15 @@ def _slope(table: Array, examples: Examples, loss: Loss) -> Array:
     return found.reshape(basis.shape[1], -1)[1] / scales[0]
 
 
-def _earlier_periods(data: Data) -> Iterator[tuple[Array, Examples]]:
-    """Masks of informing rows, each with the rows that follow them and share no unit with them."""
+def _earlier_periods(data: Data, loss: Loss) -> Iterator[tuple[Array, Examples]]:
+    """Masks of informing rows, each with the next rows of other units, if those are a fair test."""
     assert data.timeline is not None
-    units, progress = data.train.units, 1 - data.timeline.ages
+    units, targets, progress = data.train.units, data.train.targets, 1 - data.timeline.ages
     for end in (1 - LATER_ROWS) ** np.arange(1, 1 + EARLIER_ORIGINS):
         known = progress <= (1 - LATER_ROWS) * end
         unknown = (progress <= end) & ~np.isin(units, units[known])
-        if known.any() and unknown.any():
+        has_new_class = loss.has_classes and not np.isin(targets[unknown], targets[known]).all()
+        if known.any() and unknown.sum() > data.timeline.later.sum() / 4 and not has_new_class:
             yield known, data.train.subset(unknown)
 
 

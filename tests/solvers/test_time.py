@@ -44,6 +44,16 @@ def test_a_calm_last_quarter_does_not_hide_the_earlier_ones():
     assert latest < 0.2 < 0.4 < model.held_out_loss_ * model.target_scale_[0] ** 2 < 1
 
 
+def test_an_earlier_period_of_one_row_or_with_a_new_class_does_not_count():
+    rng, times = np.random.default_rng(0), np.arange(300)
+    X = np.c_[times, rng.normal(size=(300, 2))]
+    model = small_regressor(time_feature=0)
+    model.fit(X, X[:, 1] + 4 * (times == 200), groups=np.where(times == 200, 99, times % 12))
+    assert model.held_out_loss_ < 0.5
+    classes = np.where((times > 135) & (X[:, 2] > 0), 2, X[:, 1] > 0)
+    assert small(n_steps=100, time_feature=0).fit(X, classes).held_out_loss_ < 0.5
+
+
 @pytest.mark.parametrize(("n_days", "amplitude"), [(270, 0), (1100, 3)])
 def test_a_season_that_was_seen_few_times_must_prove_itself(n_days, amplitude):
     rng, days = np.random.default_rng(0), np.arange(n_days)
