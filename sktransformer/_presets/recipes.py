@@ -83,7 +83,7 @@ def _apply(s: Settings, kind: TransformerRecipe, profile: Profile) -> Transforme
     a, n = _architecture(s, kind.architecture, profile), profile.n_rows
     radius = 0.5 * math.sqrt(n_weights(a))  # each weight may move by a half
     if s.solver == "pgd":
-        n_steps = max(round(min(4 * math.sqrt(n), WORK / (n * multiply_adds(a)))), PGD_STEPS)
+        n_steps = max(round(min(4 * n**0.5, 2 * WORK / (n * multiply_adds(a)))), PGD_STEPS)
         kind = replace(kind, n_steps=n_steps, learning_rate=None)
         if a.has_paper_encoding:  # near the start, but with room for each output and for more rows
             # Tokens that resemble their neighbours span few directions, and are harder to overfit.

@@ -55,8 +55,8 @@ def selected(p: Profile) -> SelectionRecipe:
 def probe(p: Profile) -> TransformerRecipe:
     """A quick network, on which the uses of time are tried."""
     recipe = _level_readout(p)
-    a = replace(recipe.architecture, n_bins=2 * recipe.architecture.n_bins)
-    a = replace(a, n_tokens=-(-p.length // a.group))
+    a = recipe.architecture
+    a = replace(a, n_bins=2 * a.n_bins, n_tokens=-(-p.length // a.group))
     return replace(recipe, kind="probe", view=p.view, architecture=a)
 
 

@@ -75,10 +75,9 @@ class FrozenRecipe(Recipe):
             link=_fit_links(loss, fit.held_out[telling], examples.subset(telling), is_rare),
         )
 
-        judged = data.judged(loss.n_outputs)
+        judged, rows_judged = data.judged(loss.n_outputs), data.judged_rows(loss.n_outputs)
         own = np.full(len(data.train.targets), -1)  # each row's place among the chosen, or -1
         own[chosen] = np.arange(len(chosen))
-        rows_judged = data.judged_rows(loss.n_outputs)
         own = np.full(len(rows_judged), -1) if data.validation else own[rows_judged]
         outputs = apply_link(network.link, fit.held_out[own]).clip(-objective.beta, objective.beta)
         outputs[own < 0] = objective.outputs(network, judged.rows.select(own < 0))

@@ -16,6 +16,7 @@ from numpy import ndarray as Array
 from .._data.examples import Data
 from .._model.member import Member
 from .._model.mixture import Mixture
+from .._model.views import TABLE
 from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
 from .comparison import clearly_worse
@@ -28,8 +29,9 @@ MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
 # Each further network gains less. They are all trained if each takes at most this many
-# multiply-adds, and otherwise their number falls as the fourth root of that cost.
-CHEAP_NETWORK = 5e8
+# multiply-adds, and otherwise their number falls as the fourth root of that cost. A table's classes
+# gain most from further networks.
+CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 2e9
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
@@ -141,7 +143,9 @@ class _Fit:
         elif self.problem.may_skip:
             costs = [self.recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
-            n_left = math.ceil(n_left * (CHEAP_NETWORK / max(cost, CHEAP_NETWORK)) ** 0.25)
+            gains_most = self.loss.has_classes and TABLE in self.data.train.rows
+            cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
+            n_left = math.ceil(n_left * (cheap / max(cost, cheap)) ** 0.25)
         # Sainte-Laguë's method: each goes to the kind with the greatest claim for each network.
         for _ in range(max(n_left, n_existing - len(self.kinds))):
             kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))

@@ -33,8 +33,6 @@ TREND_ROWS = 8192
 EARLIER_ORIGINS = 2  # from which the probe also forecasts, each with three quarters of the rows
 REHEARSAL_TIME = 0.4  # of ``max_time``
 
-Solve = Callable[[Problem, Data], Solution]
-
 
 class TimeColumns(NamedTuple):
     """Places in the table."""
@@ -52,11 +50,11 @@ class TimeUse(NamedTuple):
 
 
 def solve_in_time(
-    solve: Solve, problem: Problem, data: Data, columns: TimeColumns, probe: Recipe, is_joint: bool
+    solve: Callable, problem: Problem, data: Data, columns: TimeColumns, probe: Recipe, joint: bool
 ) -> Solution:
     """``probe`` is a quick kind, on which the uses of time are tried.
 
-    A solver that ``is_joint`` trains its networks together, and so rehearses with all of them.
+    A solver that is ``joint`` trains its networks together, and so rehearses with all of them.
     """
     assert data.timeline is not None
     (ages, earlier, later), objective = data.timeline, problem.objective
@@ -91,7 +89,7 @@ def solve_in_time(
     for known, unknown in _earlier_periods(data, objective.loss) if data.validation is None else ():
         losses += [unknown.row_weights @ forecast(known, unknown, use)] if clock.left > 0 else []
     past, domain = rehearsal_of(earlier, judges, use)
-    count = len(problem.seeds) if is_joint else len(problem.recipes)
+    count = len(problem.seeds) if joint else len(problem.recipes)
     first = replace(problem, existing=[], seeds=problem.seeds[:count], deadline=clock.deadline)
     rehearsed = solve(first if data.validation is None else problem, past)
     mixture = attach(rehearsed.mixture, domain)

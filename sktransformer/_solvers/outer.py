@@ -17,14 +17,14 @@ from .projections import onto_sub_simplex
 
 # The pulls toward an equal split and toward the expected total, in rows of evidence. They matter
 # only when few rows are held out.
-SPLIT_ROWS, TOTAL_ROWS = 15.0, 3.0
+SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
 # In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
 # one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
 FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
-NEEDLESS = 0.003  # of the loss: members that together add less are not worth their time to predict
+NEEDLESS = 0.002  # of the loss: members that together add less are not worth their time to predict
 MAX_STEPS = 100
 
 
