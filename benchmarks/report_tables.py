@@ -134,6 +134,7 @@ def changes(results):
     titles = {
         "no attention": "no attention of either sort",
         "no row attention": "no attention over rows",
+        "without events": "summaries alone, without *events*",
         "transformers": '`kinds="transformers"`',
         "no stored rows": "`store_rows=False`",
         "K=4": "`n_networks=4`",

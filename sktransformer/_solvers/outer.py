@@ -76,18 +76,17 @@ def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Arr
     examples = evidence.examples
     if not len(examples.targets):
         return w
-    targets = loss.expected(examples.targets)
-    n_rows = effective_rows(examples, targets)
+    n_rows = effective_rows(examples, loss.expected(examples.targets))
     # The split is known no better than from the rows that the least tested member has held out.
-    n_shared = n_rows * float((evidence.unseen @ examples.row_weights).min())
+    n_shared = n_rows * float((tested := evidence.unseen @ examples.row_weights).min())
+    costs = loss.temperature * evidence.optimism * tested  # only there does a member flatter itself
     for _ in range(1 if evidence.unseen.all() else 3):  # the stand-ins depend on w
         outputs = evidence.completed(w)
         scores = np.tensordot(w, outputs, 1)
         dispersion = loss.dispersion(scores, examples.targets, examples.row_weights)
         to_each = dispersion * split_rows * reads.sum() / max(n_shared, 1) * reads
         pulls = to_each, dispersion * TOTAL_ROWS / n_rows
-        costs, luck = loss.temperature * evidence.optimism, (LUCKY_ROWS / n_rows) ** 2
-        w = descend(loss, outputs, examples, prior, pulls, costs, luck)
+        w = descend(loss, outputs, examples, prior, pulls, costs, luck=(LUCKY_ROWS / n_rows) ** 2)
     return _shrunk(loss, evidence, w, prior, n_rows)
 
 

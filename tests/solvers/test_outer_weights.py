@@ -1,4 +1,4 @@
-"""A kind that clearly adds nothing gets no weight, and so costs no time in a prediction."""
+"""Which kinds get weight. One that clearly adds nothing gets none, and costs no time."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from sktransformer._data.examples import Examples
 from sktransformer._model.losses import Squared
 from sktransformer._model.views import TABLE, Sequences, Views
-from sktransformer._solvers.outer import Evidence, pruned
+from sktransformer._solvers.outer import Evidence, pruned, weigh
 
 N = 4000
 
@@ -35,6 +35,14 @@ def test_a_member_that_held_out_one_fold_cannot_pass_for_the_whole_mixture():
     unseen = [np.arange(N) < N // 16, np.ones(N, bool)]
     evidence = evidence_of([truth + 0.3 * own for own in errors], truth + noise, unseen)
     assert pruned(Squared(1), evidence, np.array([0.55, 0.45])).all()
+
+
+def test_a_member_pays_for_its_optimism_only_on_the_rows_that_it_held_out():
+    truth, noise, error = np.random.default_rng(0).normal(size=(3, N))
+    unseen = [np.arange(N) < N // 8, np.ones(N, bool)]
+    evidence = evidence_of([truth, truth + 0.5 * error], truth + 0.3 * noise, unseen)
+    w = weigh(Squared(1), evidence._replace(optimism=np.array([0.08, 0])))
+    assert w[0] > 0.7  # it is better by 0.25, less that 0.08
 
 
 def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():
