@@ -20,6 +20,7 @@ from .projections import onto_sub_simplex
 SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
+FEW = 100  # held-out rows, which show neither that a member is needless, nor that its gain is real
 # In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
 # one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
 FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
@@ -79,7 +80,8 @@ def weigh(loss: Loss, evidence: Evidence, split_rows: float = SPLIT_ROWS) -> Arr
     n_rows = effective_rows(examples, loss.expected(examples.targets))
     # The split is known no better than from the rows that the least tested member has held out.
     n_shared = n_rows * float((tested := evidence.unseen @ examples.row_weights).min())
-    costs = loss.temperature * evidence.optimism * tested  # only there does a member flatter itself
+    # A member flatters itself only on those rows. But if they are few, all its gain may be luck.
+    costs = loss.temperature * evidence.optimism * np.maximum(tested, FEW / (FEW + tested * n_rows))
     for _ in range(1 if evidence.unseen.all() else 3):  # the stand-ins depend on w
         outputs = evidence.completed(w)
         scores = np.tensordot(w, outputs, 1)
@@ -94,9 +96,8 @@ def _shrunk(loss: Loss, evidence: Evidence, w: Array, prior: Array, n_rows: floa
     """Move toward a constant as far as the gain over it may be luck, as James and Stein do."""
     constant = ~evidence.varies / loss.temperature
     outputs, examples = evidence.completed(w), evidence.examples
-    before, after = (
-        loss.values(np.tensordot(v, outputs, 1), examples.targets) for v in (constant, w)
-    )
+    before = loss.values(np.tensordot(constant, outputs, 1), examples.targets)
+    after = loss.values(np.tensordot(w, outputs, 1), examples.targets)
     gain, error = mean_and_error(before - after, examples)
     if loss.has_classes:  # a few guesses may all be right, and then show no spread
         error = max(error, gain / np.sqrt(n_rows))
@@ -122,7 +123,7 @@ def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
         rest = w * (np.arange(len(w)) != member)
         # Elsewhere, one side would only stand in for the other.
         rows = evidence.unseen[member] & (rest * varies @ evidence.unseen > 0)
-        if rows.any() and varies[member] and 0 < w[member] < w[varies].max():
+        if rows.sum() >= FEW and varies[member] and 0 < w[member] < w[varies].max():
             rest[varies] *= w[varies].sum() / rest[varies].sum()
             judges, whole = examples.subset(rows), row_losses(w)[rows]
             rise, error = mean_and_error(row_losses(rest)[rows] - whole, judges)

@@ -42,7 +42,7 @@ def test_a_member_pays_for_its_optimism_only_on_the_rows_that_it_held_out():
     unseen = [np.arange(N) < N // 8, np.ones(N, bool)]
     evidence = evidence_of([truth, truth + 0.5 * error], truth + 0.3 * noise, unseen)
     w = weigh(Squared(1), evidence._replace(optimism=np.array([0.08, 0])))
-    assert w[0] > 0.7  # it is better by 0.25, less that 0.08
+    assert w[0] > w[1]  # it is better by 0.25, and 8 times its optimism would hide that
 
 
 def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():
