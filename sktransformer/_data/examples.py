@@ -74,7 +74,8 @@ class Data(NamedTuple):
         return [f for f in np.unique(self.train.folds).tolist() if 0 <= f < JUDGED_FOLDS] or [0]
 
     def fold_in(self, turn: int) -> int:
-        return self.folds[turn % len(self.folds)]
+        folds = self.folds  # a pass over all the rows
+        return folds[turn % len(folds)]
 
     def judged_rows(self, n_outputs: int) -> Array:
         """The held-out rows on which the outer weights are fitted; fewer if outputs are many."""

@@ -166,9 +166,8 @@ class _Fit:
             groups.append([result for result in known if result.network.name == name])
 
         evidence = self._evidence(groups) if groups else None
-        weights = (
-            pruned(self.loss, evidence, weigh(self.loss, evidence)) if evidence else np.empty(0)
-        )
+        weights = weigh(self.loss, evidence) if evidence else np.empty(0)
+        weights = pruned(self.loss, evidence, weights) if evidence else weights
         if problem.rehearsal:
             weights = np.array([problem.rehearsal[k][0] for k in kinds if self._results(k)])
         share = {id(r): w / len(own) for own, w in zip(groups, weights, strict=True) for r in own}

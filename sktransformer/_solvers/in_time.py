@@ -79,8 +79,8 @@ def solve_in_time(
         recipes = probe, ConstantRecipe(kind="constant", view=TABLE)
         members = [recipe.fit(past, Progress(), job).network for recipe in recipes]
         mixture = attach(Mixture(members, np.ones(2), objective.beta), domain)
-        _, scores, _ = _weigh_kinds(mixture, objective, unknown)
-        return objective.loss.values(scores, unknown.targets)
+        _, held_out, _ = _weigh_kinds(mixture, objective, unknown)
+        return objective.loss.values(held_out.scores, unknown.targets)
 
     row_losses = cache(partial(forecast, earlier, judges))
     use = _choose(row_losses, judges, columns, clock)
@@ -93,7 +93,7 @@ def solve_in_time(
     first = replace(problem, existing=[], seeds=problem.seeds[:count], deadline=clock.deadline)
     rehearsed = solve(first if data.validation is None else problem, past)
     mixture = attach(rehearsed.mixture, domain)
-    weights, scores, held_out_loss = _weigh_kinds(mixture, objective, judges)
+    weights, held_out, held_out_loss = _weigh_kinds(mixture, objective, judges)
     held_out_loss += (np.nanmean(losses) - losses[0]) * min(held_out_loss / losses[0], 1)
     if data.validation is None:
         present, domain = _applied(use, data.train, ages, columns, objective.loss)
@@ -114,7 +114,7 @@ def solve_in_time(
         mixture=replace(attach(final.mixture, domain), weights=w),
         held_out_loss=held_out_loss,
         held_out_curve=None if final is not rehearsed else final.held_out_curve,
-        held_out=(held_out := HeldOut(judges, scores)),
+        held_out=held_out,
         is_hurried=final.is_hurried or rehearsed.is_hurried,
         out_of_bag=held_out if data.validation is None else None,
     )
@@ -210,8 +210,8 @@ def _choose(
 
 def _weigh_kinds(
     mixture: Mixture, objective: Objective, judges: Examples
-) -> tuple[dict, Array, float]:
-    """Each kind's weight, then the scores and the loss. A kind's networks stay mixed as now."""
+) -> tuple[dict[tuple[str, str], float], HeldOut, float]:
+    """Each kind's weight, the judges' scores and loss. A kind's networks stay mixed as now."""
     groups: dict[tuple[str, str], list[int]] = {}
     for k, network in enumerate(mixture.networks):
         if mixture.weights[k] or not network.varies:
@@ -231,4 +231,4 @@ def _weigh_kinds(
         w /= max(loss.temperature * w[varies].sum(), 1)
         w[~varies] = max(1 / loss.temperature - w[varies].sum(), 0)
     weights = dict(zip(groups, w.tolist(), strict=True))
-    return weights, evidence.held_out(w).scores, evidence.loss(loss, w)
+    return weights, evidence.held_out(w), evidence.loss(loss, w)
