@@ -50,15 +50,17 @@ def _softmax_columns_backward(
 
 def laplace(squares: Matrix, nearest: Row, farthest: float, out: Matrix) -> None:
     """The compiled form of `_model.features.points.laplace`, which attention over rows uses."""
-    width = squares.shape[1]
-    for row in range(len(squares)):
-        source, target = at(pointer(squares), row * width), at(pointer(out), row * width)
-        for j in range(0, width, LANES):  # two loops, since one chain would be too long to overlap
-            square = load(source, j, width - j)
-            store(source, j, width - j, simd.sqrt(if_greater(SOFTENING, square, SOFTENING, square)))
+    (n_rows, width), source, target = squares.shape, pointer(squares), pointer(out)
+    for row in range(n_rows + 1):  # a row's roots overlap with the exponentials of the row before
         for j in range(0, width, LANES):
-            power = simd.subtract(nearest[row], load(source, j, width - j))
-            store(target, j, width - j, simd.exp(if_greater(-farthest, power, -farthest, power)))
+            place, count = row * width + j, width - j
+            if row < n_rows:
+                x = load(source, place, count)
+                store(source, place, count, simd.sqrt(if_greater(SOFTENING, x, SOFTENING, x)))
+            if row:
+                x, least = load(source, place - width, count), -farthest
+                x = simd.subtract(nearest[row - 1], x)
+                store(target, place - width, count, simd.exp(if_greater(least, x, least, x)))
 
 
 def softmax(qkv: Matrix, bounds: Indices, n_heads: int, d_key: int) -> tuple[Matrix, Row]:
