@@ -28,7 +28,7 @@ def run(blocks):
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
+        pytest.param("README.md", marks=pytest.mark.slow),
         *(f"doc/{name}.md" for name in ("quickstart", "inputs", "user_guide", "validation")),
         "doc/inspection.md",
         "doc/model.md",

@@ -14,17 +14,24 @@ from sktransformer import OverparamTransformerClassifier, OverparamTransformerRe
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cls", [OverparamTransformerClassifier, OverparamTransformerRegressor])
-def test_the_defaults_pass_check_estimator(cls):
-    check_estimator(cls())
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        OverparamTransformerClassifier(),
+        OverparamTransformerRegressor(),
+        OverparamTransformerClassifier(4, n_steps=30, attention="softmax"),
+        OverparamTransformerRegressor(2, n_steps=40, preset="paper"),
+    ],
+    ids=repr,
+)
+def test_the_defaults_and_other_settings_pass_check_estimator(estimator):
+    check_estimator(estimator)
 
 
 @parametrize_with_checks(
     [
         OverparamTransformerClassifier(2, n_steps=20, preset="paper"),
-        OverparamTransformerClassifier(4, n_steps=30, attention="softmax"),
         OverparamTransformerClassifier(1, n_steps=30, engine="numpy"),
-        OverparamTransformerRegressor(2, n_steps=40, preset="paper"),
         OverparamTransformerRegressor(4, n_steps=30),
     ]
 )

@@ -17,6 +17,7 @@ from sktransformer._runtime import cluster as cluster_module
 from sktransformer._solvers import ensemble, full_batch
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
 
 N_NETWORKS = 6
 PATIENCE = 60  # seconds; only a failing test waits this long

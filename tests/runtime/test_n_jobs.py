@@ -33,7 +33,9 @@ class Listener:
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("solver", ["adam", "pgd"])
 @pytest.mark.parametrize("engine", ["auto", "numpy"])
-@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+@pytest.mark.parametrize(
+    "backend", ["threading", pytest.param("loky", marks=pytest.mark.slow), "multiprocessing"]
+)
 def test_the_model_is_bit_identical_on_every_backend(solver, engine, backend, monkeypatch):
     monkeypatch.setattr(full_batch, "BLOCK_TOKENS", 20)  # so that workers share out the rows
     rows, y = make_sequences(lengths=(2, 14))
