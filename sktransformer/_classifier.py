@@ -124,10 +124,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
 
         Parameters
         ----------
-        X : data frame, array or list of arrays
-            Rows, in any form that :meth:`fit` accepts.
-        y : array-like of shape (n,) or (n, n_labels)
-            Each row's class, or an indicator matrix of its labels.
+        X, y : array-like
+            As in :meth:`fit`.
         classes : array-like of shape (n_classes,), default=None
             Every class that will ever come. The first call needs it, unless y is a matrix.
         sample_weight : array-like of shape (n,), default=None
@@ -226,12 +224,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
 
         Parameters
         ----------
-        X : array-like or list of arrays
-            Rows, in any form that :meth:`fit` accepts.
-        y : array-like of shape (n,) or (n, n_labels)
-            The true classes or labels.
-        sample_weight : array-like of shape (n,), default=None
-            The rows' weights.
+        X, y, sample_weight : array-like
+            As in :meth:`fit`.
 
         Returns
         -------

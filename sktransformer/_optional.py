@@ -9,10 +9,7 @@ importing = fork_safe_lock()  # a child would wait for ever for a half-imported 
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import `module`, or say which extra provides it.
-
-    `purpose` opens the error's sentence, as in "TextEmbedder with a pretrained model".
-    """
+    """Import `module`, or say which extra the `purpose`, such as "to_onnx", needs."""
     try:
         with importing:
             return import_module(module)

@@ -122,10 +122,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
 
         Parameters
         ----------
-        X : data frame, array or list of arrays
-            Rows, in any form that :meth:`fit` accepts.
-        y : array-like of shape (n,) or (n, n_outputs)
-            The targets.
+        X, y : array-like
+            As in :meth:`fit`.
         sample_weight : array-like of shape (n,), default=None
             The rows' weights, on the same scale in every call.
 
@@ -190,12 +188,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
 
         Parameters
         ----------
-        X : data frame, array or list of arrays
-            Rows, in any form that :meth:`fit` accepts.
-        y : array-like of shape (n,) or (n, n_targets)
-            The targets. Cells that are NaN are left out.
-        sample_weight : array-like of shape (n,), default=None
-            The rows' weights.
+        X, y, sample_weight : array-like
+            As in :meth:`fit`. Cells of y that are NaN are left out.
 
         Returns
         -------

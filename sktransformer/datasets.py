@@ -80,11 +80,6 @@ def make_hierarchical_classification(
     posterior : ndarray of shape (n_samples,)
         ``P(y = 1 | x)`` for each row. Only if `return_posterior` is true.
 
-    See Also
-    --------
-    sktransformer.metrics.excess_risk : Score predictions against the posterior.
-    sktransformer.metrics.rate_exponent : The paper's rate for ``[(smoothness, order)]``.
-
     Notes
     -----
     Each function is a quadratic plus bumps of random sign on ever finer grids: halving the cells

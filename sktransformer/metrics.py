@@ -30,10 +30,6 @@ def excess_risk(posterior: ArrayLike, y_pred: ArrayLike) -> float:
     float
         Between 0, for the Bayes classifier, and 1.
 
-    See Also
-    --------
-    sktransformer.datasets.make_hierarchical_classification : Problems with a known posterior.
-
     Examples
     --------
     >>> from sktransformer.metrics import excess_risk
@@ -94,11 +90,6 @@ def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = Fa
     -------
     float
         The exponent r: at most 1/6, or 1/3 under the margin condition.
-
-    References
-    ----------
-    M. Kohler and A. Krzyżak, "On the rate of convergence of an over-parametrized Transformer
-    classifier learned by gradient descent", 2023, arXiv:2312.17007.
 
     Examples
     --------

@@ -59,10 +59,8 @@ def trace(x: Array, theta: Mapping[str, Array]) -> Bunch:
 
     Parameters
     ----------
-    x : array-like of shape (l, d)
-        One row.
-    theta : dict of ndarray
-        The network's weights.
+    x, theta : array-like, dict
+        As in :func:`network`.
 
     Returns
     -------

@@ -40,10 +40,6 @@ class SymbolEncoder(SequenceTransformer):
     format_version_ : int
         The version of the saved format.
 
-    See Also
-    --------
-    TextEmbedder : The counterpart for sentences.
-
     Examples
     --------
     >>> from sktransformer.preprocessing import SymbolEncoder

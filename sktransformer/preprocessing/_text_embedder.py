@@ -62,10 +62,6 @@ class TextEmbedder(SequenceTransformer):
     format_version_ : int
         The version of the saved format.
 
-    See Also
-    --------
-    SymbolEncoder : The counterpart for DNA, proteins and event codes.
-
     Examples
     --------
     >>> from sktransformer.preprocessing import TextEmbedder
