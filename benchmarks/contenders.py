@@ -10,7 +10,7 @@ from . import history_peers, ours, scores, sequence_peers, table_peers, text_pee
 
 BUDGETS = (1, 3, 10, 100)  # seconds, for accuracy against time
 KINDS = ["columns", "selected", *ours.ROW_KINDS, "prototypes", "linear", "events", "phrases"]
-KINDS += ["window", "shares", "winners", "intervals", "flat", "motif", "n-grams"]
+KINDS += ["window", "shares", "winners", "shapelets", "intervals", "flat", "motif", "n-grams"]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
-ROW_KINDS = ("neighbours", "levels", "repeats")
+ROW_KINDS = ("neighbours", "levels", "repeats", "shapelets")  # they attend to or from training rows
 
 
 @cache

@@ -6,7 +6,6 @@ from sklearn.base import clone
 from sktransformer import _engines
 from sktransformer._data.examples import Data
 from sktransformer._model.losses import Softmax
-from sktransformer._model.mixture import Mixture
 from sktransformer._runtime.progress import Progress
 from sktransformer._solvers.full_batch import FullBatch
 from sktransformer._solvers.optimiser import Feeder, Optimiser
@@ -38,7 +37,7 @@ def fit(case):
 def predict(case, engine):
     """The task returns the mixture's (rows, C) outputs."""
     networks, rows = case.networks(), case.examples.rows.take(slice(case.n_predicted))
-    mixture = Mixture(networks, case.outer_weights, case.beta)
+    mixture = _objective(case, engine).mixture(networks, case.outer_weights)
     return Task(lambda _: mixture.scores(rows, _engines.load(engine)))
 
 

@@ -2,8 +2,8 @@
 
 PARAMETERS = """\
     n_networks : int, default=16
-        The number of networks, K. Where networks are costly, some stay untrained and without
-        weight, unless ``n_steps`` is set.
+        The number of networks, K. Unless ``n_steps`` is set, some stay untrained where networks
+        are costly, and those that add next to nothing get no weight.
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total weight, class weights included, the distinct rows, and 3. "auto" is
@@ -18,7 +18,7 @@ PARAMETERS = """\
         The kinds of network to try. "transformers" is those with attention among a row's tokens.
         The manual's page on the practical preset lists the names.
     store_rows : bool, default=True
-        False leaves out every kind that keeps training rows, or statistics of their levels.
+        False leaves out every kind that keeps training rows, pieces of them, or their statistics.
     token_dim : "auto" or int, default="auto"
         d, the number of values in a token. "auto" takes it from 3-D arrays and lists of arrays,
         and is 1 for 2-D input.

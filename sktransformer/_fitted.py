@@ -57,17 +57,11 @@ class FittedModel:
             )
         return scores
 
-    def network_outputs(self, rows: Views) -> Array:
-        """(n, K, C), for transformed rows."""
-        return self.mixture.network_outputs(rows, forward_to_predict(self.engine))
-
     def network_attributes(self) -> dict[str, Any]:
         """What an estimator shows of its networks."""
         networks = self.mixture.networks
-        return {
-            "architectures_": [network.describe() for network in networks],
-            "radius_": np.array([network.radius for network in networks], float),
-        }
+        radii = np.array([network.radius for network in networks], float)
+        return {"architectures_": [network.describe() for network in networks], "radius_": radii}
 
     def fill_attention(self, k: int, out: Array, rows: Views) -> None:
         """Write network k's (row, layer, head, query, key) attention into the zeros ``out``."""

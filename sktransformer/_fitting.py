@@ -225,7 +225,7 @@ def _add_keeping_shares(
         return Solution(old, np.empty(0))
     new = _solve(replace(problem, existing=[], seeds=seeds[n_old:]), prepared, settings)
     w = np.append(old.weights * n_old, new.mixture.weights * (len(seeds) - n_old)) / len(seeds)
-    mixture = Mixture([*old.networks, *new.mixture.networks], w, old.beta)
+    mixture = replace(old, networks=[*old.networks, *new.mixture.networks], weights=w)
     return replace(new, mixture=mixture, held_out_loss=math.nan, outer_weights_path=None)
 
 

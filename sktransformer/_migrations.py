@@ -70,7 +70,9 @@ def _from_format_2(saved: Plain) -> Plain:
     if task["record"] == "quantities":
         task["loss_name"] = "squared_error" if task["quantile"] is None else "quantile"
         origin["temperature"] = 1.0
-    mixture = model["mixture"] | {"networks": _members(model["mixture"]["networks"], view)}
+    networks = model["mixture"]["networks"]
+    n_outputs = [*networks["whole"], *networks["like"]][0]["architecture"]["n_outputs"]
+    mixture = model["mixture"] | {"networks": _members(networks, view), "n_outputs": n_outputs}
     model = model | {"transform": transform, "origin": origin, "task": task, "mixture": mixture}
     if stream := model.get("stream"):
         recipes = [_with_kind(recipe, view) for recipe in stream["recipes"]]

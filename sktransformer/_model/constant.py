@@ -16,10 +16,6 @@ class Constant(Member):
 
     scores: Array  # (C,)
 
-    @property
-    def n_outputs(self) -> int:
-        return len(self.scores)
-
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         yield slice(None), np.tile(self.scores, (len(rows.lengths), 1))
 

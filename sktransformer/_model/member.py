@@ -51,10 +51,6 @@ class Member(ABC):
         """That of its recipe."""
         return self.kind, self.view
 
-    @property
-    @abstractmethod
-    def n_outputs(self) -> int: ...
-
     @abstractmethod
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         """A slice of the rows and its untruncated (rows, C) outputs, a chunk at a time."""
@@ -101,11 +97,6 @@ class Member(ABC):
     def template(self) -> tuple[Hashable, dict[str, Any]]:
         """A key, and the only fields in which it may differ from other members with that key."""
         return id(self), {}
-
-    @property
-    def flags_gaps(self) -> bool:
-        """Whether a missing value is evidence to it, and not the same as a typical one."""
-        return False
 
     def attention_shape(self, length: int) -> tuple[int, int, int, int]:
         """(layer, head, query, key) of its attention among tokens, for a row of this length."""

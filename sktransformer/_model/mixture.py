@@ -17,6 +17,7 @@ class Mixture:
     networks: Sequence[Member]
     weights: Array  # w
     beta: float
+    n_outputs: int  # C
 
     def network_outputs(self, rows: Views, forward: Forward) -> Array:
         """(n, K, C), truncated."""
@@ -37,10 +38,6 @@ class Mixture:
 
     def truncate(self, outputs: Array) -> Array:
         return np.minimum(np.maximum(outputs, -self.beta), self.beta)
-
-    @property
-    def n_outputs(self) -> int:
-        return self.networks[0].n_outputs
 
 
 def teams(networks: Sequence[Member]) -> list[list[int]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._model.features import points
 from .._model.transformer.encoding import level_tables
-from .._solvers.closed_form import FrozenRecipe, PrototypeRecipe
+from .._solvers.closed_form import FrozenRecipe
 from .profile import Profile
 
 MAX_STEPS = 3000  # of a series; a longer one is shrunk to this
@@ -20,6 +20,10 @@ def proportions(p: Profile) -> FrozenRecipe:
 
 def winners(p: Profile) -> FrozenRecipe:
     return _recipe(p, "winners", _n_filters(p, most=4096), priority=1.0)
+
+
+def shapelets(p: Profile) -> FrozenRecipe:
+    return _recipe(p, "shapelets", _n_filters(p, most=4096) // 4, priority=1.0)
 
 
 def intervals(p: Profile) -> FrozenRecipe:
@@ -41,8 +45,9 @@ def linear(p: Profile) -> FrozenRecipe:
 
 
 def _recipe(p: Profile, encoding: str, size: int = 0, priority: float = 0.0) -> FrozenRecipe:
-    return (PrototypeRecipe if encoding == "prototypes" else FrozenRecipe)(
+    return FrozenRecipe(
         encoding=encoding,
+        stores_rows=encoding in ("prototypes", "shapelets"),
         length=None if p.is_embedded else _length(p),  # the words of a sentence are pooled
         size=size,
         priority=priority,

@@ -48,12 +48,8 @@ def _has_rows_for_each_step(p: Profile) -> bool:
     return not p.is_signal or p.n_rows > 4 * p.length
 
 
-def _has_distances(p: Profile) -> bool:
-    return p.is_plain and not p.is_symbolic
-
-
-def _suits_prototypes(p: Profile) -> bool:
-    """They are at most 4,000 rows, which is too small a part of a large table."""
+def _is_small(p: Profile) -> bool:
+    """Prototypes are at most 4,000 rows, which is too small a part of a large table."""
     return p.n_rows <= 8000 or not p.is_table
 
 
@@ -77,6 +73,7 @@ KINDS = [
     Kind("window", transformers.window, _is_signal),
     Kind("shares", frozen.proportions, _is_signal),
     Kind("winners", frozen.winners, _is_signal),
+    Kind("shapelets", frozen.shapelets, _is_signal),
     Kind("intervals", frozen.intervals, _is_signal),
     # Beyond 32 columns, "columns" begins to pack several into one token.
     Kind("selected", rows.selected, lambda p: p.is_table and p.length > 4, lambda p: p.length > 32),
@@ -88,7 +85,7 @@ KINDS = [
     # These two give every step a token, and attention costs the square of their number.
     Kind("set", transformers.token_set, _has_narrow_tokens, lambda p: 1 < p.mean_length <= 32),
     Kind("set bins", transformers.binned_set, _can_be_binned, lambda p: 1 < p.length <= 16),
-    Kind("prototypes", frozen.prototypes, _has_distances, _suits_prototypes),
+    Kind("prototypes", frozen.prototypes, lambda p: p.is_plain and not p.is_symbolic, _is_small),
     Kind("linear", frozen.linear, lambda p: p.is_plain, _suits_linear),
     Kind("constant", lambda p: ConstantRecipe(), lambda p: p.view in (TABLE, SEQUENCE)),
 ]

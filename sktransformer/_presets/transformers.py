@@ -162,9 +162,7 @@ def events(p: Profile) -> TransformerRecipe:
     deep = p.mean_length <= 32  # a second layer, where rows are short enough to afford it
     base = _base(p, readout="max", n_layers=1 + deep, positional=False, encoding="bins", n_bins=4)
     a, decay = replace(base.architecture, n_heads=8, d_key=1), 0.3 * p.scarcity**2  # as in `window`
-    # Alone it is weaker than the summaries, so a trial on one fold would miss what it adds to them.
-    recipe = replace(base, architecture=a, may_drop=False, priority=2.0)
-    recipe = replace(recipe, learning_rate=0.01, weight_decay=decay, stops=True)
+    recipe = replace(base, architecture=a, learning_rate=0.01, weight_decay=decay, stops=True)
     if p.n_rows < 2000:
         return recipe
     return replace(recipe, batch_size=64, n_steps=base.n_steps // 2, weight_decay=p.scarcity**2)

@@ -88,11 +88,6 @@ class FrozenRecipe(Recipe):
         return n_rows * self.size * (n_rows + 10 * (self.length or 1)) / 3
 
 
-@dataclass(frozen=True, kw_only=True)
-class PrototypeRecipe(FrozenRecipe):
-    stores_rows = True
-
-
 def ridge_sample(loss: Loss, examples: Examples, grouped: bool) -> ridge.Sample:
     """Groups may be many and large, so they are left out by whole folds."""
     targets, weights = loss.expected(examples.targets), examples.weights / examples.weights.mean()

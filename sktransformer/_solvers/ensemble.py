@@ -15,12 +15,11 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._model.member import Member
-from .._model.mixture import Mixture
 from .._model.views import TABLE
 from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
 from .comparison import clearly_worse
-from .outer import Evidence, pruned, weigh
+from .outer import Evidence, n_needed, pruned, weigh
 from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, divergence, judge
 
 # A kind is dropped if the trial gives it less than this fraction of the leader's weight,
@@ -28,9 +27,8 @@ from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, di
 MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
-# Each further network gains less. They are all trained if each takes at most this many
-# multiply-adds, and otherwise their number falls as the fourth root of that cost. A table's classes
-# gain most from further networks.
+# Each further network gains less. A kind trains them all if each takes at most this many
+# multiply-adds, and else fewer, by the fourth root of that cost. A table's classes gain most.
 CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 2e9
 
 
@@ -44,6 +42,7 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
         if problem.rehearsal:
             shares = {kind: w for kind, (w, _) in enumerate(problem.rehearsal) if w}
             fit.add(sorted(shares, key=lambda kind: -shares[kind])[:n_networks])
+            n_networks -= n_kinds * problem.may_skip  # the rehearsal's networks count among them
         else:
             fit.add(list(range(min(n_kinds, n_networks))))
             shares = fit.surviving_kinds()
@@ -54,10 +53,10 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
 def _make(
     data: Data, progress: Progress, job: Job, recipe: Recipe, existing: Member | None
 ) -> Trained | None:
-    """An existing network stays as it is, and is only judged. None if the time is up."""
+    """An existing network is only judged. None if too little time is left for a good new one."""
     if existing:
         return recipe.judge(existing, data, progress, job)
-    return None if job.clock.has_run_out else recipe.fit(data, progress, job)
+    return None if job.clock.left < 0.4 * job.clock.allowance else recipe.fit(data, progress, job)
 
 
 class _Fit:
@@ -132,25 +131,29 @@ class _Fit:
 
     def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
         """The kinds of the remaining networks. A larger number only adds to the list."""
-        counts, kinds, total = Counter(self.kinds), [], sum(shares.values()) or 1
+        counts, kinds, total = Counter(self.kinds), list[int](), sum(shares.values()) or 1
         claims = {
             k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
         }
-        n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
+        n_left = n_networks - len(self.kinds)
         if not any(claims.values()):  # further networks would repeat those that are there
             is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
-        elif self.problem.may_skip:
-            costs = [self.recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
-            cost = np.average(costs, weights=list(claims.values()))
-            gains_most = self.loss.has_classes and TABLE in self.data.train.rows
-            cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
-            n_left = math.ceil(n_left * (cheap / max(cost, cheap)) ** 0.25)
-        # Sainte-Laguë's method: each goes to the kind with the greatest claim for each network.
-        for _ in range(max(n_left, n_existing - len(self.kinds))):
-            kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
-            counts[kinds[-1]] += 1
+        # Sainte-Laguë's method: each place goes to the kind with the greatest claim for each one.
+        while n_left > 0 or len(self.kinds) + len(kinds) < len(self.problem.existing):
+            kind = max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5))
+            counts[kind], n_left = counts[kind] + 1, n_left - 1
+            further = counts[kind] - self.kinds.count(kind)
+            if further * self._fraction_trained(kind) >= kinds.count(kind) + 0.5:
+                kinds.append(kind)
         return kinds
+
+    def _fraction_trained(self, kind: int) -> float:
+        """Of the further places that a kind wins."""
+        cost = self.recipes[kind].multiply_adds(len(self.data.train.targets))
+        gains_most = self.loss.has_classes and TABLE in self.data.train.rows
+        cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
+        return (cheap / max(cost, cheap)) ** 0.25 if self.problem.may_skip else 1.0
 
     def finish(self, shares: dict[int, float]) -> Solution:
         """Weigh the networks, and fill the places that were not needed."""
@@ -168,16 +171,18 @@ class _Fit:
         evidence = self._evidence(groups) if groups else None
         weights = weigh(self.loss, evidence) if evidence else np.empty(0)
         weights = pruned(self.loss, evidence, weights) if evidence else weights
-        if problem.rehearsal:
-            weights = np.array([problem.rehearsal[k][0] for k in kinds if self._results(k)])
-        share = {id(r): w / len(own) for own, w in zip(groups, weights, strict=True) for r in own}
+        share: dict[int, float] = {}  # by the id of a result
+        for i, own in enumerate(groups):
+            if evidence and weights[i] and problem.may_skip:
+                own = own[: n_needed(self.loss, evidence, weights, i, len(own))]
+            share |= dict.fromkeys(map(id, own), weights[i] / len(own))
         results = [*earlier, *self.results, *[None] * (len(problem.seeds) - len(self.results))]
         networks = [
             result.network if result else self._untrained(k - len(earlier))
             for k, result in enumerate(results)
         ]
         w = np.array([share.get(id(result), 0.0) for result in results])
-        mixture = Mixture(networks, w, objective.beta)
+        mixture = objective.mixture(networks, w)
         held_out = evidence.held_out(weights) if evidence else None
         for k, kind in enumerate(self.kinds, len(earlier)):
             if results[k]:

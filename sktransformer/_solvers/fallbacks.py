@@ -42,7 +42,8 @@ class RepeatsRecipe(Recipe):
     This member finds that out, by predicting each copy from the others and from the mixture.
     """
 
-    stores_rows, is_weighed = True, False
+    is_weighed = False
+    stores_rows: bool = True
     priority: float = 0.0
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
@@ -83,7 +84,7 @@ class RepeatsRecipe(Recipe):
         corrections = np.vstack([(after - before)[unique] / w[k], member.corrections[-1:]])
         networks = list(mixture.networks)
         networks[k] = replace(member, keys=keys, corrections=corrections.astype(np.float32))
-        return Mixture(networks, w, mixture.beta)
+        return objective.mixture(networks, w)
 
 
 def observations(examples: Examples, loss: Loss) -> Array:

@@ -78,7 +78,7 @@ def solve_in_time(
         job = Job(objective, seed=problem.seeds[0], clock=clock)
         recipes = probe, ConstantRecipe(kind="constant", view=TABLE)
         members = [recipe.fit(past, Progress(), job).network for recipe in recipes]
-        mixture = attach(Mixture(members, np.ones(2), objective.beta), domain)
+        mixture = attach(objective.mixture(members, np.ones(2)), domain)
         _, held_out, _ = _weigh_kinds(mixture, objective, unknown)
         return objective.loss.values(held_out.scores, unknown.targets)
 
@@ -219,7 +219,7 @@ def _weigh_kinds(
     outputs, optimism = [], []
     for own in groups.values():
         networks, w = [mixture.networks[k] for k in own], mixture.weights[own] + 1e-12
-        part = Mixture(networks, w / w.sum(), mixture.beta)
+        part = objective.mixture(networks, w / w.sum())
         outputs.append(np.nan_to_num(part.scores(judges.rows, objective.engine)))
         optimism.append(part.weights @ [network.optimism for network in networks])
     varies = np.array([mixture.networks[own[0]].varies for own in groups.values()])

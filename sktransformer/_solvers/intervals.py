@@ -50,7 +50,7 @@ class Errors:
     def scales(self, rows: Views, centre: Array) -> Array:
         if self.scale is None:
             return np.ones_like(centre)
-        mixture = Mixture([self.scale], np.ones(1), MAX_LOG_SCALE)
+        mixture = Mixture([self.scale], np.ones(1), MAX_LOG_SCALE, centre.shape[1])
         return np.exp(mixture.scores(_inputs(rows, centre, self.n_columns), load("numpy")))
 
 

@@ -36,8 +36,7 @@ Design = Callable[[Array], TransformerRecipe]
 
 @dataclass(frozen=True, kw_only=True)
 class LevelRecipe(Recipe):
-    stores_rows = True
-
+    stores_rows: bool = True
     code_counts: Array
     design: Design
 

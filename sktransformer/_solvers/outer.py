@@ -120,16 +120,36 @@ def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
         return loss.values(np.tensordot(v, evidence.completed(v), 1), examples.targets) + optimism
 
     for member in np.argsort(w):
-        rest = w * (np.arange(len(w)) != member)
-        # Elsewhere, one side would only stand in for the other.
-        rows = evidence.unseen[member] & (rest * varies @ evidence.unseen > 0)
+        rest, rows = _without(evidence, w, member)
         if rows.sum() >= FEW and varies[member] and 0 < w[member] < w[varies].max():
-            rest[varies] *= w[varies].sum() / rest[varies].sum()
             judges, whole = examples.subset(rows), row_losses(w)[rows]
             rise, error = mean_and_error(row_losses(rest)[rows] - whole, judges)
             if rise + error < allowed * (total := judges.row_weights @ whole + 1e-12):
                 w, allowed = rest, allowed - max(rise, 0) / total
     return w
+
+
+def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, n_networks: int) -> int:
+    """How few of a member's networks give nearly the mixture's loss that all of them give.
+
+    The noise of one is at most its distance from the other members. A mean of m has 1 / m of that.
+    """
+    rest, rows = _without(evidence, w, member)
+    if rows.sum() < FEW:
+        return n_networks
+    scores, others = (np.tensordot(v, evidence.completed(v), 1)[rows] for v in (w, rest))
+    noise, judges = scores - others, evidence.examples.subset(rows)
+    losses = [loss.values(scores + k * noise, judges.targets) for k in (-1, 0, 1)]
+    less, now, more = np.array(losses) @ judges.row_weights
+    rises = ((less + more) / 2 - now) * (1 / np.arange(1, n_networks) - 1 / n_networks)
+    return 1 + int(np.sum(rises > NEEDLESS * now))
+
+
+def _without(evidence: Evidence, w: Array, member: int) -> tuple[Array, Array]:
+    """w with this member's weight given to the others; and the rows that both sides held out."""
+    rest, varies = w * (np.arange(len(w)) != member), evidence.varies
+    rest[varies] *= w[varies].sum() / max(rest[varies].sum(), 1e-12)
+    return rest, evidence.unseen[member] & (rest * varies @ evidence.unseen > 0)
 
 
 def descend(

@@ -10,7 +10,6 @@ from numpy import ndarray as Array
 
 from .._data.examples import Data
 from .._model.member import Member
-from .._model.mixture import Mixture
 from .._model.transformer.seeded import as_transformer
 from .._model.transformer.weights import multiply_adds
 from .._model.views import Sequences, Views
@@ -152,7 +151,7 @@ class Descent:
             networks[k] = as_transformer(networks[k])
         for k, old in enumerate(networks[problem.n_fixed :], problem.n_fixed):
             networks[k] = replace(old, n_steps=old.n_steps + step, kept_step=max(best_step, 1))
-        mixture = Mixture(networks, best.w, problem.objective.beta)
+        mixture = problem.objective.mixture(networks, best.w)
         watched = None if self.batch.data.validation is None else np.array(held_out_curve)
         solution = Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
         if validation := self.batch.data.validation:

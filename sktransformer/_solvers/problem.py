@@ -38,9 +38,12 @@ class Objective:
         floats = n_rows * n_networks * floats_per_row(a, a.n_tokens * a.group)
         return math.ceil(n_rows / math.ceil(floats / self.engine.PASS_FLOATS))
 
+    def mixture(self, networks: Sequence[Member], w: Array) -> Mixture:
+        return Mixture(networks, w, self.beta, self.loss.n_outputs)
+
     def outputs(self, network: Member, rows: Views) -> Array:
         """One network's truncated (n, C) outputs."""
-        return Mixture([network], np.ones(1), self.beta).scores(rows, self.engine)
+        return self.mixture([network], np.ones(1)).scores(rows, self.engine)
 
 
 class Clock(NamedTuple):
@@ -52,11 +55,6 @@ class Clock(NamedTuple):
     @property
     def left(self) -> float:
         return self.deadline - time.time()
-
-    @property
-    def has_run_out(self) -> bool:
-        """Whether too little is left for another network to be any good."""
-        return self.left < 0.4 * self.allowance
 
 
 class Job(NamedTuple):
@@ -93,7 +91,7 @@ class HeldOut(NamedTuple):
 
 def judge(network: Member, data: Data, objective: Objective) -> Trained:
     """A network with its outputs on the validation rows, or else on the fold that it held out."""
-    judged = data.judged(network.n_outputs)
+    judged = data.judged(objective.loss.n_outputs)
     unseen = (judged.folds == network.fold) | (data.validation is not None)
     unseen &= not network.is_spare
     return Trained(network, unseen, objective.outputs(network, judged.rows.select(unseen)))
@@ -103,13 +101,13 @@ def judge(network: Member, data: Data, objective: Objective) -> Trained:
 class Recipe(ABC):
     """How to make the members of one kind. Each family of member has a subclass."""
 
-    stores_rows: ClassVar[bool] = False  # whether training rows can be read from its members
     is_weighed: ClassVar[bool] = True  # else it takes its weight in `complete`
 
     kind: str = ""
     view: str = ""
     priority: float = 1.0  # its claim on further networks; 0 if they would all be the same
     may_drop: bool = True  # after a poor trial
+    stores_rows: bool = False  # whether training rows can be read from its members
 
     @property
     def name(self) -> tuple[str, str]:

@@ -30,8 +30,7 @@ PAIR_COST = 100  # a query and a key take about as long as this many multiply-ad
 
 @dataclass(frozen=True, kw_only=True)
 class RowAttentionRecipe(Recipe):
-    stores_rows = True
-
+    stores_rows: bool = True
     encoder: TransformerRecipe
 
     def with_sample(self, sample: Sequences, code_counts: Array) -> Self:

@@ -13,7 +13,6 @@ from numpy import ndarray as Array
 from .._data.examples import Data
 from .._data.preparation import Prepared
 from .._model.member import Member
-from .._model.mixture import Mixture
 from .._model.transformer.network import Transformer, TransformerMember
 from .._model.transformer.seeded import Seeded, as_transformer
 from .._runtime.parallel import workers
@@ -80,7 +79,7 @@ def advance(
     is_idle = (w == 0) & [isinstance(n, Seeded) and n.focus is not None for n in networks]
     pool = np.sort(np.argsort(is_idle, kind="stable")[: max(np.sum(~is_idle), pgd.MANY)])
     existing, seeds = ([items[k] for k in pool] for items in (networks, problem.seeds))
-    mixture = Mixture(existing, w[pool], objective.beta)
+    mixture = objective.mixture(existing, w[pool])
     outputs = mixture.network_outputs(examples.rows, objective.engine).swapaxes(0, 1)
     if not np.isfinite(outputs[w[pool] > 0]).all():
         raise divergence(settings.learning_rate)
@@ -95,7 +94,7 @@ def advance(
         path = np.zeros((len(path), size))
         path[:, pool] = new.outer_weights_path
     loss = objective.loss.total(scores, examples.targets, examples.row_weights)[0]
-    new = replace(new, mixture=Mixture(networks, w, new.mixture.beta), outer_weights_path=path)
+    new = replace(new, mixture=objective.mixture(networks, w), outer_weights_path=path)
     return replace(new, held_out_loss=loss, held_out=HeldOut(examples, scores)), state
 
 
@@ -160,7 +159,7 @@ def update_by_adam(
             curves.append(curve)
     curve = np.mean(curves, axis=0) if curves else np.empty(0)
     state = replace(state, moments=moments, n_steps=n_steps)
-    return Solution(Mixture(networks, w, objective.beta), curve), state
+    return Solution(objective.mixture(networks, w), curve), state
 
 
 def _take_steps(

@@ -74,7 +74,9 @@ def neutral_row(subject: Subject, X: Reader, background: Any) -> Views:
     bins too. But a gap is evidence of its own to networks that flag it, and then they are 0.
     """
     if background is None:
-        value = 0.0 if any(network.flags_gaps for network in subject.networks) else np.nan
+        value = (
+            0.0 if any("missing_flags" in own.describe() for own in subject.networks) else np.nan
+        )
         tokens = np.full((1, subject.layout.token_dim), value)
     else:
         tokens = _mean_tokens(subject, read_background(subject, background, MAX_AVERAGED).main)

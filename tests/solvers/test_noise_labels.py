@@ -44,7 +44,10 @@ INPUTS = {
     "symbols": lambda rng: np.eye(4)[copies(rng, 12, 4).argmax(axis=2)],
 }
 READS = {"columns selected neighbours levels bins prototypes linear constant": "numbers"}
-READS |= {"window shares winners intervals flat set": "series", "motif n-grams": "symbols"}
+READS |= {
+    "window shares winners shapelets intervals flat set": "series",
+    "motif n-grams": "symbols",
+}
 INPUT_OF = {kind: name for kinds, name in READS.items() for kind in kinds.split()}
 INPUT_OF |= {"set bins": "series", "events": "history", "phrases": "text"}
 

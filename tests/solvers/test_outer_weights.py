@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from helpers import small
+from helpers import make_table, small
 from sklearn.metrics import log_loss
 
 from sktransformer._data.examples import Examples
 from sktransformer._model.losses import Squared
 from sktransformer._model.views import TABLE, Sequences, Views
-from sktransformer._solvers.outer import Evidence, pruned, weigh
+from sktransformer._solvers.adam import TransformerRecipe
+from sktransformer._solvers.outer import Evidence, n_needed, pruned, weigh
 
 N = 4000
 
@@ -43,6 +44,30 @@ def test_a_member_pays_for_its_optimism_only_on_the_rows_that_it_held_out():
     evidence = evidence_of([truth, truth + 0.5 * error], truth + 0.3 * noise, unseen)
     w = weigh(Squared(1), evidence._replace(optimism=np.array([0.08, 0])))
     assert w[0] > w[1]  # it is better by 0.25, and 8 times its optimism would hide that
+
+
+@pytest.mark.parametrize(("weight", "expected"), [(0.01, 1), (0.16, 3), (0.9, 8), (1.0, 8)])
+def test_a_lighter_member_needs_fewer_of_its_networks(weight, expected):
+    """The error of one of its 8 networks costs (0.5 * weight)**2, and the loss is about 1."""
+    truth, noise, error = np.random.default_rng(0).normal(size=(3, N))
+    evidence, w = evidence_of([truth, truth + 0.5 * error], truth + noise), [1 - weight, weight]
+    assert n_needed(Squared(1), evidence, np.array(w), 1, 8) == expected
+
+
+def test_few_held_out_rows_spare_no_network():
+    truth, noise = np.random.default_rng(0).normal(size=(2, N))
+    evidence = evidence_of([truth, truth], truth + noise, [np.ones(N, bool), np.arange(N) < 50])
+    assert n_needed(Squared(1), evidence, np.array([0.99, 0.01]), 1, 8) == 8
+
+
+def test_a_costly_kind_takes_no_networks_from_a_cheap_one(monkeypatch):
+    def n_trained(kind):
+        model = small(n_networks=12, kinds=["bins", "columns"], n_steps="auto").fit(*make_table())
+        return sum(n.kind == kind and not n.is_spare for n in model._fitted.mixture.networks)
+
+    before = n_trained("bins"), n_trained("columns")
+    monkeypatch.setattr(TransformerRecipe, "multiply_adds", lambda r, _: 1e12 * (r.kind != "bins"))
+    assert n_trained("bins") == before[0] > 2 and n_trained("columns") < before[1]
 
 
 def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():

@@ -93,20 +93,26 @@ def with_differences(block: Array) -> Array:
     return np.concatenate([series, np.diff(series, prepend=series[:, :, :1])], axis=1)
 
 
-def _draw_banks(block: Array, n_filters: int, rng: np.random.Generator) -> Tables:
-    """Even banks read the series, and odd ones its differences. A filter ends with its bias."""
-    (_, length, d), n_banks = block.shape, 2 * -(-n_filters // (2 * BANK))
-    width = min(d, BANK_CHANNELS)
+def draw_reads(block: Array, n_banks: int, rng: np.random.Generator) -> Tables:
+    """Each bank's dilation and channels. Even banks read the series, odd ones its differences."""
+    (_, length, d), width = block.shape, min(block.shape[2], BANK_CHANNELS)
     spread = rng.permutation((np.arange(n_banks) + rng.random(n_banks)) / n_banks)
     dilations = (max((length - 1) / (TAPS - 1), 1) ** spread + 0.25).astype(np.intp)
     channels = rng.random((n_banks, d)).argsort()[:, :width] + d * (np.arange(n_banks)[:, None] % 2)
+    return {"dilations": dilations, "channels": channels}
+
+
+def _draw_banks(block: Array, n_filters: int, rng: np.random.Generator) -> Tables:
+    """A filter ends with its bias."""
+    tables = draw_reads(block, 2 * -(-n_filters // (2 * BANK)), rng)
+    n_banks, width = tables["channels"].shape
     taps = rng.standard_normal((n_banks, BANK, width, TAPS))
     taps -= taps.mean(axis=3, keepdims=True)
     n_read = (width + 1) ** rng.random((n_banks, BANK, 1))  # mostly few of the bank's channels
     taps *= (rng.random((n_banks, BANK, width)).argsort() + 1 <= n_read)[..., None]
     taps /= np.linalg.norm(taps, axis=(2, 3), keepdims=True)
     filters = np.pad(taps.reshape(n_banks, BANK, -1), ((0, 0), (0, 0), (0, 1))).astype(np.float32)
-    return {"filters": filters, "dilations": dilations, "channels": channels}
+    return {"filters": filters} | tables
 
 
 def _pooled(tables: Tables, block: Array, pool: Pool, margins: Array, width: int) -> Array:

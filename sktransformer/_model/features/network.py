@@ -10,7 +10,7 @@ from numpy import ndarray as Array
 
 from ..member import Forward, Member, Tables
 from ..views import Sequences
-from . import filters, intervals, ngrams, points
+from . import filters, intervals, ngrams, points, shapelets
 
 
 class Encoding(NamedTuple):
@@ -25,6 +25,7 @@ class Encoding(NamedTuple):
 ENCODINGS = {
     "shares": Encoding(filters.draw_thresholds, filters.proportions, needs_scaling=True),
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
+    "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
     "values": Encoding(partial(points.draw, room=2500), points.coordinates),
@@ -47,14 +48,10 @@ class Frozen(Member):
     readout: Array  # (F + 1, C); the bias comes last
     link: Array  # see `apply_link`
 
-    @property
-    def n_outputs(self) -> int:
-        return self.readout.shape[1]
-
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]
-        n_features = 0 if self.encoding == "prototypes" else len(self.readout)
-        for part, chunk in rows.chunks(2 * (max(n_features, 512) + n_values) + 4 * self.n_outputs):
+        n_features = 512 if self.encoding == "prototypes" else max(len(self.readout), 512)
+        for part, chunk in rows.chunks(2 * (n_features + n_values) + 4 * self.readout.shape[1]):
             with np.errstate(all="ignore"):  # callers look for NaN
                 block = block_of(chunk, self.encoding, self.length)
                 out = apply_link(self.link, self._read_out(block, forward))

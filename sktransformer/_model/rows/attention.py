@@ -76,10 +76,6 @@ class RowAttention(Composite):
     bias: Array  # ... and (C,) is added
 
     @property
-    def n_outputs(self) -> int:
-        return len(self.bias)
-
-    @property
     def team(self) -> Hashable:
         return self.family, self.encoder.team
 

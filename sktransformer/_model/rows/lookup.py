@@ -67,10 +67,6 @@ class LevelAttention(Composite):
     n_plain: int  # the first subsets are columns of few values, which count only in the total
     kept: Array  # the columns that the read-out sees as they are
 
-    @property
-    def n_outputs(self) -> int:
-        return self.encoder.n_outputs
-
     def features(self, rows: Sequences) -> Sequences:
         found = look_up(keys_of(table := rows.as_table(), self.factors), self.keys, self.entries)
         return Sequences.of_table(level_features(table, self.kept, found, self.n_plain))
@@ -95,12 +91,8 @@ class Repeats(Member):
     keys: Array
     corrections: Array  # (keys + 1, C); the last is 0
 
-    @property
-    def n_outputs(self) -> int:
-        return self.corrections.shape[1]
-
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        for part, chunk in rows.chunks(4 * len(self.factors) + self.n_outputs):
+        for part, chunk in rows.chunks(4 * len(self.factors) + self.corrections.shape[1]):
             keys = keys_of(chunk.as_table(), self.factors)[:, 0]
             yield part, look_up(keys, self.keys, self.corrections).astype(np.float64)
 

@@ -37,21 +37,13 @@ class TransformerMember(Member):
     scale: float = 1.0
 
     @property
-    def n_outputs(self) -> int:
-        return self.architecture.n_outputs
-
-    @property
     def team(self) -> Hashable:
         return self.kind, self.view, self.architecture, self.tables_digest
-
-    @property
-    def flags_gaps(self) -> bool:
-        return self.architecture.missing_flags
 
     def _description(self) -> dict[str, Any]:
         a = self.architecture
         names = ["encoding", "readout", "layer_norm", "d_model", "d_readout", "n_tokens", "group"]
-        names += ["n_layers", "d_ff"] * (a.n_layers > 0)
+        names += ["n_layers", "d_ff"] * (a.n_layers > 0) + ["missing_flags"] * a.missing_flags
         names += ["attention", "n_heads", "d_key"] * a.has_attention
         chosen = {"columns": self.tables["columns"].tolist()} if "columns" in self.tables else {}
         return {name: getattr(a, name) for name in names} | chosen
@@ -146,10 +138,6 @@ class Composite(Member):
 
     def to_save(self) -> Self:
         return replace(self, encoder=self.encoder.to_save())
-
-    @property
-    def flags_gaps(self) -> bool:
-        return self.encoder.flags_gaps
 
     def _description(self) -> dict[str, Any]:
         return self.encoder._description() | {"n_stored": len(next(iter(self.stored().values())))}
