@@ -48,7 +48,7 @@ def _has_rows_for_each_step(p: Profile) -> bool:
     return not p.is_signal or p.n_rows > 4 * p.length
 
 
-def _is_small(p: Profile) -> bool:
+def _few_enough(p: Profile) -> bool:
     """Prototypes are at most 4,000 rows, which is too small a part of a large table."""
     return p.n_rows <= 8000 or not p.is_table
 
@@ -85,14 +85,14 @@ KINDS = [
     # These two give every step a token, and attention costs the square of their number.
     Kind("set", transformers.token_set, _has_narrow_tokens, lambda p: 1 < p.mean_length <= 32),
     Kind("set bins", transformers.binned_set, _can_be_binned, lambda p: 1 < p.length <= 16),
-    Kind("prototypes", frozen.prototypes, lambda p: p.is_plain and not p.is_symbolic, _is_small),
+    Kind("prototypes", frozen.prototypes, lambda p: p.is_plain and not p.is_symbolic, _few_enough),
     Kind("linear", frozen.linear, lambda p: p.is_plain, _suits_linear),
     Kind("constant", lambda p: ConstantRecipe(), lambda p: p.view in (TABLE, SEQUENCE)),
 ]
 
 
 def choose_kinds(settings: Settings, profiles: list[Profile], is_whole: bool) -> list[Recipe]:
-    """A recipe for each kind and view that the settings ask for. A stream is not whole."""
+    """A recipe for each kind and view that is asked for. ``partial_fit`` is not ``is_whole``."""
     if settings.preset == "paper":
         encoded = [] if settings.encoding in (None, "fixed") else _encoded(settings, profiles[:1])
         defaults: list[Recipe] = [transformers.paper(profiles[0], encoded)]

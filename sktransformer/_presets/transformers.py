@@ -134,7 +134,7 @@ def window(p: Profile) -> TransformerRecipe:
     taps = 9 if p.is_long and p.n_channels <= 32 else 3
     n_windows = 160 if p.n_channels == 1 else 80  # in a row, at most: they set the cost
     a = _filters(p, taps, min(math.ceil(p.length / n_windows), taps), POOLED_TOKENS)
-    # Hard-max multiplies by its score. With wide keys, that hurt more than attention helped.
+    # Hard-max scales its value by the score, which hurts with wide keys, so d_key is 1.
     a = replace(a, n_heads=8, d_key=1, d_ff=8)
     warp = Augmentation(shift=0.1, stretch=0.2, gain=0.1)
     recipe = replace(_base(p), architecture=a, batch_size=16, augmentation=warp, priority=0.5)

@@ -25,10 +25,10 @@ from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, di
 # A kind is dropped if the trial gives it less than this fraction of the leader's weight,
 # and its held-out loss exceeds the leader's by this many standard errors.
 MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
-LEAST_CLAIM = 0.3  # to further networks, beside a kind's fraction of the trial's weight
+LEAST_CLAIM = 0.3  # added to a kind's share of the weight, when dealing further networks
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
-# Each further network gains less. A kind trains them all if each takes at most this many
-# multiply-adds, and else fewer, by the fourth root of that cost. A table's classes gain most.
+# If a network costs more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
+# are trained. Classifiers of tables gain most from them, so their limit is higher.
 CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 2e9
 
 
@@ -110,7 +110,7 @@ class _Fit:
         if not weighed:
             return dict.fromkeys(kinds, 0.0)
         evidence = self._evidence(self._results(kind) for kind in weighed)
-        # Without the pull toward equality, by which a perfect leader would shelter the rest.
+        # No pull toward equal weights: it would keep weak kinds beside a perfect leader.
         w = weigh(self.loss, evidence, split_rows=0) * evidence.varies
         leader, examples = int(w.argmax()), evidence.examples
         losses = [
@@ -130,7 +130,7 @@ class _Fit:
         }
 
     def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
-        """The kinds of the remaining networks. A larger number only adds to the list."""
+        """The remaining networks' kinds. A larger number only appends, as warm starts need."""
         counts, kinds, total = Counter(self.kinds), list[int](), sum(shares.values()) or 1
         claims = {
             k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
@@ -139,7 +139,7 @@ class _Fit:
         if not any(claims.values()):  # further networks would repeat those that are there
             is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
-        # Sainte-Laguë's method: each place goes to the kind with the greatest claim for each one.
+        # Sainte-Laguë's method: the next place goes to the highest claim / (places won + 0.5).
         while n_left > 0 or len(self.kinds) + len(kinds) < len(self.problem.existing):
             kind = max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5))
             counts[kind], n_left = counts[kind] + 1, n_left - 1
@@ -149,7 +149,7 @@ class _Fit:
         return kinds
 
     def _fraction_trained(self, kind: int) -> float:
-        """Of the further places that a kind wins."""
+        """The fraction of a kind's further places that get a trained network."""
         cost = self.recipes[kind].multiply_adds(len(self.data.train.targets))
         gains_most = self.loss.has_classes and TABLE in self.data.train.rows
         cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
@@ -171,9 +171,11 @@ class _Fit:
         evidence = self._evidence(groups) if groups else None
         weights = weigh(self.loss, evidence) if evidence else np.empty(0)
         weights = pruned(self.loss, evidence, weights) if evidence else weights
+        if problem.rehearsal:
+            weights = np.array([problem.rehearsal[k][0] for k in kinds if self._results(k)])
         share: dict[int, float] = {}  # by the id of a result
         for i, own in enumerate(groups):
-            if evidence and weights[i] and problem.may_skip:
+            if evidence and weights[i] and problem.may_skip and own[0].network.fold is not None:
                 own = own[: n_needed(self.loss, evidence, weights, i, len(own))]
             share |= dict.fromkeys(map(id, own), weights[i] / len(own))
         results = [*earlier, *self.results, *[None] * (len(problem.seeds) - len(self.results))]

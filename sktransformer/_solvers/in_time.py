@@ -30,7 +30,7 @@ from .problem import Clock, HeldOut, Job, Objective, Problem, Recipe, Solution
 HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
 CLEARLY = 1.0  # standard errors by which a choice must beat the plainer one
 TREND_ROWS = 8192
-EARLIER_ORIGINS = 2  # from which the probe also forecasts, each with three quarters of the rows
+EARLIER_ORIGINS = 2  # earlier cut-offs for the probe, each at three quarters of the next
 REHEARSAL_TIME = 0.4  # of ``max_time``
 
 
@@ -43,7 +43,7 @@ class TimeColumns(NamedTuple):
 
 
 class TimeUse(NamedTuple):
-    is_input: bool = False  # the networks see the time, and take any later one for the latest
+    is_input: bool = False  # the networks see the time, clipped to the training range
     has_trend: bool = False  # a straight line in time goes on
     has_slow_cycles: bool = False
     half_life: float = np.inf
@@ -73,7 +73,7 @@ def solve_in_time(
         return data.with_validation(past, within(domain, unknown, objective.loss)), domain
 
     def forecast(known: Array, unknown: Examples, use: TimeUse) -> Array:
-        """The loss on each unknown row of the probe, drawn toward a constant as suits them."""
+        """The probe's loss on each unknown row, after its best blend with a constant."""
         past, domain = rehearsal_of(known, unknown, use)
         job = Job(objective, seed=problem.seeds[0], clock=clock)
         recipes = probe, ConstantRecipe(kind="constant", view=TABLE)

@@ -20,9 +20,9 @@ from .projections import onto_sub_simplex
 SPLIT_ROWS, TOTAL_ROWS = 3.0, 3.0
 # With this few independent rows, being right is as likely to be luck as skill.
 LUCKY_ROWS = 4.0
-FEW = 100  # held-out rows, which show neither that a member is needless, nor that its gain is real
-# In pure noise, the fit of w often finds a gain over a constant of this many standard errors: with
-# one or two members on independent rows, and otherwise. Doubt of a larger gain falls as this power.
+FEW = 100  # fewer held-out rows than this cannot show whether a member helps
+# On pure noise, w often beats a constant by FEW_ERRORS standard errors with one or two members on
+# independent rows, and else by MANY_ERRORS. A gain is trusted by 1 - (that / gain) ** DOUBT_POWER.
 FEW_ERRORS, MANY_ERRORS, DOUBT_POWER = 0.8, 1.6, 6
 LEAST_TOTAL = 0.02  # of the expected total is always kept, so that rows can still be ranked
 NEEDLESS = 0.002  # of the loss: members that together add less are not worth their time to predict
@@ -47,13 +47,13 @@ class Evidence(NamedTuple):
         return np.where(self.unseen[:, :, None], self.outputs, others)
 
     def held_out(self, w: Array, coverage: float = 0.75) -> HeldOut:
-        """The mixture's scores where most of w, by this measure, needs no stand-in."""
+        """The scores of the rows that are held out by at least this fraction of the weight."""
         cover = (w + 1e-9) * self.varies @ self.unseen
         rows = cover >= coverage * cover.max(initial=0)
         return HeldOut(self.examples.subset(rows), np.tensordot(w, self.completed(w), 1)[rows])
 
     def loss(self, loss: Loss, w: Array) -> float:
-        """The mixture's held-out loss, with what the choices of when to stop have hidden."""
+        """The mixture's held-out loss, plus the bias from early stopping on the same rows."""
         if not len(self.examples.targets):
             return np.nan
         examples, scores = self.held_out(w)
@@ -130,7 +130,7 @@ def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
 
 
 def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, n_networks: int) -> int:
-    """How few of a member's networks give nearly the mixture's loss that all of them give.
+    """The fewest of a trained kind's networks that keep the loss within `NEEDLESS` of all.
 
     The noise of one is at most its distance from the other members. A mean of m has 1 / m of that.
     """

@@ -138,3 +138,17 @@ def test_an_unusable_column_is_named(column, message):
     X, y = make_drifting(80)
     with pytest.raises(ValueError, match=message):
         small(time_feature=column).fit(X.assign(shop=["a", "b"] * 40, same=1.0), y)
+
+
+def test_a_time_with_nothing_to_learn_keeps_the_base_rate():
+    rng = np.random.default_rng(0)
+    X, y = np.c_[np.arange(600), rng.normal(size=(600, 3))], rng.random(600) < 0.1
+    model = small(n_networks=2, kinds=["linear", "constant"], time_feature=0).fit(X, y)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(("n_steps", "expected"), [("auto", 5), (20, 6)])
+def test_the_rehearsals_networks_count_unless_the_steps_are_set(n_steps, expected):
+    model = small(n_networks=6, n_steps=n_steps, kinds=["bins"], time_feature="day")
+    networks = model.fit(*make_drifting(200))._fitted.mixture.networks
+    assert sum(not network.is_spare for network in networks) == expected
