@@ -134,6 +134,7 @@ def changes(results):
     titles = {
         "no attention": "no attention of either sort",
         "no row attention": "no attention over rows",
+        "no token attention": "no attention among tokens",
         "without events": "summaries alone, without *events*",
         "transformers": '`kinds="transformers"`',
         "no stored rows": "`store_rows=False`",

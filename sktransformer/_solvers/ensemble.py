@@ -27,7 +27,7 @@ from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, di
 MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
 LEAST_CLAIM = 0.3  # added to a kind's share of the weight, when dealing further networks
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
-# If a network costs more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
+# If the networks cost more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
 # are trained. Classifiers of tables gain most from them, so their limit is higher.
 CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 2e9
 
@@ -131,29 +131,25 @@ class _Fit:
 
     def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
         """The remaining networks' kinds. A larger number only appends, as warm starts need."""
-        counts, kinds, total = Counter(self.kinds), list[int](), sum(shares.values()) or 1
+        counts, kinds, total = Counter(self.kinds), [], sum(shares.values()) or 1
         claims = {
             k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
         }
-        n_left = n_networks - len(self.kinds)
+        n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
         if not any(claims.values()):  # further networks would repeat those that are there
             is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
+        elif self.problem.may_skip:
+            costs = [self.recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
+            cost = np.average(costs, weights=list(claims.values()))
+            gains_most = self.loss.has_classes and TABLE in self.data.train.rows
+            cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
+            n_left = math.ceil(n_left * (cheap / max(cost, cheap)) ** 0.25)
         # Sainte-Laguë's method: the next place goes to the highest claim / (places won + 0.5).
-        while n_left > 0 or len(self.kinds) + len(kinds) < len(self.problem.existing):
-            kind = max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5))
-            counts[kind], n_left = counts[kind] + 1, n_left - 1
-            further = counts[kind] - self.kinds.count(kind)
-            if further * self._fraction_trained(kind) >= kinds.count(kind) + 0.5:
-                kinds.append(kind)
+        for _ in range(max(n_left, n_existing - len(self.kinds))):
+            kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
+            counts[kinds[-1]] += 1
         return kinds
-
-    def _fraction_trained(self, kind: int) -> float:
-        """The fraction of a kind's further places that get a trained network."""
-        cost = self.recipes[kind].multiply_adds(len(self.data.train.targets))
-        gains_most = self.loss.has_classes and TABLE in self.data.train.rows
-        cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
-        return (cheap / max(cost, cheap)) ** 0.25 if self.problem.may_skip else 1.0
 
     def finish(self, shares: dict[int, float]) -> Solution:
         """Weigh the networks, and fill the places that were not needed."""

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import make_table, small
+from helpers import small
 from sklearn.metrics import log_loss
 
 from sktransformer._data.examples import Examples
 from sktransformer._model.losses import Squared
 from sktransformer._model.views import TABLE, Sequences, Views
-from sktransformer._solvers.adam import TransformerRecipe
 from sktransformer._solvers.outer import Evidence, n_needed, pruned, weigh
 
 N = 4000
@@ -58,16 +57,6 @@ def test_few_held_out_rows_spare_no_network():
     truth, noise = np.random.default_rng(0).normal(size=(2, N))
     evidence = evidence_of([truth, truth], truth + noise, [np.ones(N, bool), np.arange(N) < 50])
     assert n_needed(Squared(1), evidence, np.array([0.99, 0.01]), 1, 8) == 8
-
-
-def test_a_costly_kind_takes_no_networks_from_a_cheap_one(monkeypatch):
-    def n_trained(kind):
-        model = small(n_networks=12, kinds=["bins", "columns"], n_steps="auto").fit(*make_table())
-        return sum(n.kind == kind and not n.is_spare for n in model._fitted.mixture.networks)
-
-    before = n_trained("bins"), n_trained("columns")
-    monkeypatch.setattr(TransformerRecipe, "multiply_adds", lambda r, _: 1e12 * (r.kind != "bins"))
-    assert n_trained("bins") == before[0] > 2 and n_trained("columns") < before[1]
 
 
 def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():
