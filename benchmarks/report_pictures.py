@@ -48,7 +48,8 @@ def budgets(results):
     for model, label in (labels | peers).items():
         if model in peers:
             axes.plot(*point(model), "D", color=GREY)
-        place = {"xytext": (-6, -13) if model in peers else (6, 5), "textcoords": "offset points"}
+        is_below = model in peers or model == "ours"
+        place = {"xytext": (-6, -13) if is_below else (6, 5), "textcoords": "offset points"}
         axes.annotate(label, point(model), color=GREY if model in peers else BLUE, **place)
     axes.set(
         xscale="log", xlabel="seconds of a fit, on one core", ylabel="log-loss over CatBoost's"
