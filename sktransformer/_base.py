@@ -106,8 +106,7 @@ class BaseMixture(BaseEstimator):
         """
         model = fitted_model(self)
         reader = model.transform.read(X, type(self).__name__)
-        outputs, forward = model.mixture.network_outputs, _engines.forward_to_predict(model.engine)
-        out = model.map_rows(reader, lambda rows, _: outputs(rows, forward), self.n_jobs)
+        out = model.map_rows(reader, lambda rows, _: model.network_outputs(rows), self.n_jobs)
         return out[:, :, 0] if out.shape[2] == 1 else out
 
     def network_weights(self, k: int, initial: bool = False) -> dict[str, Array]:

@@ -57,6 +57,10 @@ class FittedModel:
             )
         return scores
 
+    def network_outputs(self, rows: Views) -> Array:
+        """(n, K, C), for transformed rows."""
+        return self.mixture.network_outputs(rows, forward_to_predict(self.engine))
+
     def network_attributes(self) -> dict[str, Any]:
         """What an estimator shows of its networks."""
         networks = self.mixture.networks

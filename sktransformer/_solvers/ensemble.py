@@ -53,10 +53,10 @@ def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> So
 def _make(
     data: Data, progress: Progress, job: Job, recipe: Recipe, existing: Member | None
 ) -> Trained | None:
-    """An existing network is only judged. None if too little time is left for a good new one."""
+    """An existing network stays as it is, and is only judged. None if the time is up."""
     if existing:
         return recipe.judge(existing, data, progress, job)
-    return None if job.clock.left < 0.4 * job.clock.allowance else recipe.fit(data, progress, job)
+    return None if job.clock.has_run_out else recipe.fit(data, progress, job)
 
 
 class _Fit:

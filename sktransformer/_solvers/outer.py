@@ -135,7 +135,7 @@ def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, n_networks: 
     The noise of one is at most its distance from the other members. A mean of m has 1 / m of that.
     """
     rest, rows = _without(evidence, w, member)
-    if rows.sum() < FEW:
+    if n_networks == 1 or rows.sum() < FEW:
         return n_networks
     scores, others = (np.tensordot(v, evidence.completed(v), 1)[rows] for v in (w, rest))
     noise, judges = scores - others, evidence.examples.subset(rows)

@@ -56,6 +56,11 @@ class Clock(NamedTuple):
     def left(self) -> float:
         return self.deadline - time.time()
 
+    @property
+    def has_run_out(self) -> bool:
+        """Whether too little is left for another network to be any good."""
+        return self.left < 0.4 * self.allowance
+
 
 class Job(NamedTuple):
     """One network to make."""

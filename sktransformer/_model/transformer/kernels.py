@@ -15,6 +15,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
+from ..._segments import ranks
 from ..losses import Loss
 from .arrays import Matrix, Row
 
@@ -339,12 +340,7 @@ def _keys_first(keys: Array, queries: Array) -> Array:
 
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
-    return winners.ravel() * (n_heads := winners.shape[1]) + _head_numbers(len(winners), n_heads)
-
-
-@lru_cache(4)
-def _head_numbers(n_tokens: int, n_heads: int) -> Array:
-    return np.tile(np.arange(n_heads), n_tokens)
+    return winners.ravel() * winners.shape[1] + ranks(np.full(*winners.shape))
 
 
 def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
