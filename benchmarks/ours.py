@@ -12,7 +12,8 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
-ROW_KINDS = ("neighbours", "levels", "repeats", "shapelets")  # they attend to or from training rows
+# These attend to or from training rows.
+ROW_KINDS = ("neighbours", "levels", "repeats", "shapelets", "exemplars")
 
 
 @cache

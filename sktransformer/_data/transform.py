@@ -76,8 +76,10 @@ class InputTransform:
         """The number of codes at each token of a table, or in each channel of events; else none."""
         if view == TABLE:
             return np.array([*self.layout.code_counts, *(s.n_codes for s in self.summaries)], int)
-        found = {e.view: e.code_counts for e in self.expansions if isinstance(e, History)}
-        return np.array(found.get(view, ()), int)
+        return np.array(history.code_counts if (history := self.history(view)) else (), int)
+
+    def history(self, view: str) -> History | None:
+        return next((e for e in self.expansions if isinstance(e, History) and e.view == view), None)
 
     def dates(self, rows: Views) -> Array:
         """The (n, columns of dates) standardised times of packed rows."""

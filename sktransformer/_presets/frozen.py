@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._model.features import points
+from .._model.member import Tables
 from .._model.transformer.encoding import level_tables
 from .._solvers.closed_form import FrozenRecipe
 from .profile import Profile
@@ -14,47 +15,35 @@ MIN_ROWS, MAX_ROWS, MAX_VALUES = 500, 4000, 2e7
 FILTERED_STEPS, MIN_FILTERS = 160_000, 512
 
 
-def proportions(p: Profile) -> FrozenRecipe:
-    return _recipe(p, "shares", _n_filters(p, most=8192), priority=1.0)
-
-
-def winners(p: Profile) -> FrozenRecipe:
-    return _recipe(p, "winners", _n_filters(p, most=4096), priority=1.0)
-
-
-def shapelets(p: Profile) -> FrozenRecipe:
-    return _recipe(p, "shapelets", _n_filters(p, most=4096) // 4, priority=1.0)
-
-
-def intervals(p: Profile) -> FrozenRecipe:
-    """Its draws differ less from each other than those of filters do."""
-    return _recipe(p, "intervals", 8192, priority=0.6)
-
-
-def ngrams(p: Profile) -> FrozenRecipe:
-    """If the rows are too many for one network, each further one takes others."""
-    return _recipe(p, "n-grams", priority=0.5 * (p.n_rows > _max_rows(p)))
-
-
-def prototypes(p: Profile) -> FrozenRecipe:
-    return _recipe(p, "prototypes", points.n_ramps(p.length) if p.is_table else 0)
-
-
-def linear(p: Profile) -> FrozenRecipe:
-    return _recipe(p, "values")
-
-
-def _recipe(p: Profile, encoding: str, size: int = 0, priority: float = 0.0) -> FrozenRecipe:
+def recipe(encoding: str, p: Profile) -> FrozenRecipe:
+    # How many filters, queries, features or ramps it draws, and its claim on further networks.
+    size, priority = {
+        "shares": (_n_filters(p, most=8192), 1.0),
+        "winners": (_n_filters(p, most=4096), 1.0),
+        "shapelets": (_n_filters(p, most=4096) // 4, 1.0),
+        "intervals": (8192, 0.6),  # its draws differ less from each other than those of filters do
+        "exemplars": (_n_filters(p, most=4096), 0.0),
+        "n-grams": (0, 0.5 * (p.n_rows > _max_rows(p))),  # a further network takes other rows
+        "prototypes": (points.n_ramps(p.length) if p.is_table else 0, 0.0),
+        "values": (0, 0.0),
+    }[encoding]
     return FrozenRecipe(
         encoding=encoding,
-        stores_rows=encoding in ("prototypes", "shapelets"),
+        stores_rows=encoding in ("prototypes", "shapelets", "exemplars"),
         length=None if p.is_embedded else _length(p),  # the words of a sentence are pooled
         size=size,
         priority=priority,
         max_rows=_max_rows(p),
-        tables=level_tables(p.code_counts),
+        tables=_event_tables(p) if p.is_events else level_tables(p.code_counts),
         owners=p.owners,
     )
+
+
+def _event_tables(p: Profile) -> Tables:
+    """A query compares about two of an event's own fields, and one static column or time."""
+    counts = [p.n_fields, p.n_channels - p.n_fields]
+    chances = np.repeat([2, 1], counts) / np.repeat(counts, counts)
+    return {"is_code": p.code_counts > 0, "chances": chances}
 
 
 def _length(p: Profile) -> int:

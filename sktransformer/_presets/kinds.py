@@ -5,6 +5,7 @@ A kind's name, once released, stays valid in the ``kinds`` parameter.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -48,6 +49,10 @@ def _has_rows_for_each_step(p: Profile) -> bool:
     return not p.is_signal or p.n_rows > 4 * p.length
 
 
+def _has_distances(p: Profile) -> bool:
+    return p.is_plain and not p.is_symbolic
+
+
 def _few_enough(p: Profile) -> bool:
     """Prototypes are at most 4,000 rows, which is too small a part of a large table."""
     return p.n_rows <= 8000 or not p.is_table
@@ -67,14 +72,15 @@ def _can_repeat(p: Profile) -> bool:
 KINDS = [
     Kind("columns", transformers.columns, _is_table),
     Kind("events", transformers.events, lambda p: p.is_events),
+    Kind("exemplars", partial(frozen.recipe, "exemplars"), lambda p: p.is_events),
     Kind("phrases", transformers.phrases, lambda p: p.is_embedded),
     Kind("motif", transformers.motif, _is_symbols),
-    Kind("n-grams", frozen.ngrams, _is_symbols),
+    Kind("n-grams", partial(frozen.recipe, "n-grams"), _is_symbols),
     Kind("window", transformers.window, _is_signal),
-    Kind("shares", frozen.proportions, _is_signal),
-    Kind("winners", frozen.winners, _is_signal),
-    Kind("shapelets", frozen.shapelets, _is_signal),
-    Kind("intervals", frozen.intervals, _is_signal),
+    Kind("shares", partial(frozen.recipe, "shares"), _is_signal),
+    Kind("winners", partial(frozen.recipe, "winners"), _is_signal),
+    Kind("shapelets", partial(frozen.recipe, "shapelets"), _is_signal),
+    Kind("intervals", partial(frozen.recipe, "intervals"), _is_signal),
     # Beyond 32 columns, "columns" begins to pack several into one token.
     Kind("selected", rows.selected, lambda p: p.is_table and p.length > 4, lambda p: p.length > 32),
     Kind("neighbours", rows.neighbours, lambda p: not p.is_events, _is_table),
@@ -85,8 +91,8 @@ KINDS = [
     # These two give every step a token, and attention costs the square of their number.
     Kind("set", transformers.token_set, _has_narrow_tokens, lambda p: 1 < p.mean_length <= 32),
     Kind("set bins", transformers.binned_set, _can_be_binned, lambda p: 1 < p.length <= 16),
-    Kind("prototypes", frozen.prototypes, lambda p: p.is_plain and not p.is_symbolic, _few_enough),
-    Kind("linear", frozen.linear, lambda p: p.is_plain, _suits_linear),
+    Kind("prototypes", partial(frozen.recipe, "prototypes"), _has_distances, _few_enough),
+    Kind("linear", partial(frozen.recipe, "values"), lambda p: p.is_plain, _suits_linear),
     Kind("constant", lambda p: ConstantRecipe(), lambda p: p.view in (TABLE, SEQUENCE)),
 ]
 

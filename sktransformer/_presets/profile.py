@@ -30,6 +30,7 @@ class Profile:
     length: int  # the longest, unless that is far above the usual
     mean_length: float
     n_channels: int
+    n_fields: int  # the first channels of events, before the static columns and the timing
     has_missing: bool
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
@@ -104,6 +105,7 @@ def describe(prepared: Prepared, view: str) -> Profile:
         length=length,
         mean_length=max(float(np.minimum(rows.lengths, length).mean()), 1.0),
         n_channels=values.shape[1],
+        n_fields=history.n_fields if (history := prepared.transform.history(view)) else 0,
         has_missing=bool((np.isnan(values) & ~np.isnan(values).all(axis=0)).any()),
         is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
         noise_unit=1.0 if prepared.transform.scaling else math.sqrt(variance),

@@ -10,15 +10,15 @@ from numpy import ndarray as Array
 
 from ..member import Forward, Member, Tables
 from ..views import Sequences
-from . import filters, intervals, ngrams, points, shapelets
+from . import exemplars, filters, intervals, ngrams, points, shapelets
 
 
 class Encoding(NamedTuple):
     # From the training rows' block, a size and the recipe's tables, to its own tables.
-    draw: Callable[[Array, int, np.random.Generator, Tables], Tables]
+    draw: Callable[[Any, int, np.random.Generator, Tables], Tables]
     # From those tables, a block and a way to pool filters, to (n, F) features.
-    features: Callable[[Tables, Array, filters.Pool], Array]
-    block: Callable[[Sequences, int], Array] = Sequences.stretched  # (n, l, d), from packed rows
+    features: Callable[[Tables, Any, filters.Pool], Array]
+    block: Callable[[Sequences, int], Any] = Sequences.stretched  # from packed rows; (n, l, d)
     needs_scaling: bool = False  # the features differ in size for no reason
 
 
@@ -27,13 +27,14 @@ ENCODINGS = {
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
     "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
+    "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda rows, _: rows, True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
     "values": Encoding(partial(points.draw, room=2500), points.coordinates),
     "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
 }
 
 
-def block_of(rows: Sequences, encoding: str, length: int | None) -> Array:
+def block_of(rows: Sequences, encoding: str, length: int | None) -> Any:
     """Packed rows, stretched to this length or else pooled, as the encoding takes them."""
     return points.pooled(rows) if length is None else ENCODINGS[encoding].block(rows, length)
 
