@@ -67,12 +67,6 @@ class FittedModel:
         radii = np.array([network.radius for network in networks], float)
         return {"architectures_": [network.describe() for network in networks], "radius_": radii}
 
-    def fill_attention(self, k: int, out: Array, rows: Views) -> None:
-        """Write network k's (row, layer, head, query, key) attention into the zeros ``out``."""
-        with single_threaded_blas():
-            network = self.mixture.networks[k].materialised()
-            network.fill_attention(out, rows[network.view])
-
     def map_rows(
         self,
         X: Reader,

@@ -78,9 +78,7 @@ def fit_mixture(request: Request, previous: FittedModel | None) -> Outcome:
         if not (solver.is_joint or data.timeline):
             offset = task.loss.offset(scores, examples.targets, examples.row_weights)
             task = replace(task, offset=offset)
-        codes = (
-            prepared.transform.code_counts(TABLE) if TABLE in examples.rows else np.empty(0, int)
-        )
+        codes = prepared.transform.code_counts(next(iter(examples.rows)))  # of the main view
         errors = fit_errors(task.loss, examples, scores + task.offset, codes, data.grouped)
     engine, origin = problem.objective.engine_name, replace(origin, digest=prepared.digest)
     model = FittedModel(prepared.transform, solution.mixture, task, engine, origin, errors=errors)

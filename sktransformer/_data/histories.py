@@ -53,11 +53,6 @@ class History:
         return f"{SERIES if self.is_series else EVENTS} {self.columns[0]}"
 
     @property
-    def n_fields(self) -> int:
-        """Other than the time."""
-        return len(self.fields) - (self.time is not None)
-
-    @property
     def parts(self) -> dict[str, list[int]]:
         return {self.view: self.owners}
 

@@ -82,7 +82,7 @@ def describe(prepared: Prepared, view: str) -> Profile:
     examples, sample, is_table = prepared.data.train, prepared.sample[view], view == TABLE
     rows, copies = examples.rows[view], observations(examples, prepared.task.loss)[examples.sources]
     in_unit = np.bincount(examples.units, copies)
-    values = sample.values.astype(np.float64)
+    values, history = sample.values.astype(np.float64), prepared.transform.history(view)
     centred = np.nan_to_num(values)
     centred -= centred.sum(axis=0) / max(len(centred), 1)
     steps = np.delete(np.diff(centred, axis=0, prepend=0), sample.starts[sample.lengths > 0], 0)
@@ -105,7 +105,7 @@ def describe(prepared: Prepared, view: str) -> Profile:
         length=length,
         mean_length=max(float(np.minimum(rows.lengths, length).mean()), 1.0),
         n_channels=values.shape[1],
-        n_fields=history.n_fields if (history := prepared.transform.history(view)) else 0,
+        n_fields=len(history.fields) - (history.time is not None) if history else 0,
         has_missing=bool((np.isnan(values) & ~np.isnan(values).all(axis=0)).any()),
         is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
         noise_unit=1.0 if prepared.transform.scaling else math.sqrt(variance),

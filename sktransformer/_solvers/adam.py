@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -13,7 +13,7 @@ from .._data.hashing import digest
 from .._model.member import Member, Tables
 from .._model.transformer.architecture import Architecture
 from .._model.transformer.encoding import fit_tables
-from .._model.transformer.network import TransformerMember
+from .._model.transformer.network import Transformer, TransformerMember
 from .._model.transformer.seeded import Seeded
 from .._model.transformer.weights import multiply_adds
 from .._model.views import Sequences
@@ -65,7 +65,8 @@ class TransformerRecipe(Recipe):
         return replace(self, tables=tables, tables_digest=digest(tables.values()))
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        return train(self, _TransformerLearner(self, data, job), data, progress, job)
+        start = self.untrained(job.seed).materialised()
+        return train(Learner(self, start, data, job), data, progress, job)
 
     def like(self, member: TransformerMember) -> Self:
         """This recipe, changed to go on training that member."""
@@ -80,40 +81,28 @@ class TransformerRecipe(Recipe):
         return Seeded(**own, seed=seed, scale=self.init_scale, is_spare=True)
 
 
-class Learner(Protocol):
-    """What `train` needs of a network."""
+class Learner:
+    """A network in training, on all rows but those of one fold."""
 
-    start: Array  # its flat weights before ...
-    weights: Array  # ... and during training
-    steps_per_block: int
+    def __init__(self, recipe: TransformerRecipe, start: Transformer, data: Data, job: Job) -> None:
+        self.recipe, self.start = recipe, replace(start, is_spare=False)
+        self.optimiser = Optimiser(recipe, start.weights, job.objective)
+        self.row_weights = data.training_weights(data.fold_in(job.turn))
+        self.feeder = Feeder(recipe, data.train, self.row_weights, job.seed)
+        self.steps_per_block = self.feeder.steps_per_block
 
     def run(self, rates: Array) -> Array:
         """A step at each of these rates. Returns their losses."""
+        return self.optimiser.run(*self.feeder.draw(len(rates)), rates)
 
     def member(self, weights: Array, is_final: bool) -> Member:
         """The network with these weights. Unless it is final, a quick likeness of it will do."""
+        return replace(self.start, weights=weights)
 
 
-class _TransformerLearner:
-    def __init__(self, recipe: TransformerRecipe, data: Data, job: Job) -> None:
-        self._network = replace(recipe.untrained(job.seed).materialised(), is_spare=False)
-        self._optimiser = Optimiser(recipe, self._network.initial_weights, job.objective)
-        weights = data.training_weights(data.fold_in(job.turn))
-        self._feeder = Feeder(recipe, data.train, weights, np.random.default_rng(job.seed))
-        self.start, self.weights = self._network.weights, self._optimiser.state.weights
-        self.steps_per_block = self._feeder.steps_per_block
-
-    def run(self, rates: Array) -> Array:
-        return self._optimiser.run(*self._feeder.draw(len(rates)), rates)
-
-    def member(self, weights: Array, is_final: bool) -> Member:
-        return replace(self._network, weights=weights)
-
-
-def train(
-    recipe: TransformerRecipe, learner: Learner, data: Data, progress: Progress, job: Job
-) -> Trained:
-    """On all rows but those of one fold. The rate rises and then falls to 0, both linearly."""
+def train(learner: Learner, data: Data, progress: Progress, job: Job) -> Trained:
+    """The rate rises and then falls to 0, both linearly."""
+    recipe, start, latest = learner.recipe, learner.start.weights, learner.optimiser.state.weights
     objective, loss, fold = job.objective, job.objective.loss, data.fold_in(job.turn)
     held_out = data.judged(loss.n_outputs)
     held_out = held_out.subset(held_out.folds == fold)
@@ -123,7 +112,7 @@ def train(
     may_stop = only_best if job.early_stopping is None else job.early_stopping
 
     assert recipe.learning_rate is not None
-    weights, n_steps, done, curve, checked = learner.start, recipe.n_steps, 0, [], {}
+    weights, n_steps, done, curve, checked = start, recipe.n_steps, 0, [], {}
     while done < min(n_steps, job.last_step or n_steps):
         checks = np.ceil(CHECKS * n_steps)
         count = min(learner.steps_per_block, int(checks[checks > done].min()) - done)
@@ -136,7 +125,7 @@ def train(
         progress.report(job.number, done / n_steps, f"loss {curve[-1].mean():.4f}")
         new_share = np.float32(min(count / (MEMORY * done), 1) if recipe.stops else 1)
         with np.errstate(all="ignore"):
-            weights = new_share * learner.weights + (1 - new_share) * weights
+            weights = new_share * latest + (1 - new_share) * weights
         if not np.isfinite(curve[-1]).all():
             break
         if len(held_out.targets) and done in checks:
@@ -151,7 +140,7 @@ def train(
 
     weights, kept_step = stopper.kept or (weights, done)
     if np.isfinite(weights).all():  # rounding may have left an average just outside
-        weights = onto_ball(weights, learner.start, recipe.radius)
+        weights = onto_ball(weights, start, recipe.radius)
     network = replace(learner.member(weights, True), fold=fold, optimism=stopper.optimism())
     network = replace(network, n_steps=done, kept_step=kept_step)
     result = judge(network, data, objective)._replace(loss_curve=np.concatenate(curve))

@@ -14,8 +14,8 @@ from .._model.transformer import kernels, layers
 from .._model.transformer.weights import multiply_adds, view
 from .._model.views import Sequences
 from .._runtime.progress import Progress
-from .adam import TransformerRecipe, train
-from .optimiser import MAX_GRADIENT_NORM, Feeder, adam_schedule
+from .adam import Learner, TransformerRecipe, train
+from .optimiser import MAX_GRADIENT_NORM, adam_schedule
 from .problem import Job, Recipe, Trained
 from .projections import onto_ball
 
@@ -37,7 +37,7 @@ class RowAttentionRecipe(Recipe):
         return replace(self, encoder=self.encoder.with_sample(sample, code_counts))
 
     def fit(self, data: Data, progress: Progress, job: Job) -> Trained:
-        return train(self.encoder, _Learner(self, data, job), data, progress, job)
+        return train(_Learner(self.encoder, data, job), data, progress, job)
 
     def multiply_adds(self, n_rows: int) -> float:
         recipe, size = self.encoder, self.encoder.batch_size
@@ -65,53 +65,43 @@ def batch_gradient(
     return total, d_points + as_keys_backward(d_keys, points)
 
 
-class _Learner:
+class _Learner(Learner):
     """Its matrices are large, so NumPy's passes are about as quick as compiled ones."""
 
-    steps_per_block = 1
-
-    def __init__(self, recipe: RowAttentionRecipe, data: Data, job: Job) -> None:
-        self.recipe, self.objective, self.examples = recipe, job.objective, data.train
-        encoder, loss = recipe.encoder, job.objective.loss
-        weights = data.training_weights(data.fold_in(job.turn))
-        self.feeder = Feeder(encoder, data.train, weights, job.seed)
+    def __init__(self, recipe: TransformerRecipe, data: Data, job: Job) -> None:
+        start = replace(recipe.untrained(job.seed).materialised(), seed=None)
+        view(recipe.architecture, start.weights).readout_output[:] *= SPREAD
+        super().__init__(recipe, start, data, job)
+        self.objective, self.examples, self.steps_per_block = job.objective, data.train, 1
         # The rows are in the order of their hashes, so that any run of them is a fair sample.
-        most = max(min(MAX_STORED, MAX_VALUES // loss.n_outputs), CHECKED)
-        self.stored = np.sort(np.roll(np.flatnonzero(weights), -job.turn * most)[:most])
-        self.batch_size = min(encoder.batch_size, len(self.stored))
-
-        network = encoder.untrained(job.seed).materialised()
-        self.start = network.weights.copy()
-        view(encoder.architecture, self.start).readout_output[:] *= SPREAD
-        self.encoder = replace(network, seed=None, start=self.start, is_spare=False)
-        self.state = self.start.copy(), *np.zeros((3, len(self.start)), np.float32), self.start
-        self.weights, self.n_steps = self.state[0], 0
+        most = max(min(MAX_STORED, MAX_VALUES // job.objective.loss.n_outputs), CHECKED)
+        self.stored = np.sort(np.roll(np.flatnonzero(self.row_weights), -job.turn * most)[:most])
 
     def values(self, which: Array) -> Array:
         means = self.objective.loss.as_means(self.examples.targets[which])
         return np.column_stack([means, np.ones(len(which))]).astype(np.float32)
 
     def run(self, rates: Array) -> Array:
-        encoder, which = self.recipe.encoder, self.feeder.next_rows(self.batch_size)
+        recipe, optimiser, state = self.recipe, self.optimiser, self.optimiser.state
+        which = self.feeder.next_rows(min(recipe.batch_size, len(self.stored)))
         batch, targets = self.feeder.take(which)
-        ((step_size, shrink),) = adam_schedule(rates, self.n_steps, encoder.weight_decay)
-        self.n_steps += 1
-        a, loss, engine = encoder.architecture, self.objective.loss, self.objective.engine
-        w, grad = view(a, self.weights), view(a, self.state[1])
+        ((step_size, shrink),) = adam_schedule(rates, optimiser.n_steps, recipe.weight_decay)
+        optimiser.n_steps += 1
+        a, loss, engine = recipe.architecture, optimiser.loss, optimiser.engine
+        w, grad = view(a, state.weights), view(a, state.gradient)
         with np.errstate(all="ignore"):  # overflow shows in the loss
             points, tape = layers.forward(layers.wire(a), w, batch)
             values, units = self.values(which), self.examples.units[which]
             value, d_points = batch_gradient(loss, points, targets, values, units, engine)
             layers.backward(layers.wire(a), w, grad, batch, tape, d_points)
-            distance = kernels.adam_update(self.state, step_size, shrink, MAX_GRADIENT_NORM)
-            if distance > encoder.radius:
-                self.weights[:] = onto_ball(self.weights, self.start, encoder.radius)
+            if kernels.adam_update(state, step_size, shrink, MAX_GRADIENT_NORM) > recipe.radius:
+                state.weights[:] = onto_ball(state.weights, state.start, recipe.radius)
         return np.array([value])
 
     def member(self, weights: Array, is_final: bool) -> RowAttention:
         loss, recipe = self.objective.loss, self.recipe
         stored = self.examples.subset(which := self.stored[: None if is_final else CHECKED])
-        encoder = replace(self.encoder, weights=weights)
+        encoder = replace(self.start, weights=weights)
         parts = encoder.outputs(stored.rows[recipe.view], self.objective.engine)
         points = np.vstack([out for _, out in parts]).astype(np.float32)
         values = self.values(which) * (stored.weights / stored.weights.mean()).clip(1e-9)[:, None]
@@ -125,7 +115,7 @@ class _Learner:
         return RowAttention(
             kind=recipe.kind,
             view=recipe.view,
-            radius=recipe.encoder.radius,
+            radius=recipe.radius,
             encoder=encoder,
             points=points,
             values=values.astype(np.float32),

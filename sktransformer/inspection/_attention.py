@@ -9,6 +9,7 @@ from numpy import ndarray as Array
 from sklearn.utils import Bunch
 
 from .._checks import COUNT, check
+from .._runtime.blas import single_threaded_blas
 from ._docstrings import filled
 from ._subject import Reader, Subject, Views, forward_to_predict, subjects
 
@@ -40,6 +41,7 @@ def attention_maps(clf: Any, X: Any) -> list[Array]:
     return [maps for own in found for maps in own]
 
 
+@single_threaded_blas()
 def maps_of(subject: Subject, X: Reader, numbers: Sequence[int]) -> list[Array]:
     """The maps of these networks."""
     layout, transform, networks = subject.layout, subject.transform, subject.networks
@@ -57,7 +59,7 @@ def maps_of(subject: Subject, X: Reader, numbers: Sequence[int]) -> list[Array]:
     for part in X.parts():
         rows = transform.rows(X, part)
         for k, out in zip(numbers, maps, strict=True):
-            subject.model.fill_attention(k, out[part], rows)
+            networks[k].materialised().fill_attention(out[part], rows[networks[k].view])
     return maps
 
 

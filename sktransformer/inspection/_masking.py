@@ -74,10 +74,8 @@ def neutral_row(subject: Subject, X: Reader, background: Any) -> Views:
     bins too. But a gap is evidence of its own to networks that flag it, and then they are 0.
     """
     if background is None:
-        value = (
-            0.0 if any("missing_flags" in own.describe() for own in subject.networks) else np.nan
-        )
-        tokens = np.full((1, subject.layout.token_dim), value)
+        flags_gaps = any("missing_flags" in network.describe() for network in subject.networks)
+        tokens = np.full((1, subject.layout.token_dim), 0.0 if flags_gaps else np.nan)
     else:
         tokens = _mean_tokens(subject, read_background(subject, background, MAX_AVERAGED).main)
     like, zero = subject.transform.parse(X, slice(1)), np.zeros(1, np.intp)

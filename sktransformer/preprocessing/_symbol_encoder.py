@@ -1,6 +1,5 @@
 """Strings or lists of symbols to one vector per symbol."""
 
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,7 +12,6 @@ from ._words import sign_codes
 Symbol = str | int | None  # None is a missing symbol
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class SymbolEncoder(SequenceTransformer):
     """Encode sequences of symbols, such as DNA, proteins or event codes.
 
@@ -52,9 +50,11 @@ class SymbolEncoder(SequenceTransformer):
            [1., 0., 0., 0.]], dtype=float32)
     """
 
-    ignore_case: bool = True
-    ignore_whitespace: bool = True
-    max_token_dim: int = 128
+    def __init__(
+        self, *, ignore_case: bool = True, ignore_whitespace: bool = True, max_token_dim: int = 128
+    ) -> None:
+        self.ignore_case, self.ignore_whitespace = ignore_case, ignore_whitespace
+        self.max_token_dim = max_token_dim
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the alphabet.

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,7 +23,6 @@ _PATH = Rule("a name, a path", lambda value: isinstance(value, str | os.PathLike
 _PROJECTION_TEXTS = 10_000  # enough to fix the projection, and few enough to stay in the cache
 
 
-@dataclass(eq=False, repr=False)
 class TextEmbedder(SequenceTransformer):
     """Turn each text into a sequence of token vectors.
 
@@ -74,15 +72,22 @@ class TextEmbedder(SequenceTransformer):
     """
 
     __metadata_request__fit: ClassVar = {"groups": False}  # else groups for a splitter would raise
+    prefix: str | None = None  # for format 1, which saved none
 
-    model: str | os.PathLike[str] | None = None
-    _: KW_ONLY
-    n_components: int | str = "auto"
-    max_tokens: int = 256
-    prefix: str | None = None  # this default also serves format 1, which saved none
-    use_labels: bool = True
-    cache_dir: str | os.PathLike[str] | None = None
-    verbose: bool | str = "auto"
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        n_components: int | str = "auto",
+        max_tokens: int = 256,
+        prefix: str | None = None,
+        use_labels: bool = True,
+        cache_dir: str | os.PathLike[str] | None = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.model, self.n_components, self.max_tokens = model, n_components, max_tokens
+        self.prefix, self.use_labels = prefix, use_labels
+        self.cache_dir, self.verbose = cache_dir, verbose
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the word vectors, or the projection of the model's vectors.
