@@ -19,7 +19,7 @@ from .._model.views import TABLE
 from .._runtime.parallel import Run, count_workers, workers
 from .._runtime.progress import Progress
 from .comparison import clearly_worse
-from .outer import Evidence, n_needed, pruned, weigh
+from .outer import FEW, Evidence, n_needed, pruned, weigh
 from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, divergence, judge
 
 # A kind is dropped if the trial gives it less than this fraction of the leader's weight,
@@ -29,7 +29,10 @@ LEAST_CLAIM = 0.3  # added to a kind's share of the weight, when dealing further
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
 # If the networks cost more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
 # are trained. Classifiers of tables gain most from them, so their limit is higher.
-CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 2e9
+CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 5e9
+# The fraction of the loss that a further network must promise to save, to be trained for numbers or
+# for classes; and then to keep its weight, since it slows each prediction.
+GAINS_TO_TRAIN, GAIN_TO_KEEP = (0.0016, 0.0002), 0.0006
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
@@ -135,7 +138,7 @@ class _Fit:
         claims = {
             k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
         }
-        n_left, n_existing = n_networks - len(self.kinds), len(self.problem.existing)
+        n_left, most = n_networks - len(self.kinds), {}
         if not any(claims.values()):  # further networks would repeat those that are there
             is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
@@ -145,11 +148,20 @@ class _Fit:
             gains_most = self.loss.has_classes and TABLE in self.data.train.rows
             cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
             n_left = math.ceil(n_left * (cheap / max(cost, cheap)) ** 0.25)
+            most = self._most_networks(list(claims)) if len(self.judged.targets) >= FEW else {}
         # Sainte-Laguë's method: the next place goes to the highest claim / (places won + 0.5).
-        for _ in range(max(n_left, n_existing - len(self.kinds))):
-            kinds.append(max(claims, key=lambda kind: claims[kind] / (counts[kind] + 0.5)))
-            counts[kinds[-1]] += 1
-        return kinds
+        for _ in range(n_left):
+            counts[kind := max(claims, key=lambda k: claims[k] / (counts[k] + 0.5))] += 1
+            if counts[kind] <= most.get(kind, math.inf):
+                kinds.append(kind)
+        # An existing network needs a place, where it keeps its own kind.
+        return kinds + [0] * (len(self.problem.existing) - len(self.kinds) - len(kinds))
+
+    def _most_networks(self, kinds: list[int]) -> dict[int, int]:
+        """What the trial says that each kind needs."""
+        w = weigh(self.loss, evidence := self._evidence(map(self._results, kinds)))
+        least_gain = GAINS_TO_TRAIN[self.loss.has_classes]
+        return {k: n_needed(self.loss, evidence, w, i, least_gain) for i, k in enumerate(kinds)}
 
     def finish(self, shares: dict[int, float]) -> Solution:
         """Weigh the networks, and fill the places that were not needed."""
@@ -172,7 +184,7 @@ class _Fit:
         share: dict[int, float] = {}  # by the id of a result
         for i, own in enumerate(groups):
             if evidence and weights[i] and problem.may_skip and own[0].network.fold is not None:
-                own = own[: n_needed(self.loss, evidence, weights, i, len(own))]
+                own = own[: n_needed(self.loss, evidence, weights, i, GAIN_TO_KEEP)]
             share |= dict.fromkeys(map(id, own), weights[i] / len(own))
         results = [*earlier, *self.results, *[None] * (len(problem.seeds) - len(self.results))]
         networks = [

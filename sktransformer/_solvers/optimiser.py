@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_GRADIENT_NORM = 1.0
 LONGEST_EPOCH = 1 << 16  # rows
-ENCODED_FLOATS = 1 << 24  # up to this, a table is encoded only once
+ENCODED_FLOATS = 1 << 25  # up to this, a table is encoded only once
 LEVEL_DROPOUT = 0.05  # how often a level stands in for an unseen one
 
 

@@ -3,6 +3,7 @@
 Their outputs are ``loss.temperature`` times too large, so a total weight of its inverse is neutral.
 """
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -129,20 +130,21 @@ def pruned(loss: Loss, evidence: Evidence, w: Array) -> Array:
     return w
 
 
-def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, n_networks: int) -> int:
-    """The fewest of a trained kind's networks that keep the loss within `NEEDLESS` of all.
+def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, least_gain: float) -> int:
+    """How many networks of a kind may each lower the loss by this fraction.
 
-    The noise of one is at most its distance from the other members. A mean of m has 1 / m of that.
+    The noise of one is at most its distance from the other members. A mean of m has 1 / m of that,
+    so the m-th removes 1 / (m (m - 1)) of it.
     """
     rest, rows = _without(evidence, w, member)
-    if n_networks == 1 or rows.sum() < FEW:
-        return n_networks
+    if rows.sum() < FEW:
+        return sys.maxsize
     scores, others = (np.tensordot(v, evidence.completed(v), 1)[rows] for v in (w, rest))
     noise, judges = scores - others, evidence.examples.subset(rows)
     losses = [loss.values(scores + k * noise, judges.targets) for k in (-1, 0, 1)]
     less, now, more = np.array(losses) @ judges.row_weights
-    rises = ((less + more) / 2 - now) * (1 / np.arange(1, n_networks) - 1 / n_networks)
-    return 1 + int(np.sum(rises > NEEDLESS * now))
+    rise = max((less + more) / 2 - now, 0) / (now + 1e-12)
+    return int(0.5 + np.sqrt(0.25 + rise / least_gain))
 
 
 def _without(evidence: Evidence, w: Array, member: int) -> tuple[Array, Array]:

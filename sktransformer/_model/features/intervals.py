@@ -44,5 +44,5 @@ def _raw_quantiles(tables: Tables, block: Array) -> Array:
     for j, (view, start, size) in enumerate(tables["intervals"].tolist()):
         ordered = np.sort(views[:, view, start : start + size])
         out[:, j, 0] = ordered[:, tables["ranks"][j]]
-        out[:, j, 1] = out[:, j, 0] - ordered.mean(axis=1, keepdims=True)
+        out[:, j, 1] = out[:, j, 0] - ordered.sum(axis=1, keepdims=True) / size
     return out.reshape(len(block), -1)

@@ -169,16 +169,13 @@ def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     padded, mask = _pad(qkv, bounds)
     query, key, value = _heads(padded, n_heads, d_key)
     n_rows, length, _ = padded.shape
-    table = _keys_first(key, query.swapaxes(2, 3))
+    table = np.empty((n_rows, length, n_heads, length), qkv.dtype)  # the keys come last
+    np.matmul(query, key.swapaxes(2, 3), out=table.swapaxes(1, 2))
     if mask is not None:
-        table[~mask.T] = -np.inf
-    table = table.reshape(length, -1)
-    best = table.max(axis=0)
-    countdown = np.arange(length, 0, -1, dtype=np.min_scalar_type(length))[:, None]
-    first = length - ((table == best).view(np.uint8) * countdown).max(axis=0, initial=1)
-    first = first.reshape(n_rows, n_heads, length) + bounds[:-1, None, None]
-    scores = _unpad(best.reshape(first.shape).swapaxes(1, 2), mask)
-    winners = _unpad(first.swapaxes(1, 2), mask)
+        np.copyto(table, -np.inf, where=~mask[:, None, None])
+    first = table.argmax(axis=3)
+    scores = _unpad(table.take(first + np.arange(0, table.size, length).reshape(first.shape)), mask)
+    winners = _unpad(first + bounds[:-1, None, None], mask)
     values = qkv[:, 2 * n_heads * d_key :].reshape(winners.size, value.shape[3])
     heads = values.take(_flat_winners(winners), axis=0)
     heads *= scores.reshape(-1, 1)
