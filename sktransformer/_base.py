@@ -27,17 +27,9 @@ from .preprocessing import TextEmbedder
 Auto = Literal["auto"]
 
 # Attributes that only some fits have.
-_OPTIONAL = [
-    "input_centre_",
-    "input_scale_",
-    "feature_names_in_",
-    "feature_types_",
-    "oob_decision_function_",
-    "oob_prediction_",
-    "oob_score_",
-    "outer_weights_path_",
-    "validation_loss_curve_",
-]
+_OPTIONAL = ["input_centre_", "input_scale_", "feature_names_in_", "feature_types_"]
+_OPTIONAL += ["oob_decision_function_", "oob_prediction_", "oob_score_"]
+_OPTIONAL += ["outer_weights_path_", "validation_loss_curve_"]
 
 
 class BaseMixture(BaseEstimator):

@@ -22,7 +22,7 @@ def recipe(encoding: str, p: Profile) -> FrozenRecipe:
         "winners": (_n_filters(p, most=4096), 1.0),
         "shapelets": (_n_filters(p, most=4096) // 4, 1.0),
         "intervals": (8192, 0.6),  # its draws differ less from each other than those of filters do
-        "exemplars": (_n_filters(p, most=4096), 0.0),
+        "exemplars": (2 * _n_filters(p, most=1024), 0.0),
         "n-grams": (0, 0.5 * (p.n_rows > _max_rows(p))),  # a further network takes other rows
         "prototypes": (points.n_ramps(p.length) if p.is_table else 0, 0.0),
         "values": (0, 0.0),

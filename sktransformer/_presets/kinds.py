@@ -29,7 +29,8 @@ class Kind(NamedTuple):
     stands_in: bool = False  # it is a default only where the settings rule out attention over rows
 
     def made_for(self, p: Profile) -> Recipe:
-        return replace(self.recipe(p), kind=self.name, view=p.view)
+        recipe = replace(self.recipe(p), kind=self.name, view=p.view)
+        return replace(recipe, errors_to_drop=3.0) if p.is_table else recipe  # its kinds are close
 
 
 def _is_symbols(p: Profile) -> bool:
@@ -72,7 +73,6 @@ def _can_repeat(p: Profile) -> bool:
 KINDS = [
     Kind("columns", transformers.columns, _is_table),
     Kind("events", transformers.events, lambda p: p.is_events),
-    Kind("exemplars", partial(frozen.recipe, "exemplars"), lambda p: p.is_events),
     Kind("phrases", transformers.phrases, lambda p: p.is_embedded),
     Kind("motif", transformers.motif, _is_symbols),
     Kind("n-grams", partial(frozen.recipe, "n-grams"), _is_symbols),
@@ -93,6 +93,7 @@ KINDS = [
     Kind("set bins", transformers.binned_set, _can_be_binned, lambda p: 1 < p.length <= 16),
     Kind("prototypes", partial(frozen.recipe, "prototypes"), _has_distances, _few_enough),
     Kind("linear", partial(frozen.recipe, "values"), lambda p: p.is_plain, _suits_linear),
+    Kind("exemplars", partial(frozen.recipe, "exemplars"), lambda p: p.is_events),
     Kind("constant", lambda p: ConstantRecipe(), lambda p: p.view in (TABLE, SEQUENCE)),
 ]
 

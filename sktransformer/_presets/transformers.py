@@ -124,9 +124,10 @@ def _filters(p: Profile, window: int, stride: int, n_tokens: int) -> Architectur
 
 def motif(p: Profile) -> TransformerRecipe:
     """A small alphabet, as of DNA, needs longer words than a large one."""
-    a = _filters(p, 9 if p.is_long and p.n_channels <= 8 else 3, 1, POOLED_TOKENS)
+    window, decay = 9 if p.is_long and p.n_channels <= 8 else 3, 0.3 * p.scarcity**2
+    a = _filters(p, window, 1, POOLED_TOKENS)
     # One such network is far weaker than their average, so a trial of one cannot rule them out.
-    return replace(flat(p), architecture=a, weight_decay=0.3 * p.scarcity**2, may_drop=False)
+    return replace(flat(p), architecture=a, weight_decay=decay, errors_to_drop=math.inf)
 
 
 def window(p: Profile) -> TransformerRecipe:

@@ -23,13 +23,13 @@ from .outer import FEW, Evidence, n_needed, pruned, weigh
 from .problem import Clock, HeldOut, Job, Problem, Recipe, Solution, Trained, divergence, judge
 
 # A kind is dropped if the trial gives it less than this fraction of the leader's weight,
-# and its held-out loss exceeds the leader's by this many standard errors.
-MIN_RELATIVE_WEIGHT, DROP_ERRORS = 0.2, 2.0
+# and its held-out loss exceeds the leader's by its recipe's number of standard errors.
+MIN_RELATIVE_WEIGHT = 0.2
 LEAST_CLAIM = 0.3  # added to a kind's share of the weight, when dealing further networks
 NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many hurried ones
 # If the networks cost more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
 # are trained. Classifiers of tables gain most from them, so their limit is higher.
-CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 5e9
+CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 4e9
 # The fraction of the loss that a further network must promise to save, to be trained for numbers or
 # for classes; and then to keep its weight, since it slows each prediction.
 GAINS_TO_TRAIN, GAIN_TO_KEEP = (0.0016, 0.0002), 0.0006
@@ -59,7 +59,8 @@ def _make(
     """An existing network stays as it is, and is only judged. None if the time is up."""
     if existing:
         return recipe.judge(existing, data, progress, job)
-    return None if job.clock.has_run_out else recipe.fit(data, progress, job)
+    is_late = job.clock.left < 0.4 * job.clock.allowance  # for another network to be any good
+    return None if is_late else recipe.fit(data, progress, job)
 
 
 class _Fit:
@@ -125,8 +126,8 @@ class _Fit:
             rows = evidence.unseen[i] & evidence.unseen[leader]
             compared = losses[i][rows], losses[leader][rows], examples.subset(rows)
             is_light = w[i] < MIN_RELATIVE_WEIGHT * w[leader] and evidence.varies[i]
-            is_light &= self.recipes[weighed[i]].may_drop
-            return is_light and rows.any() and clearly_worse(*compared, DROP_ERRORS)
+            errors = self.recipes[weighed[i]].errors_to_drop
+            return is_light and rows.any() and clearly_worse(*compared, errors)
 
         return {
             kind: w[i] / max(w.sum(), 1e-9) for i, kind in enumerate(weighed) if not is_beaten(i)

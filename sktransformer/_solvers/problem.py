@@ -56,11 +56,6 @@ class Clock(NamedTuple):
     def left(self) -> float:
         return self.deadline - time.time()
 
-    @property
-    def has_run_out(self) -> bool:
-        """Whether too little is left for another network to be any good."""
-        return self.left < 0.4 * self.allowance
-
 
 class Job(NamedTuple):
     """One network to make."""
@@ -111,7 +106,7 @@ class Recipe(ABC):
     kind: str = ""
     view: str = ""
     priority: float = 1.0  # its claim on further networks; 0 if they would all be the same
-    may_drop: bool = True  # after a poor trial
+    errors_to_drop: float = 2.0  # standard errors by which it may lose the trial, and yet stay
     stores_rows: bool = False  # whether training rows can be read from its members
 
     @property
