@@ -166,9 +166,8 @@ class BaseMixture(BaseEstimator):
         """Apply ``finish`` to the task and f, a chunk of rows at a time."""
         model = fitted_model(self)
         reader = model.transform.read(X, type(self).__name__)
-        return model.map_rows(
-            reader, lambda rows, _: finish(model.task, model.scores(rows)), self.n_jobs
-        )
+        task, n_jobs = model.task, self.n_jobs
+        return model.map_rows(reader, lambda rows, _: finish(task, model.scores(rows)), n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")

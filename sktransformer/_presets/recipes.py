@@ -40,10 +40,7 @@ def make_recipes(settings: Settings, prepared: Prepared, is_whole: bool = True) 
     kinds = choose_kinds(settings, list(profiles.values()), is_whole)
     recipes = [_customised(settings, kind, profiles[kind.view]) for kind in kinds]
     _check_size(settings, [r for r in recipes if isinstance(r, TransformerRecipe)], given)
-    return [
-        recipe.with_sample(prepared.sample[recipe.view], profiles[recipe.view].code_counts)
-        for recipe in recipes
-    ]
+    return [r.with_sample(prepared.sample[r.view], profiles[r.view].code_counts) for r in recipes]
 
 
 def make_probe(prepared: Prepared) -> Recipe:

@@ -45,9 +45,8 @@ def _base(p: Profile, n_tokens: int | None = None, **shape: Any) -> TransformerR
     group, n_levels = math.ceil(p.length / (n_tokens or p.length)), int(p.code_counts.sum())
     a = Architecture(p.n_outputs, p.n_channels, missing_flags=p.has_missing)
     a = replace(a, group=group, window=group, stride=group, n_levels=n_levels and n_levels + 1)
-    return TransformerRecipe(
-        architecture=replace(a, **shape), n_steps=_n_steps(p), learning_rate=0.006, weight_decay=0.1
-    )
+    a, n_steps = replace(a, **shape), _n_steps(p)
+    return TransformerRecipe(architecture=a, n_steps=n_steps, learning_rate=0.006, weight_decay=0.1)
 
 
 def _n_steps(p: Profile) -> int:

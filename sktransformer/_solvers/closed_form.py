@@ -136,9 +136,8 @@ def _fit_links(loss: Loss, scores: Array, examples: Examples, is_rare: Array) ->
         for c in np.flatnonzero(is_rare & np.isin(np.arange(len(is_rare)), examples.targets)):
             rest = logsumexp(np.delete(out, c, axis=1), axis=1, keepdims=True)
             binary = examples._replace(targets=1.0 * (examples.targets == c))
-            link[1 + c] = _fit_link(
-                Logistic(1, temperature=loss.temperature), scores[:, [c]], binary, rest
-            )[1]
+            logistic = Logistic(1, temperature=loss.temperature)
+            link[1 + c] = _fit_link(logistic, scores[:, [c]], binary, rest)[1]
         return link
     count, links = len(loss.quantiles), []
     for i, quantile in enumerate(loss.quantiles):

@@ -117,10 +117,8 @@ class _Fit:
         # No pull toward equal weights: it would keep weak kinds beside a perfect leader.
         w = weigh(self.loss, evidence, split_rows=0) * evidence.varies
         leader, examples = int(w.argmax()), evidence.examples
-        losses = [
-            self.loss.values(out / self.loss.temperature, examples.targets)
-            for out in evidence.outputs
-        ]
+        scores = evidence.outputs / self.loss.temperature
+        losses = [self.loss.values(own, examples.targets) for own in scores]
 
         def is_beaten(i: int) -> bool:
             rows = evidence.unseen[i] & evidence.unseen[leader]
@@ -129,22 +127,19 @@ class _Fit:
             errors = self.recipes[weighed[i]].errors_to_drop
             return is_light and rows.any() and clearly_worse(*compared, errors)
 
-        return {
-            kind: w[i] / max(w.sum(), 1e-9) for i, kind in enumerate(weighed) if not is_beaten(i)
-        }
+        shares = w / max(w.sum(), 1e-9)
+        return {kind: shares[i] for i, kind in enumerate(weighed) if not is_beaten(i)}
 
     def share_out(self, shares: dict[int, float], n_networks: int) -> list[int]:
         """The remaining networks' kinds. A larger number only appends, as warm starts need."""
-        counts, kinds, total = Counter(self.kinds), [], sum(shares.values()) or 1
-        claims = {
-            k: self.recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()
-        }
-        n_left, most = n_networks - len(self.kinds), {}
+        counts, total, recipes = Counter(self.kinds), sum(shares.values()) or 1, self.recipes
+        claims = {k: recipes[k].priority * (LEAST_CLAIM + w / total) for k, w in shares.items()}
+        n_left, most, kinds = n_networks - len(self.kinds), {}, []
         if not any(claims.values()):  # further networks would repeat those that are there
-            is_wanted = not self.problem.may_skip and self.recipes[0].priority > 0
+            is_wanted = not self.problem.may_skip and recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
         elif self.problem.may_skip:
-            costs = [self.recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
+            costs = [recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
             gains_most = self.loss.has_classes and TABLE in self.data.train.rows
             cheap = CHEAP_TABLE_CLASSIFIER if gains_most else CHEAP_NETWORK
@@ -188,10 +183,8 @@ class _Fit:
                 own = own[: n_needed(self.loss, evidence, weights, i, GAIN_TO_KEEP)]
             share |= dict.fromkeys(map(id, own), weights[i] / len(own))
         results = [*earlier, *self.results, *[None] * (len(problem.seeds) - len(self.results))]
-        networks = [
-            result.network if result else self._untrained(k - len(earlier))
-            for k, result in enumerate(results)
-        ]
+        numbered = enumerate(results, -len(earlier))
+        networks = [result.network if result else self._untrained(k) for k, result in numbered]
         w = np.array([share.get(id(result), 0.0) for result in results])
         mixture = objective.mixture(networks, w)
         held_out = evidence.held_out(weights) if evidence else None

@@ -122,11 +122,9 @@ def solve_in_time(
 
 def attach(mixture: Mixture, domain: Domain | None, start: int = 0) -> Mixture:
     """Give this domain to the networks from number ``start`` on."""
-    new = [
-        n if n.domain is domain or n.is_correction else replace(n, domain=domain)
-        for n in mixture.networks[start:]
-    ]
-    return replace(mixture, networks=[*mixture.networks[:start], *new])
+    old, new = mixture.networks[:start], mixture.networks[start:]
+    new = [n if n.domain is domain or n.is_correction else replace(n, domain=domain) for n in new]
+    return replace(mixture, networks=[*old, *new])
 
 
 def within(domain: Domain, examples: Examples, loss: Loss) -> Examples:

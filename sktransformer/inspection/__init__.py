@@ -10,14 +10,6 @@ from ._displays import (
 )
 from ._permutation import feature_importances
 
-__all__ = [
-    "AttentionDisplay",
-    "OuterWeightsDisplay",
-    "TokenImportanceDisplay",
-    "TrainingCurveDisplay",
-    "attended_rows",
-    "attention_maps",
-    "feature_importances",
-    "shap_values",
-    "token_importances",
-]
+__all__ = ["AttentionDisplay", "OuterWeightsDisplay", "TokenImportanceDisplay"]
+__all__ += ["TrainingCurveDisplay", "attended_rows", "attention_maps", "feature_importances"]
+__all__ += ["shap_values", "token_importances"]
