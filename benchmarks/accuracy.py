@@ -12,20 +12,26 @@ import argparse
 import json
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from . import suites
-from .contenders import CONTENDERS
+from .contenders import CONTENDERS, OURS
 from .result_log import RESULTS, ResultLog
 
+# On these suites our variants differ less than seeds do, so each figure is a mean over several.
+NOISY_SUITES, N_SEEDS = ("series", "histories"), 3
 
-def measure(contender, data):
+
+def measure(contender, data, seed=0):
     """The figures of one fit: those of `Contender.score`, and the seconds that it took."""
     data = contender.prepare(data)
     model = contender.build(data)
+    if seed:  # every contender is built with the seed 0
+        model.set_params(**{name: seed for name in model.get_params() if "random_state" in name})
     with threadpool_limits(1):
         started = time.process_time()
         contender.fit(model, data)
@@ -42,7 +48,8 @@ def run(options, log):
         data = suites.load(options.folder, name) if missing else None
         for model in (model for model in missing if CONTENDERS[model].applies(data)):
             splits = suites.development_splits(data) if options.develop else [data]
-            found = [measure(CONTENDERS[model], split) for split in splits]
+            seeds = range(N_SEEDS if data.suite in NOISY_SUITES and model in OURS else 1)
+            found = [measure(CONTENDERS[model], *pair) for pair in product(splits, seeds)]
             means = {
                 key: float(f"{np.mean([figures.get(key, 0) for figures in found]):.6g}")
                 for key in dict.fromkeys(key for figures in found for key in figures)

@@ -143,7 +143,7 @@ def test_every_format_still_opens_and_predicts_as_it_did(version):
 
     cases = pickle.loads((FIXTURES / f"classifier_{version}.pkl").read_bytes())
     encodings = {a["encoding"] for model, _, _ in cases.values() for a in model.architectures_}
-    frozen = {1: set(), 2: set(ENCODINGS) - {"shapelets"}}.get(version, set(ENCODINGS))
+    frozen = {1: set(), 2: set(ENCODINGS) - {"shapelets", "exemplars"}}.get(version, set(ENCODINGS))
     assert encodings >= {"fixed", "linear", "window", "bins", *frozen}
     for name, (model, X, expected) in cases.items():
         assert clone(model).get_params().keys() >= type(model)().get_params().keys()

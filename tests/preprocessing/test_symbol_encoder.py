@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sktransformer.preprocessing import SymbolEncoder
+from sktransformer.preprocessing import SymbolEncoder, TextEmbedder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DNA = ["ACGT", "GGA", "", "TTACG"]
@@ -143,3 +143,10 @@ def test_format_1_still_opens():
     """The fixture holds (encoder, X, output) triples. Never regenerate it; add another."""
     for encoder, X, expected in pickle.loads((FIXTURES / "symbol_encoder_1.pkl").read_bytes()):
         assert_allclose(np.concatenate(encoder.transform(X)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("cls", [SymbolEncoder, TextEmbedder])
+def test_dask_tells_differently_fitted_transformers_apart(cls):
+    """With equal tokens, a cluster would hand out one's results for the other's."""
+    tokenize = pytest.importorskip("dask.base").tokenize
+    assert tokenize(cls().fit(["a b"])) != tokenize(cls().fit(["x y z"]))

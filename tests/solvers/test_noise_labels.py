@@ -49,7 +49,7 @@ READS |= {
     "motif n-grams": "symbols",
 }
 INPUT_OF = {kind: name for kinds, name in READS.items() for kind in kinds.split()}
-INPUT_OF |= {"set bins": "series", "events": "history", "phrases": "text"}
+INPUT_OF |= {"set bins": "series", "events": "history", "exemplars": "history", "phrases": "text"}
 
 
 def assert_knows_nothing(model, X_new, margin=0.1):

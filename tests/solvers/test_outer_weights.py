@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import small
+from helpers import assert_same_model, small, small_regressor
 from sklearn.metrics import log_loss
 
 from sktransformer._data.examples import Examples
@@ -45,18 +45,30 @@ def test_a_member_pays_for_its_optimism_only_on_the_rows_that_it_held_out():
     assert w[0] > w[1]  # it is better by 0.25, and 8 times its optimism would hide that
 
 
-@pytest.mark.parametrize(("weight", "expected"), [(0.01, 1), (0.16, 3), (0.9, 8), (1.0, 8)])
-def test_a_lighter_member_needs_fewer_of_its_networks(weight, expected):
-    """The error of one of its 8 networks costs (0.5 * weight)**2, and the loss is about 1."""
+@pytest.mark.parametrize(("weight", "expected"), [(0.01, 1), (0.2, 3), (0.9, 13)])
+def test_a_lighter_member_needs_fewer_networks(weight, expected):
+    """One network's error costs (0.5 * weight)**2, and the m-th saves 1 / (m (m - 1)) of that."""
     truth, noise, error = np.random.default_rng(0).normal(size=(3, N))
     evidence, w = evidence_of([truth, truth + 0.5 * error], truth + noise), [1 - weight, weight]
-    assert n_needed(Squared(1), evidence, np.array(w), 1, 8) == expected
+    assert n_needed(Squared(1), evidence, np.array(w), 1, least_gain=0.001) == expected
 
 
-def test_few_held_out_rows_spare_no_network():
+@pytest.mark.parametrize(("n_held_out", "weight"), [(50, 0.01), (N, 1.0)])
+def test_without_rows_or_other_members_to_compare_with_no_network_is_spared(n_held_out, weight):
     truth, noise = np.random.default_rng(0).normal(size=(2, N))
-    evidence = evidence_of([truth, truth], truth + noise, [np.ones(N, bool), np.arange(N) < 50])
-    assert n_needed(Squared(1), evidence, np.array([0.99, 0.01]), 1, 8) == 8
+    unseen = [np.ones(N, bool), np.arange(N) < n_held_out]
+    evidence, w = evidence_of([truth, truth], truth + noise, unseen), [1 - weight, weight]
+    assert n_needed(Squared(1), evidence, np.array(w), 1, least_gain=0.001) > 10**6
+
+
+def test_networks_that_would_add_nothing_are_not_trained_even_after_a_warm_start():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    y, params = X.sum(axis=1) + 2 * rng.normal(size=1000), {"kinds": ["bins", "linear"]}
+    whole = small_regressor(n_networks=16, n_steps="auto", **params).fit(X, y)
+    assert sum(not network.is_spare for network in whole._fitted.mixture.networks) < 8
+    resumed = small_regressor(n_networks=3, n_steps="auto", warm_start=True, **params).fit(X, y)
+    assert_same_model(resumed.fit(X, y).set_params(n_networks=16).fit(X, y), whole)
 
 
 def test_the_linear_kind_gives_each_of_many_levels_an_effect_of_its_own():
