@@ -2,8 +2,8 @@
 
 PARAMETERS = """\
     n_networks : int, default=16
-        The number of networks, K. Unless ``n_steps`` is set, some stay untrained where networks
-        are costly, and those that add next to nothing get no weight.
+        The number of networks, K. Unless ``n_steps`` is set, it is an upper limit: some stay
+        untrained, without weight, where networks are costly or would add next to nothing.
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total weight, class weights included, the distinct rows, and 3. "auto" is

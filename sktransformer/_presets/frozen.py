@@ -41,8 +41,8 @@ def recipe(encoding: str, p: Profile) -> FrozenRecipe:
 
 def _event_tables(p: Profile) -> Tables:
     """A query compares about two of an event's own fields, and one static column or time."""
-    counts = [p.n_fields, p.n_channels - p.n_fields]
-    chances = np.repeat([2, 1], counts) / np.repeat(counts, counts)
+    is_field = np.arange(p.n_channels) < p.n_fields
+    chances = np.where(is_field, 2 / max(p.n_fields, 2), 1 / (p.n_channels - p.n_fields))
     return {"is_code": p.code_counts > 0, "chances": chances}
 
 

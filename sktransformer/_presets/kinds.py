@@ -30,7 +30,8 @@ class Kind(NamedTuple):
 
     def made_for(self, p: Profile) -> Recipe:
         recipe = replace(self.recipe(p), kind=self.name, view=p.view)
-        return replace(recipe, errors_to_drop=3.0) if p.is_table else recipe  # its kinds are close
+        # On a table the kinds have similar losses, so one that seems beaten often still helps.
+        return replace(recipe, errors_to_drop=3.0) if p.is_table else recipe
 
 
 def _is_symbols(p: Profile) -> bool:

@@ -35,9 +35,8 @@ def paper(p: Profile, encoded: list[Recipe]) -> TransformerRecipe:
     a = replace(own.architecture, readout="flatten", n_middle=0, layer_norm=False)
     d_readout = 16 * min(max(round(math.sqrt(p.n_rows * p.n_outputs) / 32), 1), 8)
     a = replace(a, n_layers=1, d_model=32, d_key=8, d_ff=16, d_readout=d_readout, n_heads=2)
-    return TransformerRecipe(
-        kind="paper", view=p.view, architecture=a, n_steps=1000, learning_rate=0.003
-    )
+    recipe = TransformerRecipe(architecture=a, n_steps=1000, learning_rate=0.003)
+    return replace(recipe, kind="paper", view=p.view)
 
 
 def _base(p: Profile, n_tokens: int | None = None, **shape: Any) -> TransformerRecipe:

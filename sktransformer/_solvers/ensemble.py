@@ -2,7 +2,7 @@
 
 The first round is a trial, with one network of each kind. Kinds that add little to its mixture, and
 are clearly worse than its leader, are dropped. The remaining networks go to the other kinds, more
-of them to those with more weight. Each network of a kind holds out the next fold.
+of them to those with more weight, as long as they promise a gain. Each holds out the next fold.
 """
 
 import math
@@ -30,9 +30,9 @@ NETWORKS_IN_TIME = 5  # that ``max_time`` plans for: a few good ones beat many h
 # If the networks cost more multiply-adds than this, only (this / cost) ** 0.25 of the further ones
 # are trained. Classifiers of tables gain most from them, so their limit is higher.
 CHEAP_NETWORK, CHEAP_TABLE_CLASSIFIER = 5e8, 4e9
-# The fraction of the loss that a further network must promise to save, to be trained for numbers or
-# for classes; and then to keep its weight, since it slows each prediction.
-GAINS_TO_TRAIN, GAIN_TO_KEEP = (0.0016, 0.0002), 0.0006
+# The fraction of the loss that a further network must promise to save, if it is to be trained ...
+GAIN_IN_CLASSES, GAIN_IN_NUMBERS = 0.0002, 0.0016
+GAIN_TO_KEEP = 0.0006  # ... and then to keep its weight, since it slows each prediction
 
 
 def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
@@ -154,9 +154,9 @@ class _Fit:
         return kinds + [0] * (len(self.problem.existing) - len(self.kinds) - len(kinds))
 
     def _most_networks(self, kinds: list[int]) -> dict[int, int]:
-        """What the trial says that each kind needs."""
+        """What each kind needs, by the trial. It takes held-out rows, which a refit lacks."""
         w = weigh(self.loss, evidence := self._evidence(map(self._results, kinds)))
-        least_gain = GAINS_TO_TRAIN[self.loss.has_classes]
+        least_gain = GAIN_IN_CLASSES if self.loss.has_classes else GAIN_IN_NUMBERS
         return {k: n_needed(self.loss, evidence, w, i, least_gain) for i, k in enumerate(kinds)}
 
     def finish(self, shares: dict[int, float]) -> Solution:

@@ -3,7 +3,6 @@
 Their outputs are ``loss.temperature`` times too large, so a total weight of its inverse is neutral.
 """
 
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -138,13 +137,13 @@ def n_needed(loss: Loss, evidence: Evidence, w: Array, member: int, least_gain: 
     """
     rest, rows = _without(evidence, w, member)
     if rows.sum() < FEW:
-        return sys.maxsize
+        return 10**9  # no evidence, so no limit
     scores, others = (np.tensordot(v, evidence.completed(v), 1)[rows] for v in (w, rest))
     noise, judges = scores - others, evidence.examples.subset(rows)
     losses = [loss.values(scores + k * noise, judges.targets) for k in (-1, 0, 1)]
     less, now, more = np.array(losses) @ judges.row_weights
     rise = max((less + more) / 2 - now, 0) / (now + 1e-12)
-    return int(0.5 + np.sqrt(0.25 + rise / least_gain))
+    return int(0.5 + np.sqrt(0.25 + rise / least_gain))  # m (m - 1) = rise / least_gain
 
 
 def _without(evidence: Evidence, w: Array, member: int) -> tuple[Array, Array]:

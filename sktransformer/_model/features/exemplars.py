@@ -23,15 +23,15 @@ def draw(rows: Sequences, n_queries: int, rng: np.random.Generator, given: Table
     levels = np.where(is_code & (rng.random(drawn.shape) < chances), drawn, ANY_LEVEL)
     exemplars = np.array([events[rng.choice(_having(events, own), BANK)] for own in levels])
     is_compared = ~is_code & (rng.random(exemplars.shape) < chances)
-    gains = is_compared / is_compared.sum(axis=2, keepdims=True).clip(1)
-    constants = -np.sum(gains * exemplars**2, axis=2, keepdims=True)
-    queries = np.concatenate([2 * gains * exemplars, -gains, constants], axis=2)
-    return {"levels": levels.astype(np.int32), "queries": queries.astype(np.float32)}
+    shares = is_compared / is_compared.sum(axis=2, keepdims=True).clip(1)
+    # Times a key's (x, x², 1), this is minus the sum of shares * (x - exemplar)².
+    parts = 2 * shares * exemplars, -shares, -np.sum(shares * exemplars**2, axis=2, keepdims=True)
+    return {"levels": levels.astype(np.int32), "queries": np.dstack(parts).astype(np.float32)}
 
 
 def attention(tables: Tables, rows: Sequences, *_: object) -> Array:
     """The root of each query's total attention, which is not normalised, so that counts remain."""
-    events, n_rows = np.nan_to_num(rows.values), len(rows.lengths)
+    events, n_rows = np.nan_to_num(rows.values), len(rows.lengths)  # a gap counts as the mean
     keys = np.hstack([events, events**2, np.ones_like(events[:, :1])])
     owners, totals = np.repeat(np.arange(n_rows), rows.lengths), []
     for levels, queries in zip(tables["levels"], tables["queries"], strict=True):

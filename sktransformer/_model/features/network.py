@@ -18,7 +18,7 @@ class Encoding(NamedTuple):
     draw: Callable[[Any, int, np.random.Generator, Tables], Tables]
     # From those tables, a block and a way to pool filters, to (n, F) features.
     features: Callable[[Tables, Any, filters.Pool], Array]
-    block: Callable[[Sequences, int], Any] = Sequences.stretched  # from packed rows; (n, l, d)
+    block: Callable[[Sequences, int], Any] = Sequences.stretched  # mostly an (n, l, d) array
     needs_scaling: bool = False  # the features differ in size for no reason
 
 
@@ -27,7 +27,7 @@ ENCODINGS = {
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
     "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
-    "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda rows, _: rows, True),
+    "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda x, _: x, needs_scaling=True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
     "values": Encoding(partial(points.draw, room=2500), points.coordinates),
     "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
@@ -81,8 +81,9 @@ class Frozen(Member):
         return {name: np.array(array) for name, array in arrays.items()}
 
     def _description(self) -> dict[str, Any]:
-        shape = {"d_model": len(self.readout) - 1, "group": self.length or 1}
-        return {"encoding": self.encoding, "readout": "flatten" if self.length else "mean"} | shape
+        length = None if self.encoding == "exemplars" else self.length  # it pools its events
+        shape = {"d_model": len(self.readout) - 1, "group": length or 1}
+        return {"encoding": self.encoding, "readout": "flatten" if length else "mean"} | shape
 
 
 def apply_link(link: Array, scores: Array) -> Array:
