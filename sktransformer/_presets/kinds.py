@@ -31,7 +31,7 @@ class Kind(NamedTuple):
     def made_for(self, p: Profile) -> Recipe:
         recipe = replace(self.recipe(p), kind=self.name, view=p.view)
         # On a table the kinds have similar losses, so one that seems beaten often still helps.
-        return replace(recipe, errors_to_drop=3.0) if p.is_table else recipe
+        return replace(recipe, errors_to_drop=3.0) if p.is_table and not p.is_grouped else recipe
 
 
 def _is_symbols(p: Profile) -> bool:
