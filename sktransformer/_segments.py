@@ -21,6 +21,10 @@ def ranks(sizes: Array) -> Array:
     return np.arange(edges[-1]) - np.repeat(edges[:-1], sizes)
 
 
+def row_numbers(sizes: Array) -> Array:
+    return np.repeat(np.arange(len(sizes)), sizes)  # sizes (2, 3) give 0, 0, 1, 1, 1
+
+
 def common_size(sizes: Array) -> int:
     """The size that all segments have, or else 0."""
     is_common = len(sizes) == 1 or (len(sizes) and (sizes == sizes[0]).all())

@@ -6,7 +6,7 @@ Values are given for all events end to end, with the ``lengths`` of their rows.
 import numpy as np
 from numpy import ndarray as Array
 
-from .._segments import changes, ranks, segment_sums
+from .._segments import changes, ranks, row_numbers, segment_sums
 
 STATISTICS = ("first", "last", "mean", "least", "greatest", "count")
 
@@ -37,10 +37,6 @@ def of_number(values: Array, lengths: Array) -> dict[str, Array]:
         "total": segment_sums(np.nan_to_num(values), lengths),
         "last but one": from_end(values, lengths, 1),
     }
-
-
-def row_numbers(lengths: Array) -> Array:
-    return np.repeat(np.arange(len(lengths)), lengths)
 
 
 def count_later(lengths: Array) -> Array:

@@ -12,8 +12,8 @@ from numpy import ndarray as Array
 from scipy.stats import norm, rankdata
 
 from .._model.views import EVENTS, SERIES, Sequences, Views
-from .._segments import ranks
-from .aggregates import ages, count_later, from_end, gaps, of_number, row_numbers, statistics
+from .._segments import ranks, row_numbers
+from .aggregates import ages, count_later, from_end, gaps, of_number, statistics
 from .column_types import Needs
 from .columns import TIME_PARTS, Column, Summary, time_parts
 from .reading import Layout, Reader

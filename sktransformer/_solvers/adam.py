@@ -110,11 +110,12 @@ def train(learner: Learner, data: Data, progress: Progress, job: Job) -> Trained
     only_best = recipe.stops or data.validation is not None
     stopper = _Stopper(held_out, only_best)
     may_stop = only_best if job.early_stopping is None else job.early_stopping
+    fractions = CHECKS if may_stop else CHECKS[::-2]  # only shown: every other, back from the last
 
     assert recipe.learning_rate is not None
     weights, n_steps, done, curve, checked = start, recipe.n_steps, 0, [], {}
     while done < min(n_steps, job.last_step or n_steps):
-        checks = np.ceil(CHECKS[:: -1 if may_stop else -2] * n_steps)  # fewer, if only to be shown
+        checks = np.ceil(fractions * n_steps)
         count = min(learner.steps_per_block, int(checks[checks > done].min()) - done)
         count = min(count, math.ceil(n_steps / 64)) if recipe.stops else count
         count = min(count, done + 2) if allowance < math.inf else count  # learn the speed early

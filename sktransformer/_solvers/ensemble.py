@@ -138,7 +138,7 @@ class _Fit:
         if not any(claims.values()):  # further networks would repeat those that are there
             is_wanted = not self.problem.may_skip and recipes[0].priority > 0
             claims, n_left = {0: 1.0}, n_left * is_wanted
-        elif self.problem.may_skip:
+        elif self.problem.may_skip and n_left > 0:
             costs = [recipes[k].multiply_adds(len(self.data.train.targets)) for k in claims]
             cost = np.average(costs, weights=list(claims.values()))
             gains_most = self.loss.has_classes and TABLE in self.data.train.rows

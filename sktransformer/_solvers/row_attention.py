@@ -87,7 +87,7 @@ class _Learner(Learner):
         batch, targets = self.feeder.take(which)
         ((step_size, shrink),) = adam_schedule(rates, optimiser.n_steps, recipe.weight_decay)
         optimiser.n_steps += 1
-        a, loss, engine = recipe.architecture, optimiser.loss, optimiser.engine
+        a, loss, engine = recipe.architecture, self.objective.loss, self.objective.engine
         w, grad = view(a, state.weights), view(a, state.gradient)
         with np.errstate(all="ignore"):  # overflow shows in the loss
             points, tape = layers.forward(layers.wire(a), w, batch)

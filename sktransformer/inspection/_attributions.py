@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
-from .._segments import ranks
+from .._segments import ranks, row_numbers
 from ._docstrings import filled
 from ._masking import masked_answers, neutral_row, read_background
 from ._names import cells_of, column_names
@@ -87,7 +87,7 @@ def _falls(subject: Subject, X: Reader, outputs: Array, background: Any, max_blo
         # One entry for each block of each row: its row, and its tokens from `first` to `stop`.
         counts = subject.token_counts(rows)
         n_blocks = np.minimum(counts, min(int(max_blocks), len(places)))
-        row, block = np.repeat(np.arange(len(counts)), n_blocks), ranks(n_blocks)
+        row, block = row_numbers(n_blocks), ranks(n_blocks)
         first, stop = ((block + side) * counts[row] // n_blocks[row] for side in (0, 1))
 
         def absent(part: slice) -> Array:

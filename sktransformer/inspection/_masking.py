@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.stats import mode
 
-from .._segments import chunks, ranks
+from .._segments import chunks, ranks, row_numbers
 from ._subject import Reader, Sequences, Subject, Views
 
 CHUNK_VALUES = 1 << 17  # in the changed copies that are held at once
@@ -41,7 +41,7 @@ def masked_answers(
 def _masked(subject: Subject, rows: Views, donors: Views, absent: Array, piece: Any) -> Views:
     """A history is replaced once all its columns are absent. Until then, those are missing."""
     layout, own, given = subject.layout, rows.main, donors.main
-    row, places = np.repeat(np.arange(rows.n_rows), own.lengths), ranks(own.lengths)
+    row, places = row_numbers(own.lengths), ranks(own.lengths)
     tokens = absent[row, subject.transform.owners[places] if layout.columns else places]
     row, places, values = row[tokens], places[tokens], own.values.copy()
     sources = given.starts[row] + np.minimum(places, given.lengths[row] - 1)

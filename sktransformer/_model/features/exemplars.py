@@ -7,7 +7,7 @@ how often a row has had, say, this test with about this value at about this time
 import numpy as np
 from numpy import ndarray as Array
 
-from ..._segments import segment_sums
+from ..._segments import row_numbers, segment_sums
 from ..member import Tables
 from ..views import Sequences
 
@@ -33,7 +33,7 @@ def attention(tables: Tables, rows: Sequences, *_: object) -> Array:
     """The root of each query's total attention, which is not normalised, so that counts remain."""
     events, n_rows = np.nan_to_num(rows.values), len(rows.lengths)  # a gap counts as the mean
     keys = np.hstack([events, events**2, np.ones_like(events[:, :1])])
-    owners, totals = np.repeat(np.arange(n_rows), rows.lengths), []
+    owners, totals = row_numbers(rows.lengths), []
     for levels, queries in zip(tables["levels"], tables["queries"], strict=True):
         places = _having(events, levels)
         weights = np.exp(keys.take(places, axis=0) @ queries.T)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy import ndarray as Array
 
-from ..._segments import ranks
+from ..._segments import ranks, row_numbers
 from .. import views
 from ..member import Forward, Member, Tables
 from ..views import Sequences
@@ -146,7 +146,7 @@ class Composite(Member):
 def _write_winners(out: Array, winners: Array, batch: Batch) -> None:
     """``out`` is (rows, h, query, key); ``winners`` is (T, h), counted over the whole batch."""
     sizes = np.diff(batch.row_bounds)
-    row = np.repeat(np.arange(len(sizes)), sizes)[:, None]
+    row = row_numbers(sizes)[:, None]
     out[row, np.arange(out.shape[1]), ranks(sizes)[:, None], winners - batch.row_bounds[row]] = 1
 
 
