@@ -64,7 +64,7 @@ def fit_with(name):
     """A fit that also tries this kind."""
 
     def fit_extended(model, data):
-        from sktransformer._presets import kinds
+        from sktransformer._selection import kinds
 
         tried = [
             k._replace(is_default=lambda p: True) if k.name == name else k for k in kinds.KINDS
@@ -77,7 +77,7 @@ def fit_with(name):
 
 @contextmanager
 def _ablated(names, token_attention):
-    from sktransformer._presets import kinds, recipes
+    from sktransformer._selection import kinds, recipes
 
     build, kept = recipes._architecture, [kind for kind in kinds.KINDS if kind.name not in names]
     if set(names) >= set(ROW_KINDS):  # the kinds of the first releases, wherever they were tried

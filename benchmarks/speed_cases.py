@@ -11,13 +11,13 @@ from sktransformer import OverparamTransformerClassifier
 from sktransformer._data.examples import Examples
 from sktransformer._data.preparation import Given, Request, prepare
 from sktransformer._data.targets import classification_task
+from sktransformer._families.transformer.encoding import encode
+from sktransformer._families.transformer.layers import wire
+from sktransformer._families.transformer.training import WARM_UP, TransformerRecipe
+from sktransformer._families.transformer.weights import multiply_adds, shapes
 from sktransformer._model.losses import Softmax
-from sktransformer._model.transformer.encoding import encode
-from sktransformer._model.transformer.layers import wire
-from sktransformer._model.transformer.weights import multiply_adds, shapes
-from sktransformer._presets.recipes import make_recipes, needs_of
+from sktransformer._selection.recipes import make_recipes, needs_of
 from sktransformer._settings import Settings
-from sktransformer._solvers.adam import WARM_UP, TransformerRecipe
 
 from . import suites
 

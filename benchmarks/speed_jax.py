@@ -9,10 +9,10 @@ import numpy as np
 from jax import lax
 from jax import numpy as jnp
 
-from sktransformer._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
-from sktransformer._model.transformer.layers import wire
-from sktransformer._solvers.optimiser import MAX_GRADIENT_NORM
-from sktransformer._solvers.projections import onto_sub_simplex
+from sktransformer._families.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, NORM_EPSILON
+from sktransformer._families.transformer.layers import wire
+from sktransformer._families.transformer.optimiser import MAX_GRADIENT_NORM
+from sktransformer._model.projections import onto_sub_simplex
 
 from .speed_cases import Task
 

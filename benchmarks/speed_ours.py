@@ -5,12 +5,12 @@ from sklearn.base import clone
 
 from sktransformer import _engines
 from sktransformer._data.examples import Data
+from sktransformer._families.recipe import Objective, Problem
+from sktransformer._families.transformer.optimiser import Feeder, Optimiser
 from sktransformer._model.losses import Softmax
+from sktransformer._paper.descent import Descent, Iterate
+from sktransformer._paper.full_batch import FullBatch
 from sktransformer._runtime.progress import Progress
-from sktransformer._solvers.full_batch import FullBatch
-from sktransformer._solvers.optimiser import Feeder, Optimiser
-from sktransformer._solvers.pgd import Descent, Iterate
-from sktransformer._solvers.problem import Objective, Problem
 
 from .speed_cases import N_CLASSES, N_NETWORKS, Task
 

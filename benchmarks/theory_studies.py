@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._solvers.pgd import Descent
+from sktransformer._paper.descent import Descent
 from sktransformer.datasets import make_hierarchical_classification
 from sktransformer.metrics import excess_log_loss, excess_risk
 

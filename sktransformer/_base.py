@@ -12,15 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _engines, _persistence
+from . import _engines
 from ._checks import check_index
 from ._data.preparation import Given, Request
 from ._data.targets import Classes, Task
 from ._data.transform import describe_reading
 from ._fitted import FittedModel
 from ._fitting import continue_fit, fit_mixture
-from ._presets.recipes import needs_of
 from ._runtime.blas import single_threaded_blas
+from ._saving import records as _persistence
+from ._selection.recipes import needs_of
 from ._settings import Settings
 from .preprocessing import TextEmbedder
 

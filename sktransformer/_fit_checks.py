@@ -7,9 +7,9 @@ from ._checks import warn
 from ._data.examples import Examples
 from ._data.hashing import hash_rows
 from ._data.preparation import Request
+from ._families.recipe import Objective, Solution, divergence
 from ._fitted import FittedModel
 from ._settings import Settings
-from ._solvers.problem import Objective, Solution, divergence
 
 
 def check_continues(previous: FittedModel, settings: Settings) -> None:

@@ -13,12 +13,12 @@ from ._data.reading import Reader
 from ._data.targets import Task
 from ._data.transform import InputTransform
 from ._engines import forward_to_predict, load
+from ._intervals import Errors
 from ._model.mixture import Mixture
 from ._model.views import Views
 from ._runtime.blas import single_threaded_blas
 from ._runtime.parallel import run_in_threads
-from ._solvers.intervals import Errors
-from ._solvers.stream import Stream
+from ._stream import Stream
 
 CHUNK_OUTPUTS = 1 << 20
 WORTH_COMPILING = 10.0  # seconds that the rest of a call would take in NumPy

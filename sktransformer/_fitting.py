@@ -14,23 +14,24 @@ from numpy import ndarray as Array
 from sklearn.utils import check_random_state
 
 from . import _engines
+from . import _stream as stream
 from ._data.examples import Data
 from ._data.preparation import Known, Prepared, Request, prepare
 from ._data.targets import Quantities
+from ._families.recipe import Objective, Problem, Solution
+from ._families.transformer.training import TransformerRecipe
 from ._fit_checks import check_continues, check_outcome, check_warm_start
 from ._fitted import FittedModel, Origin
+from ._intervals import fit_errors, update_errors
 from ._model.losses import RegressionLoss
 from ._model.mixture import Mixture
 from ._model.views import TABLE
-from ._presets.recipes import make_probe, make_recipes
-from ._presets.structure import check_axes, find_series, is_sequence, time_columns
+from ._paper.fitting import SOLVERS, cross_validate
+from ._selection import time_use as in_time
+from ._selection.extrapolation import fit_domain
+from ._selection.recipes import make_probe, make_recipes
 from ._settings import Settings
-from ._solvers import in_time, stream
-from ._solvers.adam import TransformerRecipe
-from ._solvers.extrapolation import fit_domain
-from ._solvers.intervals import fit_errors, update_errors
-from ._solvers.problem import Objective, Problem, Solution
-from ._solvers.solvers import SOLVERS, cross_validate
+from ._structure import check_axes, find_series, is_sequence, time_columns
 
 # If one member is weighed after the others, their outputs are made this much too large, so that
 # some of the total weight is left for it.

@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._data.cells import Cells
 from sktransformer._data.columns import Column
-from sktransformer._model.features.network import ENCODINGS
+from sktransformer._families.ridge.member import ENCODINGS
 from sktransformer.preprocessing import TextEmbedder
 
 FIXTURES = Path(__file__).parent / "fixtures"

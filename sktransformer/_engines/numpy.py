@@ -7,13 +7,13 @@ from typing import Annotated, NamedTuple
 
 from numpy import ndarray as Array
 
-from .._model.features import filters, points
+from .._families.ridge import filters, points
+from .._families.transformer import kernels as ops
+from .._families.transformer.arrays import Matrix, Row, Stack, Targets
+from .._families.transformer.batch import Batch, rows_of
+from .._families.transformer.layers import Wiring, backward, forward
+from .._families.transformer.weights import unpack
 from .._model.losses import Loss
-from .._model.transformer import kernels as ops
-from .._model.transformer.arrays import Matrix, Row, Stack, Targets
-from .._model.transformer.batch import Batch, rows_of
-from .._model.transformer.layers import Wiring, backward, forward
-from .._model.transformer.weights import unpack
 
 # The working memory, in floats, at which a pass is quickest. NumPy pays for each call.
 PASS_FLOATS = 1 << 24

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._model.features import points
+from .._families.levels import member as lookup
+from .._families.neighbours import member as attention
+from .._families.ridge import points
+from .._families.transformer.kernels import NORM_EPSILON
+from .._families.transformer.weights import view
 from .._model.losses import SMOOTHING
 from .._model.mixture import Mixture
-from .._model.rows import attention, lookup
-from .._model.transformer.kernels import NORM_EPSILON
-from .._model.transformer.weights import view
 from .._optional import import_extra
 
 

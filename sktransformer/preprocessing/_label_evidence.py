@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._data.hashing import hash_strings
-from .._model.rows.lookup import look_up
+from .._families.levels.member import look_up
 from .._segments import bounds
 from ._words import Corpus, sign_codes
 

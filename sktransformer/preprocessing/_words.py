@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.hashing import hash_strings
-from .._model.rows.lookup import look_up
+from .._families.levels.member import look_up
 from .._segments import ranks
 
 N_FLAGS = 6  # channels beside a word's vector

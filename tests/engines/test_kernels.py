@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer._engines.numpy import AdamState
-from sktransformer._model.features import filters, points
-from sktransformer._model.features.network import ENCODINGS
+from sktransformer._families.ridge import filters, points
+from sktransformer._families.ridge.member import ENCODINGS
+from sktransformer._families.transformer import kernels as reference
 from sktransformer._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
-from sktransformer._model.transformer import kernels as reference
 from sktransformer._segments import bounds
 
 numba = pytest.importorskip("numba")

@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from sktransformer import _engines
+from sktransformer._families.neighbours import fitting as row_attention
+from sktransformer._families.neighbours.member import SOFTENING, RowAttention
 from sktransformer._model.losses import Gamma, Logistic, Poisson, Softmax, Squared
-from sktransformer._model.rows.attention import SOFTENING, RowAttention
-from sktransformer._solvers import row_attention
 
 both_engines = pytest.mark.parametrize("engine", ["numpy", "numba"])
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import make_sequences, make_table, small, small_regressor
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sktransformer._solvers import row_attention
+from sktransformer._families.neighbours import fitting as row_attention
 
 TABLE_KINDS = ["columns", "selected", "neighbours", "levels", "bins", "prototypes", "linear"]
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import small
 from numpy.testing import assert_allclose
 
-from sktransformer._model.features import exemplars
+from sktransformer._families.ridge import exemplars
 from sktransformer._model.views import Sequences
 
 pd = pytest.importorskip("pandas")

@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 from sktransformer import _engines as engine
 from sktransformer._data.targets import Classes
 from sktransformer._engines import numpy as passes
+from sktransformer._families.transformer.architecture import Architecture
+from sktransformer._families.transformer.batch import rows_of
+from sktransformer._families.transformer.encoding import encode, fit_tables
+from sktransformer._families.transformer.layers import wire
+from sktransformer._families.transformer.weights import initialise, view
 from sktransformer._model.losses import Logistic, Pinball, Squared
-from sktransformer._model.transformer.architecture import Architecture
-from sktransformer._model.transformer.batch import rows_of
-from sktransformer._model.transformer.encoding import encode, fit_tables
-from sktransformer._model.transformer.layers import wire
-from sktransformer._model.transformer.weights import initialise, view
 from sktransformer._model.views import Sequences
 from sktransformer._segments import bounds
 

@@ -5,8 +5,8 @@ import pytest
 from helpers import small
 from numpy.testing import assert_allclose
 
-from sktransformer._model.features import shapelets
-from sktransformer._model.features.filters import TAPS, with_differences
+from sktransformer._families.ridge import shapelets
+from sktransformer._families.ridge.filters import TAPS, with_differences
 
 
 def scores_by_loops(tables, bank, row):

@@ -13,8 +13,9 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_predict
 
 from sktransformer import OverparamTransformerClassifier
+from sktransformer._paper import full_batch
 from sktransformer._runtime import cluster as cluster_module
-from sktransformer._solvers import ensemble, full_batch
+from sktransformer._selection import select as ensemble
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._solvers import full_batch
+from sktransformer._paper import full_batch
 
 
 class Listener:

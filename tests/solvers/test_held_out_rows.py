@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, cross_validate
 
 from sktransformer._data.examples import Data, Examples
-from sktransformer._solvers import problem, ridge
+from sktransformer._families import recipe as problem
+from sktransformer._families.ridge import solver as ridge
 
 
 def make_people(seed):

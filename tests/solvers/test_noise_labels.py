@@ -5,7 +5,7 @@ import pytest
 from helpers import make_overlapping, small, small_regressor
 from sklearn.metrics import log_loss
 
-from sktransformer._presets.kinds import KINDS
+from sktransformer._selection.kinds import KINDS
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model gives every row")

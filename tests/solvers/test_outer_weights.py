@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from sktransformer._data.examples import Examples
 from sktransformer._model.losses import Squared
 from sktransformer._model.views import TABLE, Sequences, Views
-from sktransformer._solvers.outer import Evidence, n_needed, pruned, weigh
+from sktransformer._selection.outer_weights import Evidence, n_needed, pruned, weigh
 
 N = 4000
 

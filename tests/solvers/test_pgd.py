@@ -11,8 +11,9 @@ from sklearn.model_selection import train_test_split
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._model import mixture
-from sktransformer._solvers import full_batch, pgd
-from sktransformer._solvers.projections import onto_sub_simplex
+from sktransformer._model.projections import onto_sub_simplex
+from sktransformer._paper import descent as pgd
+from sktransformer._paper import full_batch
 from sktransformer.paper import network
 
 

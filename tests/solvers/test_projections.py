@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._data.examples import Examples
 from sktransformer._model.losses import Logistic
-from sktransformer._solvers.outer import Evidence, weigh
-from sktransformer._solvers.projections import onto_ball, onto_sub_simplex
+from sktransformer._model.projections import onto_ball, onto_sub_simplex
+from sktransformer._selection.outer_weights import Evidence, weigh
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 values = st.one_of(st.floats(-2, 2), st.floats(-1e6, 1e6))

@@ -8,10 +8,10 @@ import pytest
 from helpers import assert_same_model, both_presets, make_sequences, make_table, small
 from numpy.testing import assert_array_equal
 
-from sktransformer._presets import kinds as _kinds
-from sktransformer._presets import recipes
-from sktransformer._solvers import ensemble
-from sktransformer._solvers.solvers import SOLVERS
+from sktransformer._paper.fitting import SOLVERS
+from sktransformer._selection import kinds as _kinds
+from sktransformer._selection import recipes
+from sktransformer._selection import select as ensemble
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,8 +9,8 @@ from typing import Any
 from numba import config
 from numba.extending import overload
 
+from ..._families.transformer import batch, kernels, layers, weights
 from ..._model.losses import Loss
-from ..._model.transformer import batch, kernels, layers, weights
 from .. import attempt
 from .. import numpy as passes
 from . import allocation, dense, filters, hardmax, losses, simd, softmax, update

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-from ..._model.transformer.weights import Weights
+from ..._families.transformer.weights import Weights
 from .signatures import numba_type
 from .simd import emitted
 

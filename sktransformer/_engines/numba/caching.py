@@ -13,9 +13,11 @@ from numba import njit
 
 _PACKAGE = files(__name__.partition(".")[0])
 _SOURCES = [f"_engines/numba/{file.name}" for file in (_PACKAGE / "_engines" / "numba").iterdir()]
-_SOURCES += ["_engines/numpy.py", "_model/features/filters.py", "_model/features/points.py"]
-_SOURCES += [f"_model/transformer/{name}.py" for name in ("arrays", "batch", "kernels", "layers")]
-_SOURCES += ["_model/transformer/weights.py"]
+_SOURCES += ["_engines/numpy.py", "_families/ridge/filters.py", "_families/ridge/points.py"]
+_SOURCES += [
+    f"_families/transformer/{name}.py" for name in ("arrays", "batch", "kernels", "layers")
+]
+_SOURCES += ["_families/transformer/weights.py"]
 _CODE = (_PACKAGE.joinpath(name).read_bytes() for name in sorted(_SOURCES) if name.endswith(".py"))
 DIGEST = hashlib.sha256(b"".join(_CODE)).hexdigest()[:12]
 

@@ -1,10 +1,10 @@
-"""Compiled forms of the token-wise kernels, which `_model.transformer.kernels` documents."""
+"""Compiled forms of the token-wise kernels, which `_families.transformer.kernels` documents."""
 
 import numpy as np
 from numpy import ndarray as Array
 
-from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
-from ..._model.transformer.kernels import NORM_EPSILON
+from ..._families.transformer.arrays import IndexMatrix, Indices, Matrix, Row, Stack
+from ..._families.transformer.kernels import NORM_EPSILON
 from . import simd
 from .allocation import empty, zeros
 from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose

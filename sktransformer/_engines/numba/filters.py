@@ -1,10 +1,10 @@
-"""The compiled form of `_model.features.filters.pool`, which documents it.
+"""The compiled form of `_families.ridge.filters.pool`, which documents it.
 
 A vector holds eight filters at one time. The responses never leave the first-level cache.
 """
 
-from ..._model.features.filters import BANK, RIVALS, TAPS
-from ..._model.transformer.arrays import IndexMatrix, Stack
+from ..._families.ridge.filters import BANK, RIVALS, TAPS
+from ..._families.transformer.arrays import IndexMatrix, Stack
 from . import simd
 from .allocation import empty
 from .gemm import ADD, ZERO, gemm, transpose

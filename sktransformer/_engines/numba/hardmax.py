@@ -1,11 +1,11 @@
-"""Compiled forms of the hard-max kernels in `_model.transformer.kernels`, which documents them.
+"""Compiled forms of the hard-max kernels in `_families.transformer.kernels`, which documents them.
 
 The scores are never stored: a vector of queries meets each key in turn, and keeps its winners.
 """
 
 import numpy as np
 
-from ..._model.transformer.arrays import IndexMatrix, Indices, Matrix
+from ..._families.transformer.arrays import IndexMatrix, Indices, Matrix
 from . import simd
 from .allocation import empty, zeros
 from .gemm import transpose

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..._families.transformer.arrays import Matrix, Row, Targets
 from ..._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
-from ..._model.transformer.arrays import Matrix, Row, Targets
 from .allocation import empty
 from .signatures import LossCode, Pointer
 from .simd import at, compile_compactly, inlined, kernel, pointer

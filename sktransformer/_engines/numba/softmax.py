@@ -1,4 +1,4 @@
-"""Compiled forms of the softmax kernels in `_model.transformer.kernels`, which documents them.
+"""Compiled forms of the softmax kernels in `_families.transformer.kernels`, which documents them.
 
 Scores are held as (key, query) with the queries padded to whole vectors, so that the maximum and
 the softmax over keys run down columns, a vector of queries at a time.
@@ -6,9 +6,9 @@ the softmax over keys run down columns, a vector of queries at a time.
 
 import numpy as np
 
-from ..._model.features.points import SOFTENING
-from ..._model.transformer.arrays import Indices, Matrix, Row
-from ..._model.transformer.kernels import LOWEST_EXPONENT
+from ..._families.ridge.points import SOFTENING
+from ..._families.transformer.arrays import Indices, Matrix, Row
+from ..._families.transformer.kernels import LOWEST_EXPONENT
 from . import simd
 from .allocation import empty, zeros
 from .gemm import ZERO, gemm, transpose
@@ -49,7 +49,7 @@ def _softmax_columns_backward(
 
 
 def laplace(squares: Matrix, nearest: Row, farthest: float, out: Matrix) -> None:
-    """The compiled form of `_model.features.points.laplace`, which attention over rows uses."""
+    """The compiled form of `_families.ridge.points.laplace`, which attention over rows uses."""
     (n_rows, width), source, target = squares.shape, pointer(squares), pointer(out)
     for row in range(n_rows + 1):  # a row's roots overlap with the exponentials of the row before
         for j in range(0, width, LANES):

@@ -1,8 +1,8 @@
-"""Compiled forms of the optimiser's kernel in `_model.transformer.kernels`, which documents it."""
+"""Compiled forms of the optimiser's kernel in `_families.transformer.kernels`, which documents it."""
 
 import numpy as np
 
-from ..._model.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, ADAM_ROOT, ADAM_TRICKLE
+from ..._families.transformer.kernels import ADAM_DECAYS, ADAM_EPSILON, ADAM_ROOT, ADAM_TRICKLE
 from ..numpy import AdamState
 from . import simd
 from .simd import LANES, add, fma, load, multiply, pointer, store, total

@@ -1,0 +1,1 @@
+"""Attention from a row to embedded training rows."""

@@ -1,0 +1,97 @@
+"""A frozen network: its encoding, its linear read-out, and a rising link after that."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from ..._model.member import Forward, Member, Tables
+from ..._model.views import Sequences
+from . import exemplars, filters, intervals, ngrams, points, shapelets
+
+
+class Encoding(NamedTuple):
+    # From the training rows' block, a size and the recipe's tables, to its own tables.
+    draw: Callable[[Any, int, np.random.Generator, Tables], Tables]
+    # From those tables, a block and a way to pool filters, to (n, F) features.
+    features: Callable[[Tables, Any, filters.Pool], Array]
+    block: Callable[[Sequences, int], Any] = Sequences.stretched  # mostly an (n, l, d) array
+    needs_scaling: bool = False  # the features differ in size for no reason
+
+
+ENCODINGS = {
+    "shares": Encoding(filters.draw_thresholds, filters.proportions, needs_scaling=True),
+    "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
+    "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
+    "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
+    "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda x, _: x, needs_scaling=True),
+    "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
+    "values": Encoding(partial(points.draw, room=2500), points.coordinates),
+    "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
+}
+
+
+def block_of(rows: Sequences, encoding: str, length: int | None) -> Any:
+    """Packed rows, stretched to this length or else pooled, as the encoding takes them."""
+    return points.pooled(rows) if length is None else ENCODINGS[encoding].block(rows, length)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frozen(Member):
+    family = "frozen"
+
+    encoding: str
+    length: int | None  # to which a row is stretched; None if its tokens are pooled
+    tables: Tables
+    readout: Array  # (F + 1, C); the bias comes last
+    link: Array  # see `apply_link`
+
+    def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
+        n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]
+        n_features = 512 if self.encoding == "prototypes" else max(len(self.readout), 512)
+        for part, chunk in rows.chunks(2 * (n_features + n_values) + 4 * self.readout.shape[1]):
+            with np.errstate(all="ignore"):  # callers look for NaN
+                block = block_of(chunk, self.encoding, self.length)
+                out = apply_link(self.link, self._read_out(block, forward))
+            yield part, out
+
+    def _read_out(self, block: Array, forward: Forward) -> Array:
+        """Prototypes are read through the Laplace kernel, in a metric that weighs coordinates."""
+        tables, readout = self.tables, self.readout.astype(np.float64)
+        features = ENCODINGS[self.encoding].features(tables, block, forward.pool_filters)
+        if self.encoding != "prototypes":
+            return features @ readout[:-1] + readout[-1]
+
+        def make_keys() -> Array:  # not saved: they are several times as large as the rows
+            placed = points.coordinates(tables, tables["prototypes"]) * tables["metric"]
+            return points.as_keys(placed, points.SOFTENING)
+
+        keys, queries = self.cached("keys", make_keys), features * tables["metric"]
+        return points.kernel_sums(queries, keys, readout[:-1], forward) + readout[-1]
+
+    def arrays(self, initial: bool) -> dict[str, Array]:
+        """The read-out starts at zero, and the link as the identity."""
+        readout, (knots, values) = self.readout * (not initial), (self.link[0], self.link[1:])
+        arrays = {f"encoding_{name}": array for name, array in self.tables.items()}
+        arrays |= {"readout_output": readout[:-1].T, "readout_output_bias": readout[-1]}
+        arrays |= {"link_knots": knots, "link_values": 0 * values + knots if initial else values}
+        return {name: np.array(array) for name, array in arrays.items()}
+
+    def _description(self) -> dict[str, Any]:
+        length = None if self.encoding == "exemplars" else self.length  # it pools its events
+        shape = {"d_model": len(self.readout) - 1, "group": length or 1}
+        return {"encoding": self.encoding, "readout": "flatten" if length else "mean"} | shape
+
+
+def apply_link(link: Array, scores: Array) -> Array:
+    """A piecewise-linear function of (n, C) scores, which goes on along its outer segments.
+
+    ``link`` has J knots, and then their values: one row for all outputs, or a row for each.
+    """
+    knots, values = link[0], link[1:]
+    slopes, segment = np.diff(values) / np.diff(knots), np.searchsorted(knots[1:-1], scores)
+    own = np.arange(len(values))
+    return values[own, segment] + (scores - knots[segment]) * slopes[own, segment]

@@ -1,0 +1,354 @@
+"""Every kernel in NumPy, each backward pass beside its forward pass.
+
+Tokens are packed: the T real tokens of a batch are the rows of one (T, width) array, and
+``bounds[r]:bounds[r + 1]`` are those of row r. The bounds are the padding mask. Padding is never
+stored, so it can neither win attention nor cost time.
+
+Weights are (inputs, outputs). Backward passes add to weight gradients and return input gradients.
+"""
+
+import copy
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy import ndarray as Array
+from scipy import sparse
+
+from ..._model.losses import Loss
+from ..._segments import ranks
+from .arrays import Matrix, Row
+
+NORM_EPSILON = 1e-6  # saved models rely on this number
+ADAM_DECAYS = (0.9, 0.99)
+ADAM_ROOT = math.sqrt(1 - ADAM_DECAYS[1])  # from the root of a decaying sum to that of a mean
+ADAM_EPSILON = 1e-8
+# Added to each gradient, so that the moments of dead units never become slow subnormal numbers.
+ADAM_TRICKLE = 1e-15
+# Likewise, softmax weights are kept above exp(-40).
+LOWEST_EXPONENT = -40.0
+
+
+def add_to(total: Array, x: Array) -> None:
+    total += x
+
+
+def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
+    """``x @ weight + bias``, optionally rectified. An empty bias means none, and no rectifying.
+
+    Columns of x beyond the rows of ``weight`` are left out, here and in the weight's gradient.
+    """
+    out = x[:, : len(weight)] @ weight
+    if bias.size:
+        out += bias
+    if relu:
+        np.maximum(out, np.zeros(out.shape, out.dtype), out=out)  # twice as quick as a scalar 0
+    return out
+
+
+def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Array) -> None:
+    d_weight += x[:, : len(d_weight)].T @ d_out
+    if d_bias.size:
+        d_bias += _filled(len(d_out), 1, d_out.dtype) @ d_out
+
+
+def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool) -> Array:
+    """With ``rectified``, x came out of a ReLU, and the gradient goes back through that too."""
+    d_x = d_out @ weight.T
+    if rectified:
+        d_x *= x > 0
+    return d_x
+
+
+def linear_backward(
+    d_out: Matrix, x: Matrix, weight: Matrix, d_weight: Matrix, d_bias: Row, rectified: bool
+) -> Matrix:
+    linear_weight_backward(d_out, x, d_weight, d_bias)
+    return linear_input_backward(d_out, x, weight, rectified)
+
+
+def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
+    """Token t becomes ``x[t] @ weight[p] + offset[p]``, where p is its position.
+
+    ``weight`` is (1, F, D) when all positions share it, and otherwise (P, F, D).
+    """
+    out = offset.take(positions, axis=0)
+    if _is_periodic(positions, period := len(weight)):
+        product = np.empty_like(out)
+        np.matmul(_by_position(x, period), weight, out=_by_position(product, period))
+        out += product
+    else:
+        out += np.einsum("tf,tfd->td", x, weight[positions])
+    return out
+
+
+def embed_backward(
+    d_out: Array, x: Array, positions: Array, d_weight: Array, d_offset: Array
+) -> None:
+    d_offset += _sum_by_index(d_out, positions, len(d_offset))
+    if _is_periodic(positions, period := len(d_weight)):
+        d_weight += _by_position(x, period).swapaxes(1, 2) @ _by_position(d_out, period)
+    else:
+        np.add.at(d_weight, positions, x[:, :, None] * d_out[:, None])
+
+
+def _is_periodic(positions: Array, period: int) -> bool:
+    """Whether tokens t, t + period, t + 2 period, ... share the matrix t, as in a table."""
+    if period == 1 or len(positions) % period:
+        return period == 1
+    return bool((positions.reshape(-1, period) == np.arange(period)).all())
+
+
+def _by_position(x: Array, period: int) -> Array:
+    """A (period, rows, width) view."""
+    return x.reshape(len(x) // period, period, x.shape[1]).swapaxes(0, 1)
+
+
+def look_up(z: Array, table: Array, entries: Array) -> None:
+    """Add to each token the rows of ``table`` that its (T, k) entries name. Entry 0 is none."""
+    for column in entries.T:
+        if column.any():
+            picked = table.take(column, axis=0)
+            picked[column == 0] = 0
+            z += picked
+
+
+def look_up_backward(d_z: Array, d_table: Array, entries: Array) -> None:
+    for column in entries.T:
+        if column.any():
+            d_table[1:] += _sum_by_index(d_z, column, len(d_table))[1:]
+
+
+def rms_norm(x: Array) -> tuple[Array, Array]:
+    """Scale each token to a root mean square of 1. Also returns the (T,) factors."""
+    mean_square = np.square(x) @ _filled(x.shape[1], 1 / x.shape[1], x.dtype)
+    factor = np.reciprocal(np.sqrt(mean_square + NORM_EPSILON))
+    return x * factor[:, None], factor
+
+
+def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
+    """Turn ``d_out`` into the input's gradient, in place."""
+    d_out -= out * ((d_out * out) @ _filled(out.shape[1], 1 / out.shape[1], out.dtype))[:, None]
+    d_out *= factor[:, None]
+
+
+def pool(x: Array, bounds: Array, with_max: bool) -> Array:
+    """The mean of each segment of x, followed by its maximum if asked. Empty segments give 0."""
+    padded, mask = _pad(x, bounds)
+    sizes = np.maximum(bounds[1:] - bounds[:-1], 1).astype(x.dtype)[:, None]
+    mean = np.einsum("sld->sd", padded) / sizes
+    if not with_max:
+        return mean
+    if mask is not None:
+        padded[~mask & mask[:, :1]] = -np.inf
+    return np.concatenate([mean, padded.max(axis=1)], axis=1)
+
+
+def pool_backward(d_out: Array, x: Array, out: Array, bounds: Array, rectified: bool) -> Array:
+    """Where tokens tie for a maximum, the first takes the gradient.
+
+    ``rectified`` is as in `linear_input_backward`.
+    """
+    width, sizes = x.shape[1], bounds[1:] - bounds[:-1]
+    d_x = np.repeat(d_out[:, :width] / np.maximum(sizes, 1).astype(x.dtype)[:, None], sizes, axis=0)
+    if out.shape[1] > width:
+        filled = sizes > 0
+        first = (_pad(x, bounds)[0] == out[:, None, width:]).argmax(axis=1)
+        d_x[(bounds[:-1, None] + first)[filled], np.arange(width)] += d_out[filled, width:]
+    if rectified:
+        d_x *= x > 0
+    return d_x
+
+
+def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array, Array]:
+    """Hard-max attention. A row of ``qkv`` is all queries, then all keys, then all values.
+
+    Returns the concatenated heads (T, D), each head's winning token as an index into the T
+    tokens (T, h), and its score (T, h). Ties go to the earliest token.
+    """
+    padded, mask = _pad(qkv, bounds)
+    query, key, value = _heads(padded, n_heads, d_key)
+    n_rows, length, _ = padded.shape
+    table = np.empty((n_rows, length, n_heads, length), qkv.dtype)  # the keys come last
+    np.matmul(query, key.swapaxes(2, 3), out=table.swapaxes(1, 2))
+    if mask is not None:
+        np.copyto(table, -np.inf, where=~mask[:, None, None])
+    first = table.argmax(axis=3)
+    scores = _unpad(table.take(first + np.arange(0, table.size, length).reshape(first.shape)), mask)
+    winners = _unpad(first + bounds[:-1, None, None], mask)
+    values = qkv[:, 2 * n_heads * d_key :].reshape(winners.size, value.shape[3])
+    heads = values.take(_flat_winners(winners), axis=0)
+    heads *= scores.reshape(-1, 1)
+    return heads.reshape(len(qkv), qkv.shape[1] - 2 * n_heads * d_key), winners, scores
+
+
+def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_key: int) -> Array:
+    """The winners are constants; the gradient flows through their scores and values."""
+    n_tokens, n_heads = winners.shape
+    query, key, value = _split(qkv, n_heads, d_key)
+    size, chosen = winners.size, _flat_winners(winners)
+    d_heads = d_out.reshape(size, value.shape[2])
+    products = value.reshape(d_heads.shape).take(chosen, axis=0)
+    products *= d_heads
+    d_scores = products @ _filled(products.shape[1], 1, qkv.dtype)
+    d_query = key.reshape(size, d_key).take(chosen, axis=0)
+    d_query *= d_scores[:, None]
+    d_keys = _sum_by_index(query.reshape(size, d_key), chosen, size, d_scores)
+    d_value = _sum_by_index(d_heads, chosen, size, scores.ravel())
+    parts = [d.reshape(n_tokens, n_heads * d.shape[-1]) for d in (d_query, d_keys, d_value)]
+    return np.concatenate(parts, axis=1)
+
+
+def softmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array]:
+    """Scaled softmax attention, with ``qkv`` as in `hardmax`.
+
+    Returns the concatenated heads (T, D) and the flattened (key, rows, h, query) weights, padded
+    to the longest row.
+    """
+    padded, mask = _pad(qkv, bounds)
+    query, key, value = _heads(padded, n_heads, d_key)
+    table = _keys_first(key, np.multiply(query.swapaxes(2, 3), d_key**-0.5, order="C"))
+    if mask is not None:
+        table[~mask.T] = np.finfo(qkv.dtype).min
+    weights = table.reshape(len(table), -1)
+    weights -= weights.max(axis=0)
+    np.maximum(weights, _filled(weights.shape[1], LOWEST_EXPONENT, qkv.dtype), out=weights)
+    np.exp(weights, out=weights)
+    weights /= np.einsum("kq->q", weights)
+    heads = np.empty((len(padded), len(table), n_heads, value.shape[3]), qkv.dtype)
+    np.matmul(table.transpose(1, 2, 3, 0), value, out=heads.swapaxes(1, 2))
+    return _unpad(heads, mask).reshape(len(qkv), n_heads * value.shape[3]), weights.ravel()
+
+
+def softmax_backward(
+    d_out: Array, qkv: Array, weights: Array, bounds: Array, n_heads: int, d_key: int
+) -> Array:
+    padded, mask = _pad(qkv, bounds)
+    n_rows, length, _ = padded.shape
+    query, key, value = _heads(padded, n_heads, d_key)
+    d_heads = _pad(d_out, bounds)[0].reshape(n_rows, length, n_heads, -1).swapaxes(1, 2)
+    d_table = _keys_first(value, np.multiply(d_heads.swapaxes(2, 3), d_key**-0.5, order="C"))
+    d_scores, weights = d_table.reshape(length, -1), weights.reshape(length, -1)
+    d_scores -= np.einsum("kq,kq->q", d_scores, weights)
+    d_scores *= weights
+    d_query, d_keys, d_value = _heads(d_padded := np.empty_like(padded), n_heads, d_key)
+    np.matmul(d_table.transpose(1, 2, 3, 0), key, out=d_query)
+    np.matmul(d_table.transpose(1, 2, 0, 3), query, out=d_keys)
+    np.matmul(weights.reshape(d_table.shape).transpose(1, 2, 0, 3), d_heads, out=d_value)
+    return _unpad(d_padded, mask)
+
+
+def mix(scores: Array, out: Array, w: float, beta: float) -> None:
+    """Add a network's truncated outputs to the mixture's, with its outer weight."""
+    scores += w * np.minimum(np.maximum(out, -beta), beta)
+
+
+def mix_backward(slopes: Array, out: Array, w: float, beta: float) -> Array:
+    return np.where(np.abs(out) > beta, 0, w * slopes)
+
+
+def loss_slopes(loss: Loss, scores: Array, targets: Array, row_weights: Array) -> Array:
+    """The derivatives, by the scores, of the loss with each row weighted by its share."""
+    return loss.total(scores, targets, row_weights)[1]
+
+
+def own_loss(
+    loss: Loss, out: Array, targets: Array, beta: float, temperature: float, share: float
+) -> tuple[float, Array]:
+    """A network's loss, with each row weighted by ``share``, and its derivative by ``out``.
+
+    The loss is that of the truncated outputs over the temperature. The derivative also passes
+    the truncation where it points back inside, or a confidently wrong network would never recover.
+    """
+    truncated = np.minimum(np.maximum(out, -beta), beta)
+    row_weights = np.full(len(out), share / temperature, out.dtype)
+    value, d_out = loss.total(truncated / temperature, targets, row_weights)
+    d_out[(out - truncated) * d_out < 0] = 0
+    return value * temperature, d_out
+
+
+def adam_update(state: tuple, step_size: float, shrink: float, max_norm: float) -> float:
+    """One AdamW step, in place, with the gradient clipped to ``max_norm``.
+
+    ``state`` is five flat arrays: the weights, the gradient, decaying sums of it and of its square,
+    and the starting weights. Zeroes the gradient, and returns the new distance from the start.
+    """
+    weights, gradient, first, second, start = state
+    if (norm := math.sqrt(gradient @ gradient)) > max_norm:
+        gradient *= max_norm / norm
+    gradient += ADAM_TRICKLE
+    first *= ADAM_DECAYS[0]
+    first += gradient
+    second *= ADAM_DECAYS[1]
+    second += np.square(gradient, out=gradient)
+    spare = np.sqrt(second, out=gradient)
+    spare += ADAM_EPSILON / ADAM_ROOT
+    np.divide(first, spare, out=spare)
+    spare *= float(step_size) * (1 - ADAM_DECAYS[0]) / ADAM_ROOT
+    weights *= float(shrink)  # a NumPy float64 would widen the arithmetic
+    weights -= spare
+    moved = np.subtract(weights, start, out=spare)
+    distance = math.sqrt(moved @ moved)
+    gradient.fill(0)
+    return distance
+
+
+@lru_cache(32)
+def _filled(size: int, value: float, dtype: np.dtype) -> Array:
+    """A constant vector. A product with one sums short rows faster than `sum` does."""
+    return np.full(size, value, dtype)
+
+
+def _pad(x: Array, bounds: Array) -> tuple[Array, Array | None]:
+    """Packed (T, w) to zero-padded (rows, l, w), with the mask of real tokens if any is not."""
+    sizes = bounds[1:] - bounds[:-1]
+    length = int(sizes.max(initial=1))
+    if length * len(sizes) == len(x):
+        return x.reshape(len(sizes), length, x.shape[1]), None
+    mask = np.arange(length) < sizes[:, None]
+    padded = np.zeros((len(sizes), length, x.shape[1]), x.dtype)
+    padded[mask] = x
+    return padded, mask
+
+
+def _unpad(padded: Array, mask: Array | None) -> Array:
+    return padded.reshape(-1, *padded.shape[2:]) if mask is None else padded[mask]
+
+
+def _split(qkv: Array, n_heads: int, d_key: int) -> list[Array]:
+    """Views of the queries, keys and values, each (..., h, its width)."""
+    edge = n_heads * d_key
+    parts = qkv[..., :edge], qkv[..., edge : 2 * edge], qkv[..., 2 * edge :]
+    return [part.reshape(*part.shape[:-1], n_heads, part.shape[-1] // n_heads) for part in parts]
+
+
+def _heads(padded: Array, n_heads: int, d_key: int) -> list[Array]:
+    """The same of padded rows, each (rows, h, l, its width)."""
+    return [part.swapaxes(1, 2) for part in _split(padded, n_heads, d_key)]
+
+
+def _keys_first(keys: Array, queries: Array) -> Array:
+    """``keys @ queries`` as (key, rows, h, query), so that reducing the keys takes long vectors."""
+    n_rows, n_heads, length, _ = keys.shape
+    table = np.empty((length, n_rows, n_heads, length), keys.dtype)
+    np.matmul(keys, queries, out=table.transpose(1, 2, 0, 3))
+    return table
+
+
+def _flat_winners(winners: Array) -> Array:
+    """Each winner as a row of an array that has one row for each token and head."""
+    return winners.ravel() * winners.shape[1] + ranks(np.full(*winners.shape))
+
+
+def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
+    """(size, width): row i sums the rows of x whose index is i, each times its factor."""
+    matrix = copy.copy(_one_in_each_column(size, len(x), x.dtype))  # constructing it is slow
+    matrix.indices = indices.astype(matrix.indices.dtype)
+    matrix.data = matrix.data if factors is None else factors
+    return matrix @ x
+
+
+@lru_cache(16)
+def _one_in_each_column(n_rows: int, n_columns: int, dtype: np.dtype) -> sparse.csc_array:
+    steps = np.arange(n_columns + 1, dtype=np.int32)
+    return sparse.csc_array((np.ones(n_columns, dtype), 0 * steps[1:], steps), (n_rows, n_columns))

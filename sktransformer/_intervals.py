@@ -1,0 +1,107 @@
+"""Prediction intervals from held-out errors, scaled by how noisy each row is likely to be.
+
+This is conformal prediction with normalised errors (Papadopoulos et al., 2002). The scale is a
+small frozen network. Its own held-out outputs normalise the errors, so that it cannot flatter them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy import ndarray as Array
+
+from ._data.examples import JUDGED_FOLDS, Data, Examples
+from ._engines import load
+from ._families.recipe import HeldOut, Job, Objective
+from ._families.ridge.fitting import FrozenRecipe
+from ._families.transformer.encoding import level_tables
+from ._model.losses import Gamma, RegressionLoss
+from ._model.member import Member
+from ._model.mixture import Mixture
+from ._model.views import TABLE, Sequences, Views
+from ._runtime.progress import Progress
+from ._statistics import weighted_mean, weighted_quantile
+
+N_QUANTILES = 401  # of the scaled errors, from the least to the greatest
+SCALE_ROWS, MIN_ROWS = 1500, 40  # that the scale is fitted on, at most and at least
+MAX_COLUMNS = 64  # of a table, that the scale reads beside the prediction
+N_RAMPS = 4
+FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not count as no noise
+MAX_LOG_SCALE = 4.0
+MEMORY = 2000  # rows, in a stream
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Its size does not grow with the rows."""
+
+    scale: Member | None  # gives the logarithm of a row's noise
+    n_columns: int
+    quantiles: Array  # (N_QUANTILES, targets)
+    n_rows: float
+
+    def interval(self, loss: RegressionLoss, rows: Views, scores: Array, coverage: float) -> Array:
+        """(n, targets, 2), as targets. A little wider than the sample's, as conformal ones are."""
+        tail = max(((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1), 0)
+        grid = np.linspace(0, 1, len(self.quantiles))
+        ends = np.array([np.interp([tail, 1 - tail], grid, own) for own in self.quantiles.T])
+        centre = loss.central(scores)
+        return centre[:, :, None] + self.scales(rows, centre)[:, :, None] * ends
+
+    def scales(self, rows: Views, centre: Array) -> Array:
+        if self.scale is None:
+            return np.ones_like(centre)
+        mixture = Mixture([self.scale], np.ones(1), MAX_LOG_SCALE, centre.shape[1])
+        return np.exp(mixture.scores(_inputs(rows, centre, self.n_columns), load("numpy")))
+
+
+def fit_errors(
+    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array, grouped: bool
+) -> Errors:
+    """From held-out scores. ``code_counts`` are those of the table, and empty without one."""
+    centre = loss.central(scores)
+    errors, n_targets = loss.errors(centre, examples.targets), centre.shape[1]
+    n_columns = min(len(code_counts), MAX_COLUMNS)
+    if len(errors) < MIN_ROWS:
+        return Errors(None, n_columns, _quantiles(errors, examples.weights), len(errors))
+    sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
+    folds = examples.units % JUDGED_FOLDS if grouped else 0 * examples.folds
+    rows = _inputs(examples.rows, centre, n_columns)
+    noise = examples._replace(rows=rows, targets=(sizes + FLOOR) / (1 + FLOOR), folds=folds)
+    recipe = FrozenRecipe(
+        view=TABLE,
+        encoding="values",
+        length=n_columns + n_targets,
+        size=N_RAMPS,
+        max_rows=SCALE_ROWS,
+        tables=level_tables(np.pad(code_counts[:n_columns], (0, n_targets))),
+    )
+    data = Data(noise, None, grouped)
+    objective = Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")
+    scale, judged = recipe.fit(data, Progress(), Job(objective)), data.judged_rows(n_targets)
+    quantiles = _quantiles(errors[judged] / np.exp(scale.outputs), examples.weights[judged])
+    return Errors(scale.network, n_columns, quantiles, len(judged))
+
+
+def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -> Errors:
+    """After a batch of a stream, whose errors were taken before the networks learned from it."""
+    examples, centre = held_out.examples, loss.central(held_out.scores)
+    old = old or Errors(None, 0, np.empty((0, centre.shape[1])), 0)
+    errors = loss.errors(centre, examples.targets)
+    pooled = np.vstack([old.quantiles, errors / old.scales(examples.rows, centre)])
+    remembered = min(old.n_rows, MEMORY)
+    # The ends of the grid each stand for half as many rows as its other points.
+    past = np.full(len(old.quantiles), remembered / (N_QUANTILES - 1))
+    past[:: N_QUANTILES - 1] /= 2
+    weights = np.append(past, len(errors) * examples.row_weights)
+    return replace(old, quantiles=_quantiles(pooled, weights), n_rows=remembered + len(errors))
+
+
+def _inputs(rows: Views, centre: Array, n_columns: int) -> Views:
+    table = rows[TABLE].take(slice(None)).as_table()[:, :n_columns] if n_columns else centre[:, :0]
+    return Views({TABLE: Sequences.of_table(np.hstack([table, centre]))})
+
+
+def _quantiles(errors: Array, weights: Array) -> Array:
+    levels = np.linspace(2e-9, 1, N_QUANTILES)
+    found = [weighted_quantile(own[:, None], weights, levels[:, None, None]) for own in errors.T]
+    return np.nan_to_num(np.hstack(found))

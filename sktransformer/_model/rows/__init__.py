@@ -1,1 +1,0 @@
-"""Members that answer from stored training rows: by likeness, by shared levels, or by equality."""

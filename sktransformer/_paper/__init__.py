@@ -1,0 +1,1 @@
+"""The paper's solver: projected gradient descent on the loss of the whole mixture."""

@@ -1,0 +1,1 @@
+"""The practical solver: which networks to fit, and their outer weights. Start at `select`."""

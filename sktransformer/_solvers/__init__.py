@@ -1,1 +1,0 @@
-"""Fitting the mixture. Each family of member has a `Recipe`, and each solver is a `Solver`."""
