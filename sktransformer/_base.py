@@ -1,5 +1,6 @@
 """What any estimator around the mixture does, whatever its targets."""
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,9 +19,9 @@ from ._data.preparation import Given, Request
 from ._data.targets import Classes, Task
 from ._data.transform import describe_reading
 from ._fitted import FittedModel
-from ._fitting import continue_fit, fit_mixture
+from ._fitting import Outcome, continue_fit, fit_mixture
 from ._runtime.blas import single_threaded_blas
-from ._saving import records as _persistence
+from ._saving import records
 from ._selection.recipes import needs_of
 from ._settings import Settings
 from .preprocessing import TextEmbedder
@@ -28,9 +29,17 @@ from .preprocessing import TextEmbedder
 Auto = Literal["auto"]
 
 # Attributes that only some fits have.
-_OPTIONAL = ["input_centre_", "input_scale_", "feature_names_in_", "feature_types_"]
-_OPTIONAL += ["oob_decision_function_", "oob_prediction_", "oob_score_"]
-_OPTIONAL += ["outer_weights_path_", "validation_loss_curve_"]
+_OPTIONAL = [
+    "input_centre_",
+    "input_scale_",
+    "feature_names_in_",
+    "feature_types_",
+    "oob_decision_function_",
+    "oob_prediction_",
+    "oob_score_",
+    "outer_weights_path_",
+    "validation_loss_curve_",
+]
 
 
 class BaseMixture(BaseEstimator):
@@ -64,7 +73,7 @@ class BaseMixture(BaseEstimator):
             Each row's class or number. Several columns are several numbers, or an indicator matrix
             of labels; there, NaN marks a cell that was not measured.
         sample_weight : array-like of shape (n,), default=None
-            An integer weight has the same effect as that many copies of the row.
+            Only their ratios matter to the loss, so they may be counts or exposures.
         groups : array-like of shape (n,), default=None
             Rows of one group, such as one person's, are held out together. Then the outer weights
             and the confidence are honest about new groups.
@@ -82,7 +91,7 @@ class BaseMixture(BaseEstimator):
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val)
-        return self._learn(Given(X, y, sample_weight, groups), validation, is_whole=True)
+        return self._learn(Given(X, y, sample_weight, groups), validation, is_stream=False)
 
     def network_outputs(self, X: Any) -> Array:
         """Compute each network's truncated output, which ``outer_weights_`` combine into f.
@@ -94,8 +103,9 @@ class BaseMixture(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n, n_networks) or (n, n_networks, n_outputs)
-            The former if f is one number, as with two classes.
+        ndarray of shape (n, K) or (n, K, n_outputs)
+            K is the length of ``outer_weights_``.
+            The former shape is for an f that is one number, as with two classes.
         """
         model = fitted_model(self)
         reader = model.transform.read(X, type(self).__name__)
@@ -125,50 +135,66 @@ class BaseMixture(BaseEstimator):
         train: Given,
         validation: Given,
         find_task: Callable[[Any, Array], Task],
-        is_whole: bool = True,
+        is_stream: bool,
     ) -> Task:
-        """``fit`` if ``is_whole``, else ``partial_fit``. A failure leaves ``self`` as it was."""
-        settings, name = Settings.of(self), type(self).__name__
-        previous = fitted_model(self) if self._goes_on(is_whole) else None
-        embedder = settings.text_embedder or TextEmbedder()
-        needs = needs_of(settings, is_whole)
-        request = Request(settings, train, validation, name, find_task, embedder, needs)
-        fit = fit_mixture if is_whole else continue_fit
+        """``partial_fit`` if ``is_stream``, else ``fit``. A failure leaves ``self`` as it was."""
+        settings = Settings.of(self)
+        request = Request(
+            settings=settings,
+            train=train,
+            validation=validation,
+            estimator=type(self).__name__,
+            find_task=find_task,
+            embedder=settings.text_embedder or TextEmbedder(),
+            needs=needs_of(settings, is_stream),
+        )
+        previous = fitted_model(self) if self.__sklearn_is_fitted__() else None
         with single_threaded_blas():
-            model, solution, out_of_bag = fit(request, previous)
-        if previous and solution.mixture is previous.mixture:  # a warm start with nothing to add
-            return previous.task
-        shown = model.transform.public_attributes()
-        if settings.verbose and not previous:
-            print(describe_reading(model.transform), file=sys.stderr)
-        if solution.loss_curve.size or not previous:  # a warm start may add no network
-            for optional in _OPTIONAL:
-                self.__dict__.pop(optional, None)
-            self.loss_curve_ = solution.loss_curve
-            if solution.held_out_curve is not None and solution.held_out_curve.size:
-                self.validation_loss_curve_ = solution.held_out_curve
-            if solution.outer_weights_path is not None:
-                self.outer_weights_path_ = solution.outer_weights_path
-        if out_of_bag:
-            shown |= model.task.out_of_bag_attributes(*out_of_bag)
-        self.__dict__.update(shown | model.network_attributes())
-        self._fitted, networks = model, model.mixture.networks
-        self.outer_weights_, self.beta_ = model.mixture.weights, model.mixture.beta
-        self.held_out_loss_ = float(solution.held_out_loss)
-        self.engine_ = _engines.choose(None) if model.engine == "numba" else model.engine
-        self.n_iter_ = max(network.n_steps for network in networks)
-        return model.task
+            if is_stream:
+                outcome = continue_fit(request, previous)
+            elif previous and settings.warm_start:
+                outcome = fit_mixture(request, previous.origin.seed)
+            else:
+                outcome = fit_mixture(request)
+        if settings.verbose and not (is_stream and previous):
+            print(describe_reading(outcome.model.transform), file=sys.stderr)
+        self._store_outcome(outcome)
+        return outcome.model.task
 
-    def _goes_on(self, is_whole: bool) -> bool:
-        """Whether this call continues the fitted model."""
-        return self.__sklearn_is_fitted__() and (self.warm_start or not is_whole)
+    def _store_outcome(self, outcome: Outcome) -> None:
+        model = outcome.model
+        solution = outcome.solution
+        for name in _OPTIONAL:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(model.transform.public_attributes())
+        self.__dict__.update(model.network_attributes())
+        if outcome.out_of_bag:
+            self.__dict__.update(model.task.out_of_bag_attributes(*outcome.out_of_bag))
+        if solution.held_out_curve.size:
+            self.validation_loss_curve_ = solution.held_out_curve
+        if solution.outer_weights_path is not None:
+            self.outer_weights_path_ = solution.outer_weights_path
+        self.loss_curve_ = solution.loss_curve
+        self.held_out_loss_ = math.nan
+        if solution.held_out:
+            examples, scores = solution.held_out
+            row_losses = model.task.loss.values(scores, examples.targets)
+            self.held_out_loss_ = float(examples.row_weights @ row_losses)
+        self.outer_weights_ = model.mixture.weights
+        self.beta_ = model.mixture.beta
+        self.engine_ = _engines.choose(None) if model.engine == "numba" else model.engine
+        self.n_iter_ = max(network.n_steps for network in model.mixture.networks)
+        self._fitted = model
 
     def _from_scores(self, X: Any, finish: Callable[[Any, Array], Array]) -> Array:
         """Apply ``finish`` to the task and f, a chunk of rows at a time."""
         model = fitted_model(self)
         reader = model.transform.read(X, type(self).__name__)
-        task, n_jobs = model.task, self.n_jobs
-        return model.map_rows(reader, lambda rows, _: finish(task, model.scores(rows)), n_jobs)
+
+        def answer(rows: Any, _: slice) -> Array:
+            return finish(model.task, model.scores(rows))
+
+        return model.map_rows(reader, answer, self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -182,10 +208,10 @@ class BaseMixture(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return _persistence.save(super().__getstate__())
+        return records.save(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_persistence.load(state))
+        super().__setstate__(records.load(state))
 
 
 def fitted_model(estimator: BaseMixture) -> FittedModel:
@@ -195,8 +221,10 @@ def fitted_model(estimator: BaseMixture) -> FittedModel:
     mixture = replace(model.mixture, weights=estimator.outer_weights_, beta=estimator.beta_)
     engine = "numpy" if estimator.engine == "numpy" else estimator.engine_
     names = list(getattr(estimator, "feature_names_in_", ())) or None
-    transform, task = replace(model.transform, names=names), model.task
-    if getattr(estimator, "time_feature", "auto") is None:
+    transform = replace(model.transform, names=names)
+    if estimator.time_feature is None:  # which silences the warning on later rows
         transform = replace(transform, latest=None)
-    task = Classes(np.asarray(estimator.classes_)) if isinstance(task, Classes) else task
+    task = model.task
+    if isinstance(task, Classes):
+        task = Classes(np.asarray(estimator.classes_))
     return replace(model, transform=transform, mixture=mixture, task=task, engine=engine)

@@ -27,9 +27,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     Transformer encoder. Otherwise simpler networks compete with those for weight.
 
     What "auto" chooses depends on ``preset`` and the data, is recorded in ``architectures_``, and
-    may improve between releases. Setting a size, ``readout``, ``layer_norm``, ``init_scale`` or
-    ``radius`` leaves out every kind that is not a Transformer encoder, unless ``kinds`` names it.
-    ``encoding`` and ``solver="pgd"`` always do.
+    may improve between releases. A size, ``encoding``, ``readout`` or ``layer_norm`` changes the
+    Transformers, and no other network.
 
     Parameters
     ----------
@@ -42,8 +41,7 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, or for an indicator matrix the numbers of its columns. With exactly two
-        columns, scikit-learn's scorers of probabilities take that for a binary task; the user
-        guide gives one that works.
+        columns it is ``[[0, 1], [0, 1]]``, so that scikit-learn's scorers see two labels.
     oob_decision_function_ : ndarray of shape (n, n_classes)
         With ``oob_score=True``, each training row's held-out probabilities, in the order of X.
         NaN for a row that was never held out.
@@ -137,9 +135,10 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
             The classifier.
         """
         if self.__sklearn_is_fitted__():
-            if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            known = np.unique(self.classes_)
+            if classes is not None and not np.array_equal(np.unique(classes), known):
                 raise ValueError(
-                    f"classes={classes!r} is not the same as on the first call, {self.classes_!r}. "
+                    f"classes={classes!r} is not the same as on the first call, {known!r}. "
                     "Leave it out, or start anew with sklearn.base.clone."
                 )
         elif classes is None and not is_indicator_matrix(y):
@@ -147,12 +146,16 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
                 "classes must be passed on the first call to partial_fit, with every class that "
                 "will ever come."
             )
-        return self._learn(Given(X, y, sample_weight), Given(), is_whole=False, classes=classes)
+        return self._learn(Given(X, y, sample_weight), Given(), is_stream=True, classes=classes)
 
-    def _learn(self, train: Given, validation: Given, is_whole: bool, classes: Any = None) -> Self:
-        task = self._fit(train, validation, partial(classification_task, classes=classes), is_whole)
+    def _learn(self, train: Given, validation: Given, is_stream: bool, classes: Any = None) -> Self:
+        task = self._fit(
+            train, validation, partial(classification_task, classes=classes), is_stream
+        )
         assert not isinstance(task, Quantities)
         self.classes_ = task.classes
+        if isinstance(task, Labels) and len(task.classes) == 2:
+            self.classes_ = np.array([[0, 1], [0, 1]])  # scorers would take [0, 1] for one label
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -232,9 +235,11 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         float
             The weighted fraction of the rows that are right.
         """
-        predicted, task = self.predict(X), self._fitted.task
+        predicted = self.predict(X)
+        task = self._fitted.task
         if isinstance(task, Labels):
-            y = np.where(np.isnan(truth := task.code(y, len(predicted), "y")), predicted, truth)
+            truth = task.code(y, len(predicted), "y")
+            y = np.where(np.isnan(truth), predicted, truth)
         return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from ._data.folds import Cuts
 from ._data.reading import Reader
 from ._data.targets import Task
 from ._data.transform import InputTransform
@@ -20,7 +19,7 @@ from ._runtime.blas import single_threaded_blas
 from ._runtime.parallel import run_in_threads
 from ._stream import Stream
 
-CHUNK_OUTPUTS = 1 << 20
+CHUNK_OUTPUTS = 1 << 20  # in one chunk of rows, which bounds the memory of a prediction
 WORTH_COMPILING = 10.0  # seconds that the rest of a call would take in NumPy
 
 
@@ -30,11 +29,8 @@ class Origin:
 
     seed: int
     settings: dict[str, Any]
-    cuts: Cuts | None  # None if it is not known which rows each network has held out
-    has_validation: bool
     temperature: float  # at which its networks are trained
-    digest: int = 0  # of the rows of the latest ``fit`` ...
-    n_earlier: int = 0  # ... and how many of the first networks were fitted on others
+    kinds: list[str]  # that it tried
 
 
 @dataclass(frozen=True)
@@ -64,8 +60,14 @@ class FittedModel:
     def network_attributes(self) -> dict[str, Any]:
         """What an estimator shows of its networks."""
         networks = self.mixture.networks
-        radii = np.array([network.radius for network in networks], float)
-        return {"architectures_": [network.describe() for network in networks], "radius_": radii}
+        kinds = dict.fromkeys(self.origin.kinds, 0.0)
+        for network, weight in zip(networks, self.mixture.weights.tolist(), strict=True):
+            kinds[network.kind] += weight
+        return {
+            "architectures_": [network.describe() for network in networks],
+            "kinds_": kinds,
+            "radius_": np.array([network.radius for network in networks], float),
+        }
 
     def map_rows(
         self,
@@ -86,8 +88,10 @@ class FittedModel:
 
         first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
         with single_threaded_blas():
-            started, head = time.perf_counter(), apply(first)
-            if (time.perf_counter() - started) * len(rest) > WORTH_COMPILING:  # one row does it
+            started = time.perf_counter()
+            head = apply(first)
+            seconds_left = (time.perf_counter() - started) * len(rest)
+            if seconds_left > WORTH_COMPILING:  # one row is enough to compile
                 self.mixture.scores(self.transform.rows(X, slice(0, 1)), load(self.engine))
             out = np.empty((len(X), *head.shape[1:]), head.dtype)
             out[first] = head

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy import ndarray as Array
 
-from ._data.examples import JUDGED_FOLDS, Data, Examples
+from ._data.examples import Examples, HeldOut
+from ._data.splits import Split
 from ._engines import load
-from ._families.recipe import HeldOut, Job, Objective
+from ._families.recipe import Job, Objective
 from ._families.ridge.fitting import FrozenRecipe
 from ._families.transformer.encoding import level_tables
 from ._model.losses import Gamma, RegressionLoss
@@ -22,7 +23,8 @@ from ._runtime.progress import Progress
 from ._statistics import weighted_mean, weighted_quantile
 
 N_QUANTILES = 401  # of the scaled errors, from the least to the greatest
-SCALE_ROWS, MIN_ROWS = 1500, 40  # that the scale is fitted on, at most and at least
+SCALE_ROWS = 1500  # that the scale is fitted on, at most ...
+MIN_ROWS = 40  # ... and at least
 MAX_COLUMNS = 64  # of a table, that the scale reads beside the prediction
 N_RAMPS = 4
 FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not count as no noise
@@ -43,7 +45,7 @@ class Errors:
         """(n, targets, 2), as targets. A little wider than the sample's, as conformal ones are."""
         tail = max(((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1), 0)
         grid = np.linspace(0, 1, len(self.quantiles))
-        ends = np.array([np.interp([tail, 1 - tail], grid, own) for own in self.quantiles.T])
+        ends = np.array([np.interp([tail, 1 - tail], grid, errors) for errors in self.quantiles.T])
         centre = loss.central(scores)
         return centre[:, :, None] + self.scales(rows, centre)[:, :, None] * ends
 
@@ -55,18 +57,19 @@ class Errors:
 
 
 def fit_errors(
-    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array, grouped: bool
+    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array
 ) -> Errors:
     """From held-out scores. ``code_counts`` are those of the table, and empty without one."""
     centre = loss.central(scores)
-    errors, n_targets = loss.errors(centre, examples.targets), centre.shape[1]
+    errors = loss.errors(centre, examples.targets)
+    n_targets = centre.shape[1]
     n_columns = min(len(code_counts), MAX_COLUMNS)
     if len(errors) < MIN_ROWS:
         return Errors(None, n_columns, _quantiles(errors, examples.weights), len(errors))
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
-    folds = examples.units % JUDGED_FOLDS if grouped else 0 * examples.folds
-    rows = _inputs(examples.rows, centre, n_columns)
-    noise = examples._replace(rows=rows, targets=(sizes + FLOOR) / (1 + FLOOR), folds=folds)
+    noise = examples._replace(
+        rows=_inputs(examples.rows, centre, n_columns), targets=(sizes + FLOOR) / (1 + FLOOR)
+    )
     recipe = FrozenRecipe(
         view=TABLE,
         encoding="values",
@@ -75,16 +78,16 @@ def fit_errors(
         max_rows=SCALE_ROWS,
         tables=level_tables(np.pad(code_counts[:n_columns], (0, n_targets))),
     )
-    data = Data(noise, None, grouped)
-    objective = Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")
-    scale, judged = recipe.fit(data, Progress(), Job(objective)), data.judged_rows(n_targets)
-    quantiles = _quantiles(errors[judged] / np.exp(scale.outputs), examples.weights[judged])
-    return Errors(scale.network, n_columns, quantiles, len(judged))
+    split = Split.leaving_one_out(noise, np.arange(noise.n_rows))
+    scale = recipe.fit(split, Progress(), Job(Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")))
+    quantiles = _quantiles(errors / np.exp(scale.answers), examples.weights)
+    return Errors(scale.network, n_columns, quantiles, len(errors))
 
 
 def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -> Errors:
     """After a batch of a stream, whose errors were taken before the networks learned from it."""
-    examples, centre = held_out.examples, loss.central(held_out.scores)
+    examples = held_out.examples
+    centre = loss.central(held_out.scores)
     old = old or Errors(None, 0, np.empty((0, centre.shape[1])), 0)
     errors = loss.errors(centre, examples.targets)
     pooled = np.vstack([old.quantiles, errors / old.scales(examples.rows, centre)])
@@ -103,5 +106,5 @@ def _inputs(rows: Views, centre: Array, n_columns: int) -> Views:
 
 def _quantiles(errors: Array, weights: Array) -> Array:
     levels = np.linspace(2e-9, 1, N_QUANTILES)
-    found = [weighted_quantile(own[:, None], weights, levels[:, None, None]) for own in errors.T]
-    return np.nan_to_num(np.hstack(found))
+    columns = [weighted_quantile(row[:, None], weights, levels[:, None, None]) for row in errors.T]
+    return np.nan_to_num(np.hstack(columns))

@@ -1,6 +1,7 @@
 """The regressor: the same mixture under a loss for quantities."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -132,7 +133,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         self : OverparamTransformerRegressor
             The regressor.
         """
-        return self._learn(Given(X, y, sample_weight), Given(), is_whole=False)
+        return self._learn(Given(X, y, sample_weight), Given(), is_stream=True)
 
     def predict(self, X: Any) -> Array:
         """Predict the targets.
@@ -169,7 +170,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         """
         check("coverage", coverage, _SHARE)
         model = fitted_model(self)
-        errors, task = model.errors, model.task
+        errors = model.errors
+        task = model.task
         if errors is None or not isinstance(task, Quantities):
             raise ValueError(
                 "This model has no held-out errors to make an interval from: it has seen only one "
@@ -196,28 +198,40 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         float
             Of a list of quantiles, the one nearest the median is scored.
         """
-        predicted, task = self.predict(X), self._fitted.task
+        predicted = self.predict(X)
+        task = self._fitted.task
         assert isinstance(task, Quantities)
         if isinstance(task.quantile, list):
             predicted = predicted[..., np.abs(np.subtract(task.quantile, 0.5)).argmin()]
         truth = read_numbers(y, len(predicted), "y", len(task.centre), task.names)
         return measured_r2(truth, predicted.reshape(truth.shape), sample_weight)
 
-    def _learn(self, train: Given, validation: Given, is_whole: bool) -> Self:
-        check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))
-        check("quantile", self.quantile, _SHARES, _SHARE, *[NONE] * (self.loss != "quantile"))
-        given = np.asarray(self.quantile, float).tolist() if self.loss == "quantile" else None
-        loss = ("quantile", 0.5) if self.loss == "absolute_error" else (self.loss, given)
-        fitted = self._fitted.task if self._goes_on(is_whole) else None
-        if isinstance(fitted, Quantities) and (fitted.loss_name, fitted.quantile) != loss:
-            raise ValueError(
-                f"loss={self.loss!r} with quantile={self.quantile} is not what the fitted networks "
-                "learned. Restore them, or start anew with sklearn.base.clone."
-            )
-        task = self._fit(train, validation, lambda y, w: Quantities.of(y, w, *loss), is_whole)
+    def _learn(self, train: Given, validation: Given, is_stream: bool) -> Self:
+        loss_name, quantile = self._checked_loss()
+        if is_stream and self.__sklearn_is_fitted__():
+            fitted = self._fitted.task
+            assert isinstance(fitted, Quantities)
+            if (fitted.loss_name, fitted.quantile) != (loss_name, quantile):
+                raise ValueError(
+                    f"loss={self.loss!r} with quantile={self.quantile} is not what the fitted "
+                    "networks learned. Restore them, or start anew with sklearn.base.clone."
+                )
+        find_task = partial(Quantities.of, loss_name=loss_name, quantile=quantile)
+        task = self._fit(train, validation, find_task, is_stream)
         assert isinstance(task, Quantities)
         self.__dict__.update(task.public_attributes())
         return self
+
+    def _checked_loss(self) -> tuple[str, float | list[float] | None]:
+        """The name of a `RegressionLoss`, and its quantile or quantiles."""
+        check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))
+        if self.loss == "quantile":
+            check("quantile", self.quantile, _SHARES, _SHARE)
+            return "quantile", np.asarray(self.quantile, float).tolist()
+        check("quantile", self.quantile, _SHARES, _SHARE, NONE)
+        if self.loss == "absolute_error":
+            return "quantile", 0.5
+        return self.loss, None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

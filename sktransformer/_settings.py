@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from ._checks import AUTO, COUNT, FLAG, NONE, POSITIVE, Rule, check, integers, is_number, words
 
@@ -23,14 +24,9 @@ _KINDS = Rule(
 _COLUMN = Rule("a column's name or index", lambda v: isinstance(v, str) or is_number(v, Integral))
 _EMBEDDER = Rule("a TextEmbedder", lambda value: hasattr(value, "tokenize"))
 
-# For a subclass that was written before these existed, and so never sets them.
-ABSENT: dict[str, Any] = dict.fromkeys(["kinds", "structure", "init"], "auto")
-ABSENT |= {"text_features": "auto", "time_feature": "auto", "categorical_features": "from_dtype"}
-ABSENT |= {"store_rows": True, "channels_first": False, "oob_score": False}
-
 
 def _accepts(*rules: Rule, fixed: bool = True) -> Any:
-    """A parameter's rules. A ``fixed`` one may not change between warm starts."""
+    """A parameter's rules. A ``fixed`` one may not change within a stream."""
     return field(metadata={"rules": rules, "fixed": fixed})
 
 
@@ -38,7 +34,7 @@ def _accepts(*rules: Rule, fixed: bool = True) -> Any:
 class Settings:
     """The parameters as plain Python values, with None for "auto"."""
 
-    n_networks: int = _accepts(integers(1, 10**6), fixed=False)
+    n_networks: int = _accepts(integers(1, 10**6))
     beta: float | Callable[[float], float] | None = _accepts(AUTO, POSITIVE, _FUNCTION)
     n_steps: int | None = _accepts(AUTO, integers(1, 10**8))
     preset: str = _accepts(words("practical", "paper"))
@@ -83,19 +79,18 @@ class Settings:
     def of(cls, estimator: Any) -> Self:
         """Read attributes, not ``get_params``, which a subclass's ``__init__`` may narrow."""
         values: dict[str, Any] = {}
-        for setting in (f for f in fields(cls) if f.metadata):
-            value: Any = getattr(estimator, setting.name, ABSENT.get(setting.name))
+        for setting in fields(cls):
+            if not setting.metadata:
+                continue
+            if setting.name == "class_weight" and not is_classifier(estimator):
+                values[setting.name] = None
+                continue
+            value = getattr(estimator, setting.name)
             check(setting.name, value, *setting.metadata["rules"])
-            value = value.item() if isinstance(value, np.generic) else value
-            if _COLUMNS in setting.metadata["rules"]:
-                chosen: Any = None if isinstance(value, str) else () if value is None else value
-                value = None if chosen is None else [np.asarray(item).item() for item in chosen]
-            elif _KINDS.accepts(value):
-                value = sorted(set(map(str, value)))
-            values[setting.name] = None if AUTO.accepts(value) else value
-        values["solver"] = values["solver"] or ("pgd" if values["preset"] == "paper" else "adam")
-        is_time_unset = AUTO.accepts(getattr(estimator, "time_feature", "auto"))
-        return cls(**values, warns_of_later_rows=is_time_unset)
+            values[setting.name] = _plain(value, setting.metadata["rules"])
+        if values["solver"] is None:
+            values["solver"] = "pgd" if values["preset"] == "paper" else "adam"
+        return cls(**values, warns_of_later_rows=AUTO.accepts(estimator.time_feature))
 
     def __post_init__(self) -> None:
         if self.solver == "pgd" and self.batch_size:
@@ -115,19 +110,12 @@ class Settings:
                 "structure='table'. Leave one of them at 'auto'."
             )
 
-    @property
-    def shapes_networks(self) -> bool:
-        """Whether the user asks for something that a network without layers cannot be."""
-        sizes = self.n_layers, self.n_heads, self.d_model, self.d_key, self.d_ff, self.d_readout
-        others = self.encoding, self.readout, self.layer_norm, self.radius
-        is_set = any(value is not None for value in sizes + others)
-        return is_set or self.init_scale != 1 or self.solver == "pgd"
-
-    def beta_for(self, n: float, papers: float) -> float:
-        """The truncation level for n rows, given the paper preset's."""
+    def beta_for(self, n: float, automatic: float) -> float:
+        """The truncation level for n rows."""
         if not callable(self.beta):
-            return float(self.beta or (1.0 if self.preset == "paper" else 3.0) * papers)
-        if not POSITIVE.accepts(value := self.beta(n)):
+            return float(self.beta or automatic)
+        value = self.beta(n)
+        if not POSITIVE.accepts(value):
             raise ValueError(f"beta({n:g}) returned {value!r}; it must return {POSITIVE.wording}.")
         return float(value)
 
@@ -136,3 +124,16 @@ class Settings:
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.metadata.get("fixed")}
         values["beta"] = None if callable(self.beta) else self.beta
         return {name: value for name, value in sorted(values.items()) if value is not None}
+
+
+def _plain(value: Any, rules: tuple[Rule, ...]) -> Any:
+    """A checked value in Python's own types; None for "auto"."""
+    if _COLUMNS in rules:
+        if isinstance(value, str):  # the columns are found automatically
+            return None
+        return [] if value is None else [np.asarray(item).item() for item in value]
+    if _KINDS.accepts(value):
+        return sorted(set(map(str, value)))
+    if AUTO.accepts(value):
+        return None
+    return value.item() if isinstance(value, np.generic) else value

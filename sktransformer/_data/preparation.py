@@ -8,22 +8,31 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._model.views import TABLE, Sequences, Views
+from .._segments import common_size
 from .._settings import Settings
 from .column_types import Needs, chosen_columns
 from .containers import as_container
 from .examples import Data, Examples
-from .folds import Cuts, deal_by_time, deal_folds, spread_discrete_rows
 from .frames import column_names
-from .hashing import digest
 from .histories import fit_histories
 from .reading import Reader, read_training_input
-from .scanning import choose_scaling, copy_rows, sample_of, scan_rows
+from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
+from .splits import inner_splits
 from .targets import Classes, Quantities, Task
-from .text import TextColumns, fit_text
-from .transform import Expansion, InputTransform
+from .text import fit_text
+from .transform import InputTransform
+from .units import (
+    Units,
+    ages_of,
+    number_units,
+    strata_of,
+    time_blocks,
+    units_of_groups,
+    units_of_table,
+)
 from .weights import Merged, class_factors, count_copies, read_groups, read_weights, weigh
 
-PROBED_ROWS = 400
+PROBED_ROWS = 400  # enough to tell a series from a table
 
 
 class Given(NamedTuple):
@@ -48,11 +57,10 @@ class Request(NamedTuple):
 
 
 class Known(NamedTuple):
-    """What an earlier call settled."""
+    """What an earlier call of a stream settled."""
 
     transform: InputTransform
     task: Task
-    cuts: Cuts | None
 
 
 @dataclass(frozen=True)
@@ -60,13 +68,11 @@ class Prepared:
     data: Data
     task: Task
     transform: InputTransform
-    cuts: Cuts | None
     sample: Views  # some training rows, standardised and packed; overlong ones are thinned
     raw: Sequences | None  # in a first call, the first of them as they came
     time_column: int | None
-    digest: int  # of the rows, their targets and their weights
-    targets: Array  # of each row of X, and ...
-    keys: Array  # ... a hash that it shares with the equal rows of its group
+    targets: Array  # of each row of X
+    keys: Array  # for each row of X, a hash that it shares with the equal rows of its group
     n_distinct: int
     n_effective: float  # the n in beta
     n_copies: int
@@ -74,84 +80,126 @@ class Prepared:
 
 
 def prepare(request: Request, known: Known | None = None) -> Prepared:
-    settings, train, validation = request[:3]
-    has_X, has_y, has_weights = (part is not None for part in validation[:3])
-    if has_X != has_y or has_weights > has_X:
-        raise ValueError("Pass X_val and y_val together, and sample_weight_val only with both.")
+    settings = request.settings
+    given = request.train
+    _check_validation_arguments(request.validation)
     if known:
-        X: Any = known.transform.read(train.X, request.estimator)
+        X: Any = known.transform.read(given.X, request.estimator)
     else:
-        X = as_container(train.X, "X", settings.channels_first)
-    given_weights = read_weights(train.weights, n_rows := len(X.source), "sample_weight")
-    task = known.task if known else request.find_task(train.y, given_weights)
-    task = task.widened(train.y, n_rows) if known and isinstance(task, Quantities) else task
-    targets = task.code(train.y, n_rows, "y")
-    factors = _class_factors(request, task, targets, given_weights)
-    weights, copies = weigh(given_weights, factors, targets, "X")
-    groups = None if train.groups is None else read_groups(train.groups, weights)
-    seen = count_copies(given_weights * (weights > 0), given_weights)  # without class weights
-    reader = X if known else read_training_input(X, settings, request.needs, seen)
+        X = as_container(given.X, "X", settings.channels_first)
 
+    # The targets, weights and groups.
+    n_rows = len(X.source)
+    sample_weights = read_weights(given.weights, n_rows, "sample_weight")
+    task = known.task if known else request.find_task(given.y, sample_weights)
+    if known and isinstance(task, Quantities):
+        task = task.widened(given.y, n_rows)
+    targets = task.code(given.y, n_rows, "y")
+    factors = _class_factors(request, task, targets, sample_weights)
+    weights, copies = weigh(sample_weights, factors, targets, "X")
+    groups = None if given.groups is None else read_groups(given.groups, weights)
+
+    # The rows, standardised, with their copies merged.
+    if known:
+        reader = X
+    else:  # class weights say nothing on how often a level occurs
+        occurrences = count_copies(np.where(weights > 0, sample_weights, 0), sample_weights)
+        reader = read_training_input(X, settings, request.needs, occurrences)
     scan = scan_rows(reader, targets, weights, copies, groups)
     if known:
         transform = known.transform
     else:
         scaling = choose_scaling(reader, scan, settings.standardize, request.needs)
-        transform = InputTransform(reader.layout, scaling, *column_names(train.X))
+        transform = InputTransform(reader.layout, scaling, *column_names(given.X))
     rows, keys = copy_rows(reader, scan, transform.scaling)
-    order = np.lexsort((scan.merged.labels, keys[scan.merged.sources]))
-    merged = Merged(*(field[order] for field in scan.merged))
-    rows, time_column = rows.select(merged.sources), _time_column(settings, reader)
-    layout, own_groups = reader.layout, None if groups is None else groups[merged.sources]
+    time_column = _time_column(settings, reader)
+    data = _arrange(request, reader, scan, rows, keys, targets, groups, task, time_column)
 
-    if time_column is not None and request.needs.is_whole:
-        times = rows.values[rows.starts + layout.token_of(time_column), 0]
-        dealt = deal_by_time(merged, times, own_groups)
-        if not (dealt.timeline and dealt.timeline.earlier.any() and dealt.timeline.later.any()):
-            raise ValueError(
-                f"time_feature={settings.time_feature!r} leaves no earlier rows to learn from and "
-                "later ones to judge: the rows have one time, or all earlier rows share a group "
-                "with the later ones. Name another column, or set time_feature=None."
-            )
-    else:
-        strata = np.nan_to_num(targets[merged.sources, 0]) * isinstance(task, Classes)
-        units, cuts = (keys if groups is None else groups)[merged.sources], known and known.cuts
-        dealt = deal_folds(merged, units, strata.astype(np.intp), groups is not None, cuts)
-        if groups is None and request.needs.is_whole and not scan.contents.any():
-            dealt = spread_discrete_rows(dealt, rows, layout.is_table and layout.code_counts > 0)
-    sources, views = merged.sources[dealt.which], Views({layout.view: rows.select(dealt.which)})
-    plan = dealt.weights, dealt.folds, dealt.units, dealt.copies
-    examples = Examples(views, targets[sources], *plan, sources)
-    data = Data(examples, None, groups is not None or dealt.timeline is not None, dealt.timeline)
+    # What a table's dates, histories and texts become.
+    views = data.train.rows
+    if not known:
+        transform, views = _fit_expansions(request, transform, reader, data, task)
+    views = transform.expand(transform.parse(reader, data.train.sources, views))
+    data = data._replace(train=data.train._replace(rows=views))
+    if request.validation.X is not None:
+        validation = _validation(request, transform, task, factors, time_column)
+        data = data._replace(validation=validation)
 
-    latest = None
-    if settings.warns_of_later_rows and request.needs.is_whole and layout.columns_of("datetime"):
-        latest = np.fmax.reduce(transform.dates(views.take(slice(None))))
-    expansions, views = _fit_expansions(request, known, reader, data, task)
-    transform = replace(transform, expansions=expansions, latest=latest)
-    views = transform.expand(transform.parse(reader, sources, views))
-    sample = {name: sample_of(v.take, v.lengths, v.values.shape[1]) for name, v in views.items()}
-    held_out = _validation(request, transform, task, factors) if has_X else None
+    n_distinct = len(scan.merged.sources)
+    samples = {
+        name: sample_of(view.take, view.lengths, view.values.shape[1])
+        for name, view in views.items()
+    }
     return Prepared(
-        data=data._replace(train=examples._replace(rows=views), validation=held_out),
+        data=data,
         task=task,
         transform=transform,
-        cuts=dealt.cuts,
-        sample=Views(sample),
-        raw=None if known else reader.take(sources[:PROBED_ROWS]),
+        sample=Views(samples),
+        raw=None if known else reader.take(data.train.sources[:PROBED_ROWS]),
         time_column=time_column,
-        digest=digest([keys[sources], examples.targets, examples.weights, examples.folds]),
         targets=targets,
         keys=keys if groups is None else keys + groups,
-        n_distinct=len(merged.labels),
-        n_effective=max(float(f"{weights.sum():.12g}"), len(merged.labels), 3),
+        n_distinct=n_distinct,
+        n_effective=max(float(f"{weights.sum():.12g}"), n_distinct, 3),
         n_copies=int(copies.sum()),
         total_weight=float(weights.sum()),
     )
 
 
+def _arrange(
+    request: Request,
+    reader: Reader,
+    scan: Scan,
+    rows: Sequences,
+    keys: Array,
+    targets: Array,
+    groups: Array | None,
+    task: Task,
+    time_column: int | None,
+) -> Data:
+    """Put the merged rows in the order of their keys, and find their units."""
+    layout = reader.layout
+    order = np.lexsort((scan.merged.labels, keys[scan.merged.sources]))
+    merged = Merged(*(field[order] for field in scan.merged))
+    rows = rows.select(merged.sources)
+    keys = keys[merged.sources]
+    has_classes = isinstance(task, Classes)
+    strata = strata_of(targets[merged.sources], has_classes)
+
+    ages = None
+    if time_column is not None and request.needs.is_whole:
+        ages = ages_of(rows.values[rows.starts + layout.token_of(time_column), 0])
+    units = Units(np.arange(len(keys)), merged.weights, number_units(keys, strata), merged.copies)
+    if groups is not None:
+        hashes = units_of_groups(groups[merged.sources], keys, strata if has_classes else None)
+        units = units._replace(units=number_units(hashes, strata))
+    elif ages is not None:
+        units = units._replace(units=time_blocks(ages))
+    elif request.needs.is_whole and not scan.contents.any() and common_size(rows.lengths):
+        table = rows.take(slice(None)).as_table()
+        is_code = np.zeros(table.shape[1], bool)
+        owners = np.arange(table.shape[1])
+        if layout.is_table:
+            is_code = layout.code_counts > 0
+            owners = np.repeat(np.arange(layout.n_tokens), layout.widths)
+        units = units_of_table(merged, table, is_code, owners, keys, strata, has_classes)
+
+    sources = merged.sources[units.rows]
+    views = Views({layout.view: rows.select(units.rows)})
+    examples = Examples(views, targets[sources], units.weights, units.units, units.copies, sources)
+    return Data(examples, has_groups=groups is not None, ages=ages)
+
+
+def _check_validation_arguments(validation: Given) -> None:
+    has_X = validation.X is not None
+    has_y = validation.y is not None
+    if has_X != has_y or (validation.weights is not None and not has_X):
+        raise ValueError("Pass X_val and y_val together, and sample_weight_val only with both.")
+
+
 def _class_factors(request: Request, task: Task, targets: Array, weights: Array) -> Array | None:
-    if (class_weight := request.settings.class_weight) is None:
+    class_weight = request.settings.class_weight
+    if class_weight is None:
         return None
     if not isinstance(task, Classes):
         raise ValueError(
@@ -167,11 +215,14 @@ def _class_factors(request: Request, task: Task, targets: Array, weights: Array)
 
 
 def _time_column(settings: Settings, reader: Reader) -> int | None:
-    if (chosen := settings.time_feature) is None:
+    chosen = settings.time_feature
+    if chosen is None:
         return None
-    is_table = reader.layout.is_table
-    (number,) = chosen_columns("time_feature", [chosen], reader.source) if is_table else [0]
-    kind = reader.layout.kinds[number] if is_table else "sequence"
+    number = 0
+    kind = "sequence"
+    if reader.layout.is_table:
+        (number,) = chosen_columns("time_feature", [chosen], reader.source)
+        kind = reader.layout.kinds[number]
     if kind not in ("numeric", "datetime"):
         raise ValueError(
             f"time_feature={chosen!r} must be a table's column of dates or numbers, but it is read "
@@ -181,35 +232,55 @@ def _time_column(settings: Settings, reader: Reader) -> int | None:
 
 
 def _fit_expansions(
-    request: Request, known: Known | None, reader: Reader, data: Data, task: Task
-) -> tuple[list[Expansion], Views]:
-    """What a table's sequences and texts become; and the training rows, beside their words."""
-    expansions, rows = list(known.transform.expansions if known else ()), data.train.rows
-    if reader.layout.columns_of("sequence") and not known:
+    request: Request, transform: InputTransform, reader: Reader, data: Data, task: Task
+) -> tuple[InputTransform, Views]:
+    """The transform with its histories and texts; and the training rows, beside their words."""
+    layout = reader.layout
+    rows = data.train.rows
+    expansions: list = []
+    may_warn = request.settings.warns_of_later_rows and request.needs.is_whole
+    if may_warn and layout.columns_of("datetime"):
+        latest = np.fmax.reduce(transform.dates(rows.take(slice(None))))
+        transform = replace(transform, latest=latest)
+    if layout.columns_of("sequence"):
         table = rows[TABLE].take(slice(None)).as_table()
         expansions += fit_histories(reader, data.train.sources, table, request.needs)
-    old = next((own for own in expansions if isinstance(own, TextColumns)), None)
-    # In a later batch of a stream, the embedders have not seen the labels.
-    if not reader.layout.columns_of("text") or (old and not request.needs.is_whole):
-        return expansions, rows
-    text, words = fit_text(reader, data, isinstance(task, Classes), request.embedder)
-    if old and old.digest != text.digest:
-        raise ValueError(
-            "warm_start=True needs the same texts as the first fit, since their embedding has seen "
-            "their labels. Use partial_fit for new rows, or set warm_start=False."
-        )
-    return expansions + [text] * (not old), Views(rows | (old or text).standardised(words))
+    if layout.columns_of("text"):
+        has_classes = isinstance(task, Classes)
+        splits = list(inner_splits(data, has_classes))
+        text, words = fit_text(reader, data.train, splits, has_classes, request.embedder)
+        expansions.append(text)
+        rows = Views(rows | text.standardised(words))
+    return replace(transform, expansions=expansions), rows
 
 
-def _validation(request: Request, transform: InputTransform, task: Task, factors: Any) -> Examples:
-    X, y, weights, _ = request.validation
-    reader = transform.read(X, request.estimator, "X_val")
-    targets = task.code(y, len(reader), "y_val")
-    weights = read_weights(weights, len(reader), "sample_weight_val")
-    scan = scan_rows(reader, targets, *weigh(weights, factors, targets, "X_val"), None)
+def _validation(
+    request: Request,
+    transform: InputTransform,
+    task: Task,
+    factors: Array | None,
+    time_column: int | None,
+) -> Examples:
+    given = request.validation
+    reader = transform.read(given.X, request.estimator, "X_val")
+    targets = task.code(given.y, len(reader), "y_val")
+    sample_weights = read_weights(given.weights, len(reader), "sample_weight_val")
+    weights, copies = weigh(sample_weights, factors, targets, "X_val")
+    scan = scan_rows(reader, targets, weights, copies, None)
+    merged = scan.merged
     rows, keys = copy_rows(reader, scan, transform.scaling)
-    sources, _, weights, copies = scan.merged
-    views = transform.parse(reader, sources, Views({reader.layout.view: rows.select(sources)}))
-    units = np.unique(keys[sources], return_inverse=True)[1]
-    plan = weights, np.zeros(len(sources), np.int32), units, copies
-    return Examples(transform.expand(views), targets[sources], *plan, sources)
+    rows = rows.select(merged.sources)
+    if time_column is None:
+        units = np.unique(keys[merged.sources], return_inverse=True)[1]
+    else:
+        times = rows.values[rows.starts + reader.layout.token_of(time_column), 0]
+        units = time_blocks(ages_of(times))
+    parsed = transform.parse(reader, merged.sources, Views({reader.layout.view: rows}))
+    return Examples(
+        rows=transform.expand(parsed),
+        targets=targets[merged.sources],
+        weights=merged.weights,
+        units=units,
+        copies=merged.copies,
+        sources=merged.sources,
+    )

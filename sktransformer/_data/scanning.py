@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -19,8 +19,14 @@ from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise, without_constants
 from .weights import Merged, merge
 
-# Scales, bins and whitening come from a sample of about this many values, and 256 rows at least.
+# Scales, bins and whitening come from a sample of about this many values, which bounds their time.
 SAMPLE_VALUES = 1 << 19
+MIN_SAMPLE_ROWS = 256
+CYCLE_SCALE = 0.7  # the deviation of a sine
+# Keys come from values on this grid, so that rounding errors change none. The shift keeps whole
+# numbers off an edge.
+KEY_RESOLUTION = 1024
+KEY_SHIFT = 0.318
 
 
 class Scan(NamedTuple):
@@ -30,63 +36,84 @@ class Scan(NamedTuple):
     contents: Array  # a hash of every row's texts and events
 
 
-def scan_rows(reader: Reader, targets: Array, weights: Array, copies: Array, groups: Any) -> Scan:
-    layout, by_column = reader.layout, reader.layout.is_table and type(reader.source) is not list
-    hashes, contents = np.zeros((2, len(reader)), np.uint64)
+def scan_rows(
+    reader: Reader, targets: Array, weights: Array, copies: Array, groups: Array | None
+) -> Scan:
+    layout = reader.layout
+    has_columns = layout.is_table and not isinstance(reader.source, list)
+    hashes = np.zeros(len(reader), np.uint64)
+    contents = np.zeros(len(reader), np.uint64)
     lengths = np.empty(len(reader), np.intp)
-    ends = np.full((2, layout.length if by_column else 1, layout.token_dim), np.nan)
+    extremes = np.full((2, layout.length if has_columns else 1, layout.token_dim), np.nan)
     for part in reader.parts():
         rows = reader.take(part)
-        hashes[part], lengths[part] = hash_rows(rows), rows.lengths
-        for column, cells in reader.cells(part) if layout.columns_of("text", "sequence") else ():
-            if column.kind == "text":
-                contents[part] = mix(contents[part] + hash_strings(as_texts(cells)))
-            elif column.kind == "sequence":  # field by field, so that structs equal plain lists
-                values, *rest = event_values([(column, cells)])
-                for own in values.T:
-                    contents[part] = mix(contents[part] + hash_rows(Sequences(own[:, None], *rest)))
+        hashes[part] = hash_rows(rows)
+        lengths[part] = rows.lengths
+        if layout.columns_of("text", "sequence"):
+            contents[part] = _hash_contents(reader, part)
         if rows.values.size:
             values = rows.values[np.repeat(weights[part] > 0, rows.lengths)]
-            values = np.vstack([ends, values.reshape(-1, *ends.shape[1:])])
-            ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+            values = np.vstack([extremes, values.reshape(-1, *extremes.shape[1:])])
+            extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    hashes += contents
+    if groups is not None:
+        hashes = mix(hashes + groups)
     measured = np.nan_to_num(targets, nan=np.inf)
     labels = np.unique(measured, axis=0 if targets.shape[1] > 1 else None, return_inverse=True)[1]
-    hashes = hashes + contents if groups is None else mix(hashes + contents + groups)
-    return Scan(merge(hashes, labels.ravel(), weights, copies), lengths, ends, contents)
+    return Scan(merge(hashes, labels.ravel(), weights, copies), lengths, extremes, contents)
+
+
+def _hash_contents(reader: Reader, part: slice) -> Array:
+    """One hash of each row's texts and events."""
+    hashes = np.zeros(part.stop - part.start, np.uint64)
+    for column, cells in reader.cells(part):
+        if column.kind == "text":
+            hashes = mix(hashes + hash_strings(as_texts(cells)))
+        elif column.kind == "sequence":
+            events = event_values([(column, cells)])
+            for field in events.values.T:  # one by one, so that structs equal plain lists
+                hashes = mix(hashes + hash_rows(events._replace(values=field[:, None])))
+    return hashes
 
 
 def sample_of(take: Callable[[slice], Sequences], lengths: Array, d: int) -> Sequences:
     """The first rows, which in the order of hashes are a fair sample. Long ones are thinned."""
     longest = 4 * max(int(np.median(lengths)), 8)
     n_rows = SAMPLE_VALUES / max(np.minimum(lengths, longest).mean() * d, 1)
-    return take(slice(max(int(n_rows), 256))).thinned(longest)
+    return take(slice(max(int(n_rows), MIN_SAMPLE_ROWS))).thinned(longest)
 
 
 def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) -> Scaling | None:
-    layout, (sources, _, weights, _) = reader.layout, scan.merged
+    layout = reader.layout
+    sources = scan.merged.sources
     if layout.columns and not layout.length:  # every column holds sequences
         return None
-    if not (lengths := scan.lengths[sources]).any():
+    lengths = scan.lengths[sources]
+    if not lengths.any():
         raise ValueError("X is all padding: every token is NaN, or every row is empty.")
     sample = sample_of(lambda part: reader.take(sources[part]), lengths, layout.token_dim)
-    weights, block = weights[: len(sample.lengths)], sample.as_block()
     if not standardize:
         _check_unscaled(sample, scan)
         return None
+
+    weights = scan.merged.weights[: len(sample.lengths)]
     scaling = fit_scaling(sample, weights, per_position=layout.is_table)
-    if block is not None and not layout.is_table:
-        own = fit_scaling(sample, weights, per_position=True)
-        jumps = np.abs(np.diff(np.log(own.scale), axis=0))  # only a table changes its units so
-        scaling = own if jumps.size and np.median(jumps) > np.log(2) else scaling
+    if sample.as_block() is not None and not layout.is_table:
+        by_position = fit_scaling(sample, weights, per_position=True)
+        jumps = np.abs(np.diff(np.log(by_position.scale), axis=0))
+        if jumps.size and np.median(jumps) > np.log(2):  # only a table changes its units so
+            scaling = by_position
     if needs.is_whole:
         scaling = without_constants(scaling, scan.extremes)
     else:  # the first batch may show only a part of each cycle
         for number in layout.columns_of("datetime"):
             cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
-            scaling.centre[cycles], scaling.scale[cycles] = 0, 0.7
+            scaling.centre[cycles] = 0
+            scaling.scale[cycles] = CYCLE_SCALE
     for _, start, stop in layout.series:  # its steps share one scale, so that it keeps its shape
-        own = fit_scaling(Sequences.of_table(sample.as_table()[:, start:stop]), weights)
-        scaling.centre[start:stop], scaling.scale[start:stop] = own.centre, own.scale
+        shared = fit_scaling(Sequences.of_table(sample.as_table()[:, start:stop]), weights)
+        scaling.centre[start:stop] = shared.centre
+        scaling.scale[start:stop] = shared.scale
     # A table's networks can learn what any one value means; filters along a series cannot.
     if layout.is_table or not needs.flags_gaps:
         scaling = replace(scaling, fill=None)
@@ -95,26 +122,28 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
 
 
 def copy_rows(reader: Reader, scan: Scan, scaling: Scaling | None) -> tuple[Sequences, Array]:
-    """The one standardised float32 copy, and for each row a hash that no unit affects."""
-    starts, keys = bounds(scan.lengths), scan.contents.copy()
+    """The one standardised float32 copy, and for each row a hash that its units do not affect."""
+    starts = bounds(scan.lengths)
+    keys = scan.contents.copy()
     values = np.empty((starts[-1], reader.layout.token_dim), np.float32)
     for part in reader.parts():
         rows = reader.take(part)
         rows = standardise(rows._replace(values=rows.values.astype(np.float64)), scaling)
         with np.errstate(over="ignore"):  # only in rows of no weight, or shows in the loss
             values[starts[part.start] : starts[part.stop]] = rows.values
-        # Coarse, so that rounding errors change no key. The offset keeps whole numbers off an edge.
-        coarse = np.floor(rows.values * 1024 + 0.318) if scaling else rows.values
-        keys[part] += hash_rows(rows._replace(values=coarse))
+        if scaling:
+            rows = rows._replace(values=np.floor(rows.values * KEY_RESOLUTION + KEY_SHIFT))
+        keys[part] += hash_rows(rows)
     return Sequences.packed(values, scan.lengths), keys
 
 
 def _check_unscaled(sample: Sequences, scan: Scan) -> None:
-    sizes = np.abs(sample.values[np.nan_to_num(sample.values) != 0])
     largest = np.fmax.reduce(np.abs(scan.extremes), axis=None, initial=0)
     if largest > np.finfo(np.float32).max:
         raise ValueError(f"X is too large for float32: it has {largest:g}. Use standardize=True.")
-    if sizes.size and largest > 1e6 * float(typical := np.median(sizes)):
+    sizes = np.abs(sample.values[np.nan_to_num(sample.values) != 0])
+    typical = float(np.median(sizes)) if sizes.size else np.inf
+    if largest > 1e6 * typical:
         warn(
             f"X has the value {largest:g}, which is too large beside its typical {typical:g} for "
             "training to work. Use standardize=True, or replace such values with NaN.",

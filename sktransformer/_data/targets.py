@@ -140,7 +140,7 @@ class Quantities:
         if (rule := self.loss.requirement) and bad.size:
             raise ValueError(f"{name} holds {bad[0]:g}, but loss={self.loss_name!r} needs {rule}.")
         z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
-        return np.round(self.loss.to_targets(z), 6) + 0.0  # so that units leave no trace
+        return self.loss.rounded(self.loss.to_targets(z))
 
     def decode(self, scores: Array) -> Array:
         """(n,) or (n, targets), and then an axis for the quantiles if they are a list."""

@@ -12,7 +12,6 @@ from .._model.views import WORDS, Sequences, Views
 from .._segments import segment_sums
 from .._splitmix import uniform
 from .columns import Summary
-from .examples import Data
 from .hashing import hash_strings
 from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise
@@ -70,11 +69,11 @@ class TextColumns:
 
 
 def fit_text(
-    X: Reader, data: Data, has_classes: bool, embedder: Any
+    X: Reader, train: Any, splits: list, has_classes: bool, embedder: Any
 ) -> tuple[TextColumns, list[Sequences]]:
     """Also returns each column's words. A label reaches a text only as ``data.splits`` allows."""
-    numbers, texts = X.layout.columns_of("text"), X.texts(data.train.sources)
-    targets, splits = np.nan_to_num(data.train.targets), list(data.splits())
+    numbers, texts = X.layout.columns_of("text"), X.texts(train.sources)
+    targets, splits = np.nan_to_num(train.targets), splits
     labels = targets[:, 0].astype(np.intp)
     if not has_classes:  # embedders learn from classes: take quarters
         level = targets @ np.linspace(1, 2, targets.shape[1])

@@ -7,9 +7,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.preparation import Prepared
-from .._model.views import EVENTS, TABLE, WORDS
-from .levels.fitting import MANY_VALUES
-from .repeats import observations
+from .._data.scaling import TAIL
+from .._model.views import EVENTS, TABLE, WORDS, Sequences
+
+MANY_VALUES = 16  # a column with more is worth statistics of its own for each value
+MIN_SIGNAL_LENGTH = 6  # tokens; a shorter row leaves a filter no room to move
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,8 @@ class Profile:
     n_rows: int  # distinct
     n_effective: float  # with their repeats
     n_outputs: int
-    fits_mean: bool  # as in `Loss`
+    has_classes: bool  # as in `Loss`
+    fits_mean: bool  # likewise
     code_counts: Array  # at each position of a table, or channel of events; 0 for a quantity
     owners: Array | None  # the user's column at each position of a table
     n_levelled: int  # columns with many values, most of which repeat
@@ -34,6 +37,7 @@ class Profile:
     has_missing: bool
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
+    tail: float  # see `tail_of`
     smoothness: float  # the correlation of neighbouring tokens
 
     def of_table(self, code_counts: Array) -> "Profile":
@@ -65,7 +69,12 @@ class Profile:
     def is_signal(self) -> bool:
         """Whether tokens are measurements in order."""
         is_other = self.is_table or self.is_symbolic or self.is_embedded or self.is_events
-        return not is_other and self.length >= 6
+        return not is_other and self.length >= MIN_SIGNAL_LENGTH
+
+    @property
+    def is_symbols(self) -> bool:
+        """Whether tokens are symbols in order, as in DNA."""
+        return self.is_symbolic and self.length >= MIN_SIGNAL_LENGTH
 
     @property
     def is_long(self) -> bool:
@@ -79,50 +88,80 @@ class Profile:
 
 
 def describe(prepared: Prepared, view: str) -> Profile:
-    examples, sample, is_table = prepared.data.train, prepared.sample[view], view == TABLE
-    rows, copies = examples.rows[view], observations(examples, prepared.task.loss)[examples.sources]
-    in_unit = np.bincount(examples.units, copies)
-    values, history = sample.values.astype(np.float64), prepared.transform.history(view)
-    centred = np.nan_to_num(values)
-    centred -= centred.sum(axis=0) / max(len(centred), 1)
-    steps = np.delete(np.diff(centred, axis=0, prepend=0), sample.starts[sample.lengths > 0], 0)
-    variance = np.sum(centred**2) / max(centred.size, 1)
+    data = prepared.data
+    transform = prepared.transform
+    loss = prepared.task.loss
+    sample = prepared.sample[view]
+    values = sample.values.astype(np.float64)
+    is_table = view == TABLE
+
+    lengths = data.train.rows[view].lengths
+    longest = max(int(lengths.max()), 1)
     # A few very long rows must not coarsen the rest; their tails share the last position.
-    longest, usual = max(int(rows.lengths.max()), 1), np.quantile(rows.lengths, 0.95)
-    length = min(longest, max(math.ceil(2 * usual), 8))
+    length = min(longest, max(math.ceil(2 * np.quantile(lengths, 0.95)), 8))
+
+    history = transform.history(view)
+    n_fields = 0
+    if history:
+        n_fields = len(history.fields) - (0 if history.time is None else 1)
+
+    unit_sizes = np.bincount(data.train.units, data.train.observations(loss.has_classes))
+    variance, smoothness = _variance_and_smoothness(sample)
+    is_gap = np.isnan(values)
     return Profile(
+        view=view,
         n_rows=prepared.n_distinct,
         n_effective=prepared.n_effective,
-        n_outputs=prepared.task.loss.n_outputs,
-        view=view,
-        fits_mean=prepared.task.loss.fits_mean,
-        code_counts=prepared.transform.code_counts(view),
-        owners=prepared.transform.owners if is_table else None,
+        n_outputs=loss.n_outputs,
+        has_classes=loss.has_classes,
+        fits_mean=loss.fits_mean,
+        code_counts=transform.code_counts(view),
+        owners=transform.owners if is_table else None,
         n_levelled=_count_levelled(sample.as_table()) if is_table else 0,
-        repeated=float(in_unit[in_unit > 1].sum() / in_unit.sum()),
-        is_grouped=prepared.data.grouped,
+        repeated=float(unit_sizes[unit_sizes > 1].sum() / unit_sizes.sum()),
+        is_grouped=data.has_groups or data.ages is not None,
         longest=longest,
         length=length,
-        mean_length=max(float(np.minimum(rows.lengths, length).mean()), 1.0),
+        mean_length=max(float(np.minimum(lengths, length).mean()), 1.0),
         n_channels=values.shape[1],
-        n_fields=len(history.fields) - (history.time is not None) if history else 0,
-        has_missing=bool((np.isnan(values) & ~np.isnan(values).all(axis=0)).any()),
+        n_fields=n_fields,
+        has_missing=bool((is_gap & ~is_gap.all(axis=0)).any()),
         is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
-        noise_unit=1.0 if prepared.transform.scaling else math.sqrt(variance),
-        smoothness=float(1 - np.mean(steps**2) / (2 * variance)) if variance and steps.size else 0,
+        noise_unit=1.0 if transform.scaling else math.sqrt(variance),
+        tail=tail_of(prepared),
+        smoothness=smoothness,
     )
 
 
+def tail_of(prepared: Prepared) -> float:
+    """Beyond this, the standardised values are compressed."""
+    return TAIL if prepared.transform.scaling else math.inf
+
+
+def _variance_and_smoothness(sample: Sequences) -> tuple[float, float]:
+    centred = np.nan_to_num(sample.values.astype(np.float64))
+    centred -= centred.sum(axis=0) / max(len(centred), 1)
+    variance = float(np.sum(centred**2) / max(centred.size, 1))
+    steps = np.diff(centred, axis=0, prepend=0)
+    steps = np.delete(steps, sample.starts[sample.lengths > 0], axis=0)  # those between two rows
+    if not variance or not steps.size:
+        return variance, 0.0
+    return variance, float(1 - np.mean(steps**2) / (2 * variance))
+
+
 def _count_levelled(table: Array) -> int:
-    counts = (np.diff(np.sort(table, axis=0), axis=0) > 0).sum(axis=0) + 1
-    return int(np.sum((counts > MANY_VALUES) & (counts < len(table) / 2)))
+    n_values = (np.diff(np.sort(table, axis=0), axis=0) > 0).sum(axis=0) + 1
+    return int(np.sum((n_values > MANY_VALUES) & (n_values < len(table) / 2)))
 
 
 def _is_two_valued(values: Array) -> bool:
     """Whether nearly all values are their channel's usual lowest or highest one."""
-    ordered, known = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
-    if not known.any():
+    n_known = (~np.isnan(values)).sum(axis=0)
+    if not n_known.any():
         return False
-    channels, spare = np.arange(values.shape[1]), known // 500
-    low, high = ordered[spare, channels], ordered[known - 1 - spare, channels]
-    return bool(np.sum((values == low) | (values == high)) > 0.995 * known.sum())
+    ordered = np.sort(values, axis=0)
+    channels = np.arange(values.shape[1])
+    n_outliers = n_known // 500
+    low = ordered[n_outliers, channels]
+    high = ordered[n_known - 1 - n_outliers, channels]
+    return bool(np.sum((values == low) | (values == high)) > 0.995 * n_known.sum())

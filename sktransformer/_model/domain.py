@@ -1,11 +1,14 @@
 """The range of a table on which a network was fitted, and how its output goes on beyond that."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .views import TABLE, Sequences, Views
+
+MAX_LOG_EXCESS = 15.0  # the most by which a compressed value exceeds its tail
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,30 @@ class Domain:
     slopes: Array  # (2, columns, C): of the output below the range, and above it
     key: int  # equal for equal domains
     is_timed: bool = False  # it was chosen for ``time_feature``, and not only read off the data
+    tail: float = np.inf  # as in `uncompressed`; the slopes are in the columns' own units
 
     def apply(self, rows: Views) -> tuple[Views, Array]:
         """The rows that the network sees, packed, and the (n, C) trend to add to its outputs."""
         table = rows[TABLE].take(slice(None)).values.reshape(-1, len(self.low))
         inside = table.clip(self.low, self.high).astype(table.dtype, copy=False)
-        excess = np.nan_to_num(table - inside)
-        trend = np.minimum(excess, 0) @ self.slopes[0] + np.maximum(excess, 0) @ self.slopes[1]
+        sloped = self.slopes.any(axis=(0, 2))
+        excess = uncompressed(table[:, sloped], self.tail)
+        excess = np.nan_to_num(excess - uncompressed(inside[:, sloped], self.tail))
+        below, above = self.slopes[:, sloped]
+        trend = np.minimum(excess, 0) @ below + np.maximum(excess, 0) @ above
         return Views(rows | {TABLE: Sequences.of_table(inside)}), trend
+
+
+def uncompressed(values: Array, tail: float) -> Array:
+    """Standardised values grow only logarithmically beyond ``tail``. This undoes that."""
+    excess = np.clip(np.abs(values, dtype=np.float64) - tail, 0, MAX_LOG_EXCESS)
+    return values + np.sign(values) * (np.expm1(excess) - excess)
+
+
+def uncompressed_definition(xp: Any, values: Any, tail: float) -> Any:
+    """`uncompressed` as dense array code."""
+    if tail == np.inf:
+        return values
+    excess = xp.clip(xp.abs(values) - tail, 0, MAX_LOG_EXCESS)
+    growth = xp.exp(excess) - 1 - excess
+    return values + xp.where(values < 0, -growth, growth)

@@ -39,6 +39,8 @@ class Loss(ABC):
     mean_link: ClassVar[str] = "identity"
     fits_mean: ClassVar[bool] = True  # the best score is that link of the mean target
     has_classes: ClassVar[bool] = True
+    # The practical preset's beta over the paper's: loose enough to bind only on a runaway network.
+    loose_truncation: ClassVar[float] = 3.0
     unit_scores: ClassVar[tuple[float, float]] = (-4.0, 4.0)  # that expect a target of 0, and of 1
 
     @abstractmethod
@@ -92,7 +94,8 @@ class Softmax(Loss):
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         log_p = self.log_probabilities(scores)
-        slopes, truth = np.exp(log_p), (np.arange(len(targets)), targets[:, 0].astype(np.intp))
+        truth = np.arange(len(targets)), targets[:, 0].astype(np.intp)
+        slopes = np.exp(log_p)
         slopes[truth] -= 1
         return -log_p[truth], slopes
 
@@ -118,8 +121,10 @@ class PerOutputLoss(Loss):
 
     def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         values, slopes = self.terms(scores, targets.astype(scores.dtype))
-        if (gaps := np.isnan(targets)).any():
-            values[gaps] = slopes[gaps] = 0
+        gaps = np.isnan(targets)
+        if gaps.any():
+            values[gaps] = 0
+            slopes[gaps] = 0
         return values.sum(axis=1), slopes
 
 
@@ -132,7 +137,8 @@ class Logistic(PerOutputLoss):
         return expit(scores)
 
     def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        wrong = (signs := 1 - 2 * targets) * scores  # -y f
+        signs = 1 - 2 * targets  # -y
+        wrong = signs * scores
         return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))), signs * expit(wrong)
 
     def log_probabilities(self, scores: Array) -> Array:
@@ -150,7 +156,8 @@ class RegressionLoss(PerOutputLoss):
 
     name: ClassVar[str]  # saved models store it
     requirement: ClassVar[str] = ""  # what `accepts` asks of y, and the remedy
-    has_classes, unit_scores = False, (0.0, 1.0)
+    has_classes = False
+    unit_scores = (0.0, 1.0)
 
     temperature: float = field(default=1.0, kw_only=True)
     quantiles: tuple[float, ...] = ()  # each target has an output for each of them
@@ -166,6 +173,10 @@ class RegressionLoss(PerOutputLoss):
 
     def to_targets(self, z: Array) -> Array:
         return z
+
+    def rounded(self, targets: Array) -> Array:
+        """Coarse enough that the units of y leave no trace."""
+        return np.round(targets, 6) + 0.0  # turns -0.0 into 0.0
 
     def inverse_link(self, scores: Array) -> Array:
         """The z that these scores predict."""
@@ -205,6 +216,7 @@ class Squared(RegressionLoss):
     """(f - y)²."""
 
     name = "squared_error"
+    loose_truncation = 100.0  # a heavy tail, or a line, goes far beyond the training targets
 
     def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         errors = scores - targets
@@ -214,10 +226,12 @@ class Squared(RegressionLoss):
 class Pinball(RegressionLoss):
     """Twice the quantile loss, so that the median's is |f - y|."""
 
-    name, fits_mean = "quantile", False
+    name = "quantile"
+    fits_mean = False
     # A rising map keeps every quantile. So beyond TAIL deviations, which saved models rely on,
     # targets grow only logarithmically: errors cannot swamp the rest, and giants stay in reach.
-    TAIL, FARTHEST = 8.0, 150.0
+    TAIL = 8.0
+    FARTHEST = 150.0
 
     @property
     def levels(self) -> Array:
@@ -255,12 +269,14 @@ class Pinball(RegressionLoss):
 
         The offset closes that part of the gap in coverage which chance does not explain.
         """
-        errors, level = targets - scores, self.levels
+        errors = targets - scores
+        level = self.levels
         gap = level - weighted_mean(np.where(np.isnan(errors), np.nan, errors < 0), row_weights)
         chance = 4 * level * (1 - level) * (row_weights @ row_weights)  # (2 standard errors)²
         is_clear = gap**2 > chance
         levels = level - chance / np.where(is_clear, gap, np.inf)
-        return np.nan_to_num(is_clear * weighted_quantile(errors, row_weights, levels))
+        offsets = weighted_quantile(errors, row_weights, levels)
+        return np.nan_to_num(np.where(is_clear, offsets, 0))
 
 
 class LogLinkLoss(RegressionLoss):
@@ -317,7 +333,11 @@ class Gamma(LogLinkLoss):
         return 2 * (scores - np.log(targets) + ratio - 1), 2 * (1 - ratio)
 
     def to_targets(self, z: Array) -> Array:
-        return np.maximum(z, 1e-6)  # targets are rounded to this
+        return np.maximum(z, 1e-30)  # the networks train in float32
+
+    def rounded(self, targets: Array) -> Array:
+        """Only ratios matter to this loss, so a tiny target keeps as many digits as a large one."""
+        return np.exp(super().rounded(np.log(targets)))
 
     def expected(self, targets: Array) -> Array:
         return np.log(self.as_means(targets))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -15,9 +15,20 @@ from .views import Sequences
 Tables = dict[str, Array]
 
 # Every entry of ``architectures_`` has these keys. These are the values of a member without layers.
-_WITHOUT_LAYERS: dict[str, Any] = dict.fromkeys(["encoding", "attention", "readout"], "none")
-_WITHOUT_LAYERS |= dict.fromkeys(["n_layers", "n_heads", "d_model", "d_key", "d_ff"], 0)
-_WITHOUT_LAYERS |= {"d_readout": 0, "layer_norm": False, "n_tokens": 1, "group": 1}
+_WITHOUT_LAYERS: dict[str, Any] = {
+    "encoding": "none",
+    "attention": "none",
+    "readout": "none",
+    "n_layers": 0,
+    "n_heads": 0,
+    "d_model": 0,
+    "d_key": 0,
+    "d_ff": 0,
+    "d_readout": 0,
+    "layer_norm": False,
+    "n_tokens": 1,
+    "group": 1,
+}
 
 
 class Forward(Protocol):
@@ -40,11 +51,7 @@ class Member(ABC):
     view: str  # which view of a row it reads
     radius: float = np.inf  # of the ball around its starting weights
     n_steps: int = 0  # gradient steps taken
-    kept_step: int = 0  # the step whose weights it kept
-    fold: int | None = None  # the one that it held out; None if it may have seen any row
-    is_spare: bool = False  # it only fills a place, and has learned nothing of its own
     domain: Domain | None = None
-    optimism: float = 0.0  # of its held-out loss, because those rows also chose when it stopped
 
     @property
     def name(self) -> tuple[str, str]:
@@ -80,13 +87,20 @@ class Member(ABC):
             for place in range(len(team)):  # by default a team is one member, several times
                 yield place, part, values
 
+    def with_domain(self, domain: Domain | None) -> Self:
+        """A correction has none: it must see the row as it is."""
+        if self.domain is domain or self.is_correction:
+            return self
+        return replace(self, domain=domain)
+
     def materialised(self) -> "Member":
         """The member with its arrays, if it keeps only a seed of them."""
         return self
 
     def cached(self, name: str, make: Callable[[], Any]) -> Any:
         """Unlike ``functools.cached_property`` it takes no lock, which a fork could inherit."""
-        if (key := f"_cached {name}") not in self.__dict__:
+        key = f"_cached {name}"
+        if key not in self.__dict__:
             self.__dict__[key] = make()
         return self.__dict__[key]
 

@@ -1,11 +1,12 @@
 """The mixture, f = sum of w_k T_beta(f_k): equations 4 and 5."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .domain import Domain
 from .member import Forward, Member
 from .views import Views
 
@@ -31,24 +32,29 @@ class Mixture:
     ) -> Array:
         """f, as (n, C). Networks without weight are skipped."""
         out = np.zeros((rows.n_rows, self.n_outputs))
+        truncate = truncate or self.truncate
         active = np.flatnonzero(self.weights).tolist()
         for k, part, values in raw_outputs([self.networks[k] for k in active], rows, forward):
-            out[part] += self.weights[active[k]] * (truncate or self.truncate)(values)
+            out[part] += self.weights[active[k]] * truncate(values)
         return out
 
     def truncate(self, outputs: Array) -> Array:
         return np.minimum(np.maximum(outputs, -self.beta), self.beta)
 
+    def with_domain(self, domain: Domain | None) -> "Mixture":
+        return replace(self, networks=[network.with_domain(domain) for network in self.networks])
+
 
 def teams(networks: Sequence[Member]) -> list[list[int]]:
-    """The numbers of the networks in each team.
+    """The numbers of the networks in each team: those that can share the encoding of a row.
 
     The order of the kinds does not depend on which networks are present, nor then do sums.
     """
-    found: dict[Hashable, list[int]] = {}
+    numbers: dict[Hashable, list[int]] = {}
     for k, network in enumerate(networks):
-        found.setdefault((network.team, network.domain and network.domain.key), []).append(k)
-    ordered = sorted(found.values(), key=lambda team: networks[team[0]].kind)
+        domain_key = network.domain.key if network.domain else None
+        numbers.setdefault((network.team, domain_key), []).append(k)
+    ordered = sorted(numbers.values(), key=lambda team: networks[team[0]].kind)
     return [team[i : i + MAX_TEAM] for team in ordered for i in range(0, len(team), MAX_TEAM)]
 
 
@@ -56,11 +62,15 @@ def raw_outputs(
     networks: Sequence[Member], rows: Views, forward: Forward
 ) -> Iterator[tuple[int, slice, Array]]:
     """Each network's number, a slice of the rows, and its untruncated (rows, C) outputs there."""
-    seen: dict[int, tuple[Views, Array]] = {}  # by domain
+    by_domain: dict[int, tuple[Views, Array]] = {}
     for numbers in teams(networks):
         team = [networks[k].materialised() for k in numbers]
-        own, trend = rows, None
-        if domain := team[0].domain:
-            own, trend = seen.get(domain.key) or seen.setdefault(domain.key, domain.apply(rows))
-        for place, part, values in team[0].team_outputs(team, own[team[0].view], forward):
+        first = team[0]
+        seen_rows = rows
+        trend = None
+        if first.domain:
+            if first.domain.key not in by_domain:
+                by_domain[first.domain.key] = first.domain.apply(rows)
+            seen_rows, trend = by_domain[first.domain.key]
+        for place, part, values in first.team_outputs(team, seen_rows[first.view], forward):
             yield numbers[place], part, values if trend is None else values + trend[part]

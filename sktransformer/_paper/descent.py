@@ -9,13 +9,15 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.examples import Data
-from .._families.recipe import HeldOut, Problem, Solution, divergence
-from .._families.transformer.seeded import as_transformer
+from .._families.recipe import divergence
+from .._families.transformer.parameters import FREE_RADIUS, FULL_BATCH_WORK
+from .._families.transformer.seeded import MAX_MATERIALISED, as_transformer
 from .._families.transformer.training import TransformerRecipe
 from .._families.transformer.weights import multiply_adds
 from .._model.member import Member
 from .._model.projections import onto_ball, onto_sub_simplex
 from .._model.views import Sequences, Views
+from .._problem import Problem, Solution
 from .._runtime.parallel import count_workers, workers
 from .._runtime.progress import Progress
 from .._splitmix import uniform
@@ -25,24 +27,35 @@ from .full_batch import Calibration, FullBatch
 # step met. It owes its speed to letting the loss rise at times, and hard-max makes the loss jump,
 # so a line search would stall. A step is refused only if it multiplies the loss by `MAX_RISE`, or
 # lifts it above its start: that would push networks into the truncation, where gradients vanish.
-FIRST_STEP, MAX_RISE, BACK_OFF, MAX_REFUSALS = 0.25, 8.0, 0.5, 10
+FIRST_STEP = 0.25
+MAX_RISE = 8.0
+BACK_OFF = 0.5
+MAX_REFUSALS = 10
 # A kink looks more curved the shorter the step, so while the loss falls, the step always grows.
-LEAST_GROWTH, MOST_GROWTH = 1.25, 100.0
+LEAST_GROWTH = 1.25
+MOST_GROWTH = 100.0
 STREAM_GROWTH = 1.05  # at most, since a stream must not fit its latest batch
 OUTER_STEP = 0.005  # a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
-# Forward multiply-adds, or half a minute on one core. Networks beyond that cost get no weight.
-WORK, FEWEST_TRAINED = 1.5e11, 2
+FEWEST_TRAINED = 2  # networks; more get weight only while they cost less than `FULL_BATCH_WORK`
 # With more networks than this, w first chooses among them, with an inner step of 0. If they can
 # move, the chosen few then do, with an outer step of 0: any other would give weight to thousands.
-MANY, CHOOSING = 64, 0.5
-MAX_MATERIALISED = 512  # while more networks have weight, they stay seeds and only w moves
+MANY = 64
+CHOOSING = 0.5  # of the steps
 # The first step on w among many networks leaves only a few with weight. It raises the loss, so it
 # needs some steps to follow, and under ``max_time`` a share of the time that the start took.
-PRUNING_STEP, PRUNING_MIN_STEPS, PRUNING_TIME = 10.0, 8, 0.2
-FREE_RADIUS = 2.0  # from which on a network can learn what it needs, and starts small
-SMALL_START = 0.2  # the deviation of its outputs then
+PRUNING_STEP = 10.0
+PRUNING_MIN_STEPS = 8
+PRUNING_TIME = 0.2
+SMALL_START = 0.2  # the deviation of a network's first outputs, if it can move freely
 NOISE_ROWS = 128  # of unit variance, which stand in for the data when ``init="random"``
+
+
+class Start(NamedTuple):
+    """Where a stream goes on from. Its w moves only at a set ``learning_rate``."""
+
+    networks: Sequence[Member]
+    w: Array
 
 
 class Iterate(NamedTuple):
@@ -54,112 +67,117 @@ class Iterate(NamedTuple):
     inner: dict[int, Array] | None = None  # the gradients here, if they came with the outputs
 
 
-def solve(problem: Problem, data: Data, n_jobs: int | None, verbose: bool) -> Solution:
-    if problem.early_stopping and data.validation is None and (data.train.folds == 0).any():
-        is_held_out = data.train.folds == 0
-        data = Data(data.train.subset(~is_held_out), data.train.subset(is_held_out))
-    if data.validation is not None and not len(data.validation.targets):
-        data = data._replace(validation=None)
+def descend(
+    problem: Problem,
+    data: Data,
+    start: Start | None = None,
+    step_scale: float = 1.0,
+    last_step: int | None = None,
+) -> tuple[Solution, int]:
+    """The best iterate, and its step. ``step_scale`` multiplies the first automatic step."""
+    settings = problem.settings
+    n_networks = len(start.networks) if start else settings.n_networks
     with (
         np.errstate(all="ignore"),  # overflow shows in the loss
-        Progress(1, verbose) as progress,
-        workers(data, progress, n_jobs, problem.objective.engine.RELEASES_GIL) as run,
+        Progress(1, bool(settings.verbose)) as progress,
+        workers(data, progress, settings.n_jobs, problem.objective.engine.RELEASES_GIL) as run,
     ):
-        batch = FullBatch(problem.objective, data, run, count_workers(n_jobs), len(problem.seeds))
-        return Descent(problem, batch).solve(progress)
-
-
-def _start(recipe: TransformerRecipe, seed: int, focus: float) -> Member:
-    network = replace(recipe.untrained(seed), is_spare=False)
-    is_papers = recipe.architecture.has_paper_encoding
-    return replace(network, focus=focus) if is_papers else network.materialised()
-
-
-def _calibration(recipe: TransformerRecipe, problem: Problem, focus: float) -> Calibration:
-    a = recipe.architecture
-    deviation = max(focus**2 * problem.objective.beta, SMALL_START) * recipe.init_scale
-    if problem.calibrates or not a.has_paper_encoding:
-        return deviation, None
-    noise = 3**0.5 * uniform(0, NOISE_ROWS * a.n_tokens * a.n_channels)
-    rows = Sequences.of_block(noise.reshape(NOISE_ROWS, a.n_tokens, a.n_channels))
-    return deviation, Views({recipe.view: rows})
-
-
-def _curvature(old: Iterate, old_gradients: dict[int, Array], new: Iterate) -> float:
-    """Of the loss, along the inner weights' step from one iterate to the next; 0 if unknown."""
-    change = square = 0.0
-    for k, gradient in (new.inner or {}).items():
-        if k in old_gradients:
-            move = as_transformer(new.networks[k]).weights - as_transformer(old.networks[k]).weights
-            change += float(move @ (gradient - old_gradients[k]))
-            square += float(move @ move)
-    return change / square if square else 0.0
+        batch = FullBatch(problem.objective, data, run, count_workers(settings.n_jobs), n_networks)
+        return Descent(problem, batch, start, step_scale).solve(progress, last_step)
 
 
 class Descent:
-    def __init__(self, problem: Problem, batch: FullBatch) -> None:
-        self.problem, self.batch, self.n_networks = problem, batch, len(problem.seeds)
+    def __init__(
+        self, problem: Problem, batch: FullBatch, start: Start | None, step_scale: float
+    ) -> None:
+        self.problem = problem
+        self.batch = batch
+        self.start = start
         self.recipes = [r for r in problem.recipes if isinstance(r, TransformerRecipe)]
-        self.learning_rate = self.recipes[0].learning_rate
-        self.step, self.lone_step = FIRST_STEP * problem.step_scale, problem.step_scale
+        self.n_networks = len(batch.outputs)
         self.n_steps = max(recipe.n_steps for recipe in self.recipes)
-        rehearsed = max((step or 0 for _, step in problem.rehearsal), default=0)
-        self.last_step = rehearsed or self.n_steps
+        self.learning_rate = self.recipes[0].learning_rate
+        self.inner_step = FIRST_STEP * step_scale
+        self.lone_outer_step = step_scale  # where w alone moves
         self.is_many = self.n_networks > MANY and self.learning_rate is None
-        self.stops = batch.data.validation is not None and problem.early_stopping is not False
         self.looks_ahead = True  # a step also finds the gradients for the next
-        self.n_trained = self.n_networks
-        if problem.may_skip and self.recipes[0].radius and self.n_networks <= MANY:
-            each = self.n_steps * batch.n_train * multiply_adds(self.recipes[0].architecture)
-            affordable = max(int(WORK // each), FEWEST_TRAINED)
-            self.n_trained = min(len(problem.existing) + affordable, self.n_networks)
+        self.n_trained = self._count_affordable()
 
-    def start(self) -> Iterate:
-        problem, recipes, size = self.problem, self.recipes, self.n_networks
+    def solve(self, progress: Progress, last_step: int | None) -> tuple[Solution, int]:
+        last_step = last_step or self.n_steps
+        has_held_out = self.batch.data.validation is not None
+        stops = has_held_out and self.problem.settings.early_stopping is not False
+        started = time.time()
+        now = self._first_iterate()
+        deadline = max(self.problem.deadline, time.time() + PRUNING_TIME * (time.time() - started))
+        best = now
+        best_step = 0
+        losses = [now.loss]
+        held_out_losses = [now.held_out]
+        path = [now.w]
+        for step in range(1, last_step + 1):
+            self.looks_ahead = step < last_step
+            is_choosing = step <= CHOOSING * self.n_steps and self.start is None
+            is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
+            now = self._advance(now, losses[0], self.is_many and (is_choosing or is_crowded))
+            losses.append(now.loss)
+            held_out_losses.append(now.held_out)
+            path.append(now.w)
+            progress.report(0, step / self.n_steps, f"loss {now.loss:.4f}")
+            is_better = now.held_out < best.held_out if stops else now.loss < best.loss
+            if is_better:
+                best = now
+                best_step = step
+            if (stops and step - best_step >= PATIENCE) or time.time() > deadline:
+                break
+        if self.learning_rate is not None and min(losses[1:]) > 1.2 * losses[0]:
+            raise divergence(self.learning_rate)
+        solution = Solution(
+            mixture=self.problem.objective.mixture(_finished(best, step), best.w),
+            loss_curve=np.array(losses),
+            held_out_curve=np.array(held_out_losses if has_held_out else []),
+            outer_weights_path=np.array(path),
+            is_hurried=time.time() > deadline and step < last_step / 4,
+        )
+        return solution, best_step
+
+    def _count_affordable(self) -> int:
+        """How many networks get weight. All do, if the user has said how long to train."""
+        settings = self.problem.settings
+        recipe = self.recipes[0]
+        is_set = settings.n_steps is not None or settings.early_stopping is False
+        if is_set or self.start or not recipe.radius or self.n_networks > MANY:
+            return self.n_networks
+        work = self.n_steps * self.batch.n_train * multiply_adds(recipe.architecture)
+        return min(max(int(FULL_BATCH_WORK // work), FEWEST_TRAINED), self.n_networks)
+
+    def _first_iterate(self) -> Iterate:
         # The less a network can move, the more of a character it needs from the start.
-        focus = round(max(1 - recipes[0].radius / FREE_RADIUS, 0.0), 6)
-        networks = list(problem.existing)
-        for k in range(len(networks), size):
-            networks.append(_start(recipes[k % len(recipes)], problem.seeds[k], focus))
-        self.batch.refresh(networks, range(size), _calibration(recipes[0], problem, focus))
-        w = (np.arange(size) < self.n_trained) / self.n_trained if problem.w is None else problem.w
+        focus = round(max(1 - self.recipes[0].radius / FREE_RADIUS, 0.0), 6)
+        if self.start:
+            networks = list(self.start.networks)
+            w = self.start.w
+        else:
+            seeds = self.problem.network_seeds(self.n_networks)
+            networks = [
+                _new_network(self.recipes[k % len(self.recipes)], seed, focus)
+                for k, seed in enumerate(seeds)
+            ]
+            w = (np.arange(self.n_networks) < self.n_trained) / self.n_trained
+        self.batch.refresh(networks, range(self.n_networks), self._calibration(focus))
         return Iterate(networks, w, *self.batch.losses(w))
 
-    def solve(self, progress: Progress) -> Solution:
-        problem, n_steps, started = self.problem, self.n_steps, time.time()
-        best = now = self.start()
-        deadline = max(problem.deadline, time.time() + PRUNING_TIME * (time.time() - started))
-        curve, held_out_curve, path, best_step = [now.loss], [now.held_out], [now.w], 0
-        for step in range(1, self.last_step + 1):
-            self.looks_ahead = step < self.last_step
-            is_choosing = step <= CHOOSING * n_steps and problem.w is None
-            is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
-            now = self.advance(now, curve[0], self.is_many and (is_choosing or is_crowded))
-            curve.append(now.loss)
-            held_out_curve.append(now.held_out)
-            path.append(now.w)
-            progress.report(0, step / n_steps, f"loss {now.loss:.4f}")
-            if now.held_out < best.held_out if self.stops else now.loss < best.loss:
-                best, best_step = now, step
-            if (self.stops and step - best_step >= PATIENCE) or time.time() > deadline:
-                break
-        if self.learning_rate is not None and min(curve[1:]) > 1.2 * curve[0]:
-            raise divergence(self.learning_rate)
-        # Prediction needs only the networks that have weight, so those no longer rely on a seed.
-        networks, used = list(best.networks), np.flatnonzero(best.w).tolist()
-        for k in used if len(used) <= MAX_MATERIALISED else ():
-            networks[k] = as_transformer(networks[k])
-        for k, old in enumerate(networks[problem.n_fixed :], problem.n_fixed):
-            networks[k] = replace(old, n_steps=old.n_steps + step, kept_step=max(best_step, 1))
-        mixture = problem.objective.mixture(networks, best.w)
-        watched = None if self.batch.data.validation is None else np.array(held_out_curve)
-        solution = Solution(mixture, np.array(curve), best.held_out, watched, np.array(path))
-        if validation := self.batch.data.validation:
-            scores = mixture.scores(validation.rows, problem.objective.engine)
-            solution = replace(solution, held_out=HeldOut(validation, scores))
-        return replace(solution, is_hurried=time.time() > deadline and step < self.last_step / 4)
+    def _calibration(self, focus: float) -> Calibration:
+        recipe = self.recipes[0]
+        arch = recipe.architecture
+        deviation = max(focus**2 * self.problem.objective.beta, SMALL_START) * recipe.init_scale
+        if self.problem.settings.init != "random" or not arch.has_paper_encoding:
+            return deviation, None
+        noise = 3**0.5 * uniform(0, NOISE_ROWS * arch.n_tokens * arch.n_channels)
+        rows = Sequences.of_block(noise.reshape(NOISE_ROWS, arch.n_tokens, arch.n_channels))
+        return deviation, Views({recipe.view: rows})
 
-    def advance(self, now: Iterate, first_loss: float, outer_only: bool = False) -> Iterate:
+    def _advance(self, now: Iterate, first_loss: float, outer_only: bool) -> Iterate:
         """One step, of the given size or else of one that suits."""
         outer = self.batch.outer_gradient(now.slopes)
         if not np.isfinite(outer).all():
@@ -170,8 +188,10 @@ class Descent:
             new = self._move(now, inner, outer, self.learning_rate, self.learning_rate)
         elif inner:
             new = self._move_both(now, inner, outer, first_loss)
+        elif self.start is None:
+            new = self._move_w(now, outer)
         else:
-            new = self._move_w(now, outer) if self.problem.w is None else now
+            new = now
         if not np.isfinite(new.loss):
             raise divergence(self.learning_rate)
         return new
@@ -179,17 +199,21 @@ class Descent:
     def _move_both(self, now: Iterate, inner: dict, outer: Array, first_loss: float) -> Iterate:
         # A network's gradient carries the factor w_k, while the curvature in w grows with the
         # networks in use. Scaling the two steps makes training look alike for every K.
-        n, limit = len(inner), min(MAX_RISE * now.loss, 1.05 * max(now.loss, first_loss))
-        is_stream = self.problem.w is not None
-        w_step = 0.0 if self.is_many or is_stream else OUTER_STEP / n
+        n_moving = len(inner)
+        outer_step = 0.0 if self.is_many or self.start else OUTER_STEP / n_moving
+        loss_limit = min(MAX_RISE * now.loss, 1.05 * max(now.loss, first_loss))
         for _ in range(MAX_REFUSALS + 1):
-            new = self._move(now, inner, outer, self.step * n, w_step)
-            if new.loss <= limit:
+            new = self._move(now, inner, outer, self.inner_step * n_moving, outer_step)
+            if new.loss <= loss_limit:
                 break
-            self.step, w_step = BACK_OFF * self.step, BACK_OFF * w_step
-        curvature = n * self.step * _curvature(now, inner, new)
-        growth = max(1 / curvature if curvature > 0 else 2, LEAST_GROWTH * (new.loss < now.loss))
-        self.step = min(self.step * min(growth, STREAM_GROWTH if is_stream else MOST_GROWTH), 1e6)
+            self.inner_step *= BACK_OFF
+            outer_step *= BACK_OFF
+        curvature = n_moving * self.inner_step * _curvature(now, inner, new)
+        growth = 1 / curvature if curvature > 0 else 2
+        if new.loss < now.loss:
+            growth = max(growth, LEAST_GROWTH)
+        growth = min(growth, STREAM_GROWTH if self.start else MOST_GROWTH)
+        self.inner_step = min(self.inner_step * growth, 1e6)
         return new
 
     def _move_w(self, now: Iterate, outer: Array) -> Iterate:
@@ -198,35 +222,67 @@ class Descent:
         if self.is_many and is_first and self.n_steps >= PRUNING_MIN_STEPS:
             return self._move(now, {}, outer, 0.0, PRUNING_STEP)
         for _ in range(3 * MAX_REFUSALS):
-            new = self._move(now, {}, outer, 0.0, self.lone_step)
+            new = self._move(now, {}, outer, 0.0, self.lone_outer_step)
             if new.loss <= now.loss + 0.3 * outer @ (new.w - now.w) + 1e-9:
                 break
-            self.lone_step *= BACK_OFF
-        self.lone_step = min(max(1.3 * self.lone_step, 1e-8), 1e6)
+            self.lone_outer_step *= BACK_OFF
+        self.lone_outer_step = min(max(1.3 * self.lone_outer_step, 1e-8), 1e6)
         return new
 
-    def _move(self, now: Iterate, inner: dict, outer: Array, step: float, w_step: float) -> Iterate:
+    def _move(
+        self, now: Iterate, inner: dict, outer: Array, inner_step: float, outer_step: float
+    ) -> Iterate:
         networks = list(now.networks) if inner else now.networks
         for k, gradient in inner.items():
             network = as_transformer(networks[k])
-            moved = network.weights - np.float32(step) * gradient
+            moved = network.weights - np.float32(inner_step) * gradient
             moved = onto_ball(moved, network.initial_weights, network.radius)
             networks[k] = replace(network, weights=moved)
-        w = onto_sub_simplex(now.w - w_step * outer) if w_step else now.w
-        ahead = None
+        w = onto_sub_simplex(now.w - outer_step * outer) if outer_step else now.w
+        next_gradients = None
         if inner and self.looks_ahead:
-            ahead = self._inner_gradients(networks, w, list(inner))
+            next_gradients = self._inner_gradients(networks, w, list(inner))
         else:
             self.batch.refresh(networks, list(inner))
-        return Iterate(networks, w, *self.batch.losses(w), ahead)
+        return Iterate(networks, w, *self.batch.losses(w), next_gradients)
 
     def _inner_gradients(
         self, networks: list[Member], w: Array, moved: Sequence[int] = ()
     ) -> dict[int, Array]:
         """Of the networks that have weight and may move, which get their arrays in place."""
-        weighted = np.flatnonzero(w).tolist()
-        free = (k for k in weighted if k >= self.problem.n_fixed and networks[k].radius)
+        free = [k for k in np.flatnonzero(w).tolist() if networks[k].radius]
         which = sorted({*free, *moved})
+        if not which:
+            return {}
         for k in which:
             networks[k] = as_transformer(networks[k])
-        return self.batch.inner_gradients(networks, which, w, bool(moved)) if which else {}
+        return self.batch.inner_gradients(networks, which, w, bool(moved))
+
+
+def _new_network(recipe: TransformerRecipe, seed: int, focus: float) -> Member:
+    network = recipe.untrained(seed)
+    if recipe.architecture.has_paper_encoding:
+        return replace(network, focus=focus)
+    return network.materialised()
+
+
+def _finished(iterate: Iterate, n_steps: int) -> list[Member]:
+    """Prediction needs only the networks that have weight, so those no longer rely on a seed."""
+    networks = list(iterate.networks)
+    weighted = np.flatnonzero(iterate.w).tolist()
+    if len(weighted) <= MAX_MATERIALISED:
+        for k in weighted:
+            networks[k] = as_transformer(networks[k])
+    return [replace(network, n_steps=network.n_steps + n_steps) for network in networks]
+
+
+def _curvature(old: Iterate, old_gradients: dict[int, Array], new: Iterate) -> float:
+    """Of the loss, along the inner weights' step from one iterate to the next; 0 if unknown."""
+    change = 0.0
+    square = 0.0
+    for k, gradient in (new.inner or {}).items():
+        if k in old_gradients:
+            move = as_transformer(new.networks[k]).weights - as_transformer(old.networks[k]).weights
+            change += float(move @ (gradient - old_gradients[k]))
+            square += float(move @ move)
+    return change / square if square else 0.0

@@ -1,50 +1,66 @@
-"""The values of the ``solver`` parameter, behind one interface."""
+"""A fit under ``solver="pgd"``, which trains all networks together and holds out no row unasked."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from .. import _stream as stream
-from .._data.examples import Data
-from .._families.recipe import Clock, HeldOut, Problem, Solution
-from .._selection import select as ensemble
-from . import descent as pgd
+from .._data.examples import Data, Examples, HeldOut
+from .._data.preparation import Prepared
+from .._data.splits import Split
+from .._data.targets import Quantities
+from .._families.recipe import Clock
+from .._problem import Problem, Solution
+from .._selection.plan import plan_splits
+from .descent import descend
 
 
-class Solver(NamedTuple):
-    solve: Callable[..., Solution]  # from a problem, its data, n_jobs and verbose
-    update: stream.Update  # for one batch of ``partial_fit``
-    is_joint: bool  # it trains the networks together, on all rows, and so holds none out unasked
+def fit_jointly(problem: Problem, prepared: Prepared) -> Solution:
+    settings = problem.settings
+    splits = plan_splits(problem, prepared, None)
+    first = splits.trained[0]
+    has_validation = prepared.data.validation is not None
+    if has_validation or (settings.early_stopping and not splits.lack_latest_rows):
+        solution, _ = _descend_on(first, problem, watches_held_out=True)
+        return replace(solution, held_out=_answers(problem, [solution], [first], splits.held_out))
+
+    # Further fits, each without some rows, answer for those. Intervals need one, as does time.
+    if settings.oob_score:
+        tested = splits.trained
+    elif isinstance(prepared.task, Quantities) or splits.lack_latest_rows:
+        tested = splits.trained[:1]
+    else:
+        tested = []
+    solutions = []
+    last_step = None
+    for number, split in enumerate(tested):
+        seconds = Clock(problem.deadline).left / (1 + len(tested) - number)
+        timed = replace(problem, deadline=time.time() + seconds)
+        solution, best_step = _descend_on(split, timed, splits.lack_latest_rows)
+        solutions.append(solution)
+        if splits.lack_latest_rows and number == 0:
+            last_step = max(best_step, 1)
+    solution, _ = _descend_on(splits.final, problem, watches_held_out=False, last_step=last_step)
+    return replace(solution, held_out=_answers(problem, solutions, tested, splits.held_out))
 
 
-SOLVERS = {
-    "adam": Solver(ensemble.solve, stream.update_by_adam, is_joint=False),
-    "pgd": Solver(pgd.solve, stream.update_by_pgd, is_joint=True),
-}
+def _descend_on(
+    split: Split, problem: Problem, watches_held_out: bool, last_step: int | None = None
+) -> tuple[Solution, int]:
+    watched = split.held_out if watches_held_out and split.held_out.n_rows else None
+    solution, best_step = descend(problem, Data(split.train, watched), last_step=last_step)
+    return replace(solution, mixture=solution.mixture.with_domain(split.domain)), best_step
 
 
-def cross_validate(
-    solve: Callable[[Problem, Data], Solution], problem: Problem, data: Data
-) -> Solution:
-    """A joint solver's solution, with the held-out scores of further fits without a quarter.
-
-    Intervals need one such fit, and ``oob_score`` all four.
-    """
-    quarters, parts = np.where(data.train.folds < 0, -1, data.train.folds % 4), []
-    chosen = np.unique(quarters[quarters >= 0])[: 4 if problem.out_of_bag else 1]
-    for done, quarter in enumerate(chosen):
-        deadline = time.time() + Clock(problem.deadline).left / (1 + len(chosen) - done)
-        rest = data._replace(train=data.train.subset(quarters != quarter))
-        mixture = solve(replace(problem, existing=[], deadline=deadline), rest).mixture
-        rows = np.flatnonzero(quarters == quarter)
-        scores = mixture.scores(data.train.rows.select(rows), problem.objective.engine)
-        parts.append((rows, scores))
-    solution = solve(problem, data)
-    if not parts:
-        return solution
-    rows, scores = map(np.concatenate, zip(*parts, strict=True))
-    held_out = HeldOut(data.train.subset(rows), scores)
-    return replace(solution, held_out=held_out, out_of_bag=held_out)
+def _answers(
+    problem: Problem, solutions: list[Solution], splits: list[Split], held_out: Examples
+) -> HeldOut | None:
+    """Each solution's scores for the rows that its split held out."""
+    if not splits or not held_out.n_rows:
+        return None
+    scores = [
+        solution.mixture.scores(held_out.rows.select(split.places), problem.objective.engine)
+        for solution, split in zip(solutions, splits, strict=True)
+    ]
+    places = np.concatenate([split.places for split in splits])
+    return HeldOut(held_out.subset(places), np.concatenate(scores))

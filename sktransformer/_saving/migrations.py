@@ -117,5 +117,33 @@ def _member(network: Plain) -> Plain:
     return _record("frozen", **own, length=length, link=link, tables=tables, readout=readout)
 
 
+def _from_format_3(saved: Plain) -> Plain:
+    """It kept each network's fold and each row's, for warm starts, and did not list the kinds."""
+    model = saved.get("_state")
+    if not model:
+        return saved
+    model = _without_fields(model)
+    networks = model["mixture"]["networks"]
+    old_origin = model["origin"]
+    origin = _record(
+        "origin",
+        seed=old_origin["seed"],
+        settings=old_origin["settings"] | {"n_networks": len(networks["which"])},
+        temperature=old_origin["temperature"],
+        kinds=list(dict.fromkeys(record["kind"] for record in networks["records"])),
+    )
+    return saved | {"_state": model | {"origin": origin}}
+
+
+def _without_fields(value: Any) -> Any:
+    """Without what format 3 kept in its members and recipes for the choice among them."""
+    if isinstance(value, list):
+        return [_without_fields(item) for item in value]
+    if not isinstance(value, dict) or "record" not in value:
+        return value
+    dropped = "fold", "is_spare", "kept_step", "optimism", "priority", "errors_to_drop"
+    return {name: _without_fields(part) for name, part in value.items() if name not in dropped}
+
+
 # MIGRATIONS[v] turns a saved estimator of format v into one of format v + 1.
-MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

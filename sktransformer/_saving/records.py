@@ -2,65 +2,65 @@
 
 A saved estimator is its parameters, its public attributes, and the fitted model as nested dicts of
 arrays under "_state". No class of ours is named in it, so that they are free to move. Whoever
-changes what it means must raise `FORMAT_VERSION`, add a step to `_migrations`, and add a fixture.
+changes what it means must raise `FORMAT_VERSION`, add a step to `migrations`, and add a fixture.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import fields, is_dataclass, replace
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data.columns import Column
+from .._data.histories import History
+from .._data.reading import Layout
+from .._data.scaling import Scaling
+from .._data.targets import Classes, Labels, Quantities
+from .._data.text import TextColumns
+from .._data.transform import InputTransform
+from .._families.registry import FAMILIES
+from .._fitted import FittedModel, Origin
+from .._intervals import Errors
+from .._model.domain import Domain
 from .._model.member import Member
+from .._model.mixture import Mixture
+from .._stream import Stream
 from ..preprocessing import TextEmbedder
 from .migrations import MIGRATIONS, Plain
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # A record is saved as a dict of its fields, with one of these names under "record".
-_PLACES = {
-    "architecture": "_families.transformer.architecture:Architecture",
-    "augmentation": "_families.transformer.augmentation:Augmentation",
-    "classes": "_data.targets:Classes",
-    "column": "_data.columns:Column",
-    "constant": "_families.constant:Constant",
-    "cuts": "_data.folds:Cuts",
-    "domain": "_model.domain:Domain",
-    "errors": "_intervals:Errors",
-    "frozen": "_families.ridge.member:Frozen",
-    "history": "_data.histories:History",
-    "labels": "_data.targets:Labels",
-    "level attention": "_families.levels.member:LevelAttention",
-    "layout": "_data.reading:Layout",
-    "mixture": "_model.mixture:Mixture",
-    "model": "_fitted:FittedModel",
-    "origin": "_fitted:Origin",
-    "quantities": "_data.targets:Quantities",
-    "recipe": "_families.transformer.training:TransformerRecipe",
-    "repeats": "_families.levels.member:Repeats",
-    "row attention": "_families.neighbours.member:RowAttention",
-    "scaling": "_data.scaling:Scaling",
-    "seeded": "_families.transformer.seeded:Seeded",
-    "stream": "_stream:Stream",
-    "text columns": "_data.text:TextColumns",
-    "transform": "_data.transform:InputTransform",
-    "transformer": "_families.transformer.network:Transformer",
+RECORDS: dict[str, type] = {
+    "classes": Classes,
+    "column": Column,
+    "domain": Domain,
+    "errors": Errors,
+    "history": History,
+    "labels": Labels,
+    "layout": Layout,
+    "mixture": Mixture,
+    "model": FittedModel,
+    "origin": Origin,
+    "quantities": Quantities,
+    "scaling": Scaling,
+    "stream": Stream,
+    "text columns": TextColumns,
+    "transform": InputTransform,
 }
-RECORDS = {name: resolve_name(f"sktransformer.{place}") for name, place in _PLACES.items()}
+for _family in FAMILIES.values():
+    RECORDS |= _family.records
 _NAMES = {record: name for name, record in RECORDS.items()}
 
 
 def save(attributes: Plain) -> Plain:
     saved: Plain = attributes | {"_format_version": FORMAT_VERSION}
-    if model := saved.pop("_fitted", None):
-        saved["_state"] = _to_plain(model)
+    if "_fitted" in saved:
+        saved["_state"] = _to_plain(saved.pop("_fitted"))
         del saved["architectures_"]  # long, and follows from the networks
-    if (path := saved.pop("outer_weights_path_", None)) is not None:
-        usual = path.min(axis=1)  # 1 / K at the start, and then mostly 0
-        places = np.flatnonzero(path != usual[:, None])
-        saved["_path"] = [path.shape[1], usual, places, path.ravel()[places]]
+    if "outer_weights_path_" in saved:
+        saved["_path"] = _compress_path(saved.pop("outer_weights_path_"))
     for name in ("categorical_features", "text_features", "kinds"):
         if hasattr(saved.get(name), "to_numpy"):  # skops cannot save pandas' Index
             saved[name] = np.array(saved[name].to_numpy().tolist())
@@ -77,20 +77,33 @@ def load(saved: Plain) -> Plain:
             f"This model was saved in format version {version}, and this sktransformer reads "
             f"versions up to {FORMAT_VERSION}. Upgrade sktransformer to open it."
         )
-    for old in range(version, FORMAT_VERSION):
-        saved = MIGRATIONS[old](saved)
-    if state := saved.pop("_state", None):
-        model = saved["_fitted"] = _from_plain(state)
-        if version < FORMAT_VERSION:  # it may lack some, or have them wrong
+    for old_version in range(version, FORMAT_VERSION):
+        saved = MIGRATIONS[old_version](saved)
+    state = saved.pop("_state", None)
+    if state:
+        model = _from_plain(state)
+        saved["_fitted"] = model
+        if version < FORMAT_VERSION:  # it may lack some
             saved = model.transform.public_attributes() | saved
         saved |= model.network_attributes()
     if "_path" in saved:
-        n_networks, usual, places, values = saved.pop("_path")
-        saved["outer_weights_path_"] = np.repeat(usual[:, None], n_networks, axis=1)
-        saved["outer_weights_path_"].put(places, values)
+        saved["outer_weights_path_"] = _expand_path(*saved.pop("_path"))
     if "_class_weight" in saved:
         saved["class_weight"] = dict(saved.pop("_class_weight"))
     return saved
+
+
+def _compress_path(path: Array) -> list:
+    """Each step's least weight, which is 1 / K at the start and then 0, and all that differ."""
+    least = path.min(axis=1)
+    places = np.flatnonzero(path != least[:, None])
+    return [path.shape[1], least, places, path.ravel()[places]]
+
+
+def _expand_path(n_networks: int, least: Array, places: Array, values: Array) -> Array:
+    path = np.repeat(least[:, None], n_networks, axis=1)
+    path.put(places, values)
+    return path
 
 
 def _to_plain(value: Any) -> Any:
@@ -102,43 +115,60 @@ def _to_plain(value: Any) -> Any:
         return [_to_plain(item) for item in value]
     if type(value) not in _NAMES:
         return value
-    value = value.to_save() if isinstance(value, Member) else value
-    names = [f.name for f in fields(value)] if is_dataclass(value) else value._fields
-    return {"record": _NAMES[type(value)]} | {n: _to_plain(getattr(value, n)) for n in names}
+    if isinstance(value, Member):
+        value = value.to_save()
+    names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
+    parts = {name: _to_plain(getattr(value, name)) for name in names}
+    return {"record": _NAMES[type(value)]} | parts
 
 
 def _from_plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_from_plain(item) for item in value]
-    if not isinstance(value, dict) or not (record := value.get("record")):
+    if not isinstance(value, dict) or "record" not in value:
         return value
+    record = value["record"]
     if record == "text embedder":
         embedder = TextEmbedder()
         embedder.__setstate__(dict(value["state"]))
         return embedder
     parts = {name: _from_plain(part) for name, part in value.items() if name != "record"}
-    return [*_members(**parts)] if record == "members" else RECORDS[record](**parts)
+    if record == "members":
+        return _members_from_plain(**parts)
+    return RECORDS[record](**parts)
 
 
 def _members_to_plain(members: list[Member]) -> Plain:
     """Members may be very many. Those that differ in little but a seed share one record."""
-    groups: dict[Any, tuple[int, Member, list[Plain]]] = {}
+    numbers: dict[Hashable, int] = {}
+    records: list[Plain] = []
+    distinct_fields: list[list[Plain]] = []  # for each record, those of each of its members
     which = np.empty(len(members), np.int32)
     for k, member in enumerate(members):
-        key, own = member.template()
-        which[k], _, owns = groups.setdefault(key, (len(groups), member, []))
-        owns.append(own)
-    records, differences = [], []
-    for _, first, owns in groups.values():
-        records.append(_to_plain(first))
-        differences.append({name: np.array([own[name] for own in owns]) for name in owns[0]})
+        key, distinct = member.template()
+        if key not in numbers:
+            numbers[key] = len(records)
+            records.append(_to_plain(member))
+            distinct_fields.append([])
+        which[k] = numbers[key]
+        distinct_fields[numbers[key]].append(distinct)
+    differences = [
+        {name: np.array([distinct[name] for distinct in group]) for name in group[0]}
+        for group in distinct_fields
+    ]
     return {"record": "members", "records": records, "which": which, "differences": differences}
 
 
-def _members(records: list[Member], which: Array, differences: list[Plain]) -> Iterator[Member]:
-    counts = [0] * len(records)
+def _members_from_plain(
+    records: list[Member], which: Array, differences: list[Plain]
+) -> list[Member]:
+    members = []
+    n_made = [0] * len(records)
     for number in which.tolist():
-        own = {name: values[counts[number]] for name, values in differences[number].items()}
-        own = {name: value if value.ndim else value.item() for name, value in own.items()}
-        counts[number] += 1
-        yield replace(records[number], **own) if own else records[number]
+        distinct = {}
+        for name, values in differences[number].items():
+            value = values[n_made[number]]
+            distinct[name] = value if value.ndim else value.item()
+        n_made[number] += 1
+        members.append(replace(records[number], **distinct) if distinct else records[number])
+    return members

@@ -41,7 +41,8 @@ def attend(
     distances = queries @ keys.T  # squared, until `laplace`
     if hidden is not None:
         np.copyto(distances, 1e18, where=hidden)
-    nearest, attention = np.sqrt(distances.min(axis=1).clip(0)), np.empty_like(distances)
+    nearest = np.sqrt(distances.min(axis=1).clip(0))
+    attention = np.empty_like(distances)
     forward.laplace(distances, nearest, -LOWEST_EXPONENT, attention)
     sums = attention @ values
     return Tape(queries, distances, attention, sums[:, -1:], sums[:, :-1] / sums[:, -1:])
@@ -101,8 +102,11 @@ class RowAttention(Composite):
 
     def _in_doubles(self) -> tuple[Array, Array]:
         """The keys and the values."""
-        points, values = self.points, self.values
-        return self.cached("keys", lambda: (as_keys(points.astype(float)), values.astype(float)))
+
+        def convert() -> tuple[Array, Array]:
+            return as_keys(self.points.astype(float)), self.values.astype(float)
+
+        return self.cached("keys", convert)
 
     @property
     def sources(self) -> Array:

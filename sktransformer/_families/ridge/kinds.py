@@ -1,61 +1,129 @@
-"""Recipes for the frozen kinds, whose read-outs are fitted in closed form."""
+"""The frozen kinds: which data each can read, where a fit tries it unasked, and its sizes."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from ..._model.member import Tables
+from ..family import Family, Kind
 from ..profile import Profile
 from ..transformer.encoding import level_tables
 from . import points
+from .definition import definition
 from .fitting import FrozenRecipe
+from .member import Frozen
 
 MAX_STEPS = 3000  # of a series; a longer one is shrunk to this
 # A fit takes time cubic in its rows, and holds all their values.
-MIN_ROWS, MAX_ROWS, MAX_VALUES = 500, 4000, 2e7
-# Up to this many time steps in all, a network has every filter; beyond, fewer, down to MIN_FILTERS.
-FILTERED_STEPS, MIN_FILTERS = 160_000, 512
+MIN_ROWS = 500
+MAX_ROWS = 4000
+MAX_VALUES = 2e7
+FILTERED_STEPS = 160_000  # up to this many time steps in all, a network has every filter ...
+MIN_FILTERS = 512  # ... and beyond, fewer, down to this
+LARGE_TABLE = 2 * MAX_ROWS  # beyond this, a frozen network sees too small a part of the rows
+MANY_SEQUENCES = 2000  # with more, a trained network learns what a linear one does, and more
 
 
-def recipe(encoding: str, p: Profile) -> FrozenRecipe:
-    # How many filters, queries, features or ramps it draws, and its claim on further networks.
-    size, priority = {
-        "shares": (_n_filters(p, most=8192), 1.0),
-        "winners": (_n_filters(p, most=4096), 1.0),
-        "shapelets": (_n_filters(p, most=4096) // 4, 1.0),
-        "intervals": (8192, 0.6),  # its draws differ less from each other than those of filters do
-        "exemplars": (2 * _n_filters(p, most=1024), 0.0),
-        "n-grams": (0, 0.5 * (p.n_rows > _max_rows(p))),  # a further network takes other rows
-        "prototypes": (points.n_ramps(p.length) if p.is_table else 0, 0.0),
-        "values": (0, 0.0),
-    }[encoding]
+def _recipe(encoding: str, profile: Profile, size: int, is_random: bool) -> FrozenRecipe:
     return FrozenRecipe(
         encoding=encoding,
-        stores_rows=encoding in ("prototypes", "shapelets", "exemplars"),
-        length=None if p.is_embedded else _length(p),  # the words of a sentence are pooled
+        length=None if profile.is_embedded else _length(profile),  # a sentence's words are pooled
         size=size,
-        priority=priority,
-        max_rows=_max_rows(p),
-        tables=_event_tables(p) if p.is_events else level_tables(p.code_counts),
-        owners=p.owners,
+        is_random=is_random,
+        max_rows=_max_rows(profile),
+        tables=level_tables(profile.code_counts),
+        owners=profile.owners,
     )
 
 
-def _event_tables(p: Profile) -> Tables:
-    """A query compares about two of an event's own fields, and one static column or time."""
-    is_field = np.arange(p.n_channels) < p.n_fields
-    chances = np.where(is_field, 2 / max(p.n_fields, 2), 1 / (p.n_channels - p.n_fields))
-    return {"is_code": p.code_counts > 0, "chances": chances}
-
-
-def _length(p: Profile) -> int:
+def _length(profile: Profile) -> int:
     """Rows are stretched to their usual length."""
-    length = p.length if p.mean_length == p.length else max(round(p.mean_length), 2)
-    return length if p.is_table else min(length, MAX_STEPS)
+    if profile.is_table:
+        return profile.length
+    if profile.mean_length == profile.length:
+        return min(profile.length, MAX_STEPS)
+    return int(np.clip(round(profile.mean_length), 2, MAX_STEPS))
 
 
-def _max_rows(p: Profile) -> int:
-    return int(np.clip(MAX_VALUES / (_length(p) * p.n_channels), MIN_ROWS, MAX_ROWS))
+def _max_rows(profile: Profile) -> int:
+    values_per_row = _length(profile) * profile.n_channels
+    return int(np.clip(MAX_VALUES / values_per_row, MIN_ROWS, MAX_ROWS))
 
 
-def _n_filters(p: Profile, most: int) -> int:
-    n_steps = min(p.n_rows, _max_rows(p)) * _length(p)
+def _n_filters(profile: Profile, most: int) -> int:
+    n_steps = min(profile.n_rows, _max_rows(profile)) * _length(profile)
     return int(np.clip(most * FILTERED_STEPS / n_steps, MIN_FILTERS, most))
+
+
+def _shares(profile: Profile) -> FrozenRecipe:
+    return _recipe("shares", profile, _n_filters(profile, most=8192), is_random=True)
+
+
+def _winners(profile: Profile) -> FrozenRecipe:
+    return _recipe("winners", profile, _n_filters(profile, most=4096), is_random=True)
+
+
+def _shapelets(profile: Profile) -> FrozenRecipe:
+    recipe = _recipe("shapelets", profile, _n_filters(profile, most=4096) // 4, is_random=True)
+    return replace(recipe, stores_rows=True)
+
+
+def _intervals(profile: Profile) -> FrozenRecipe:
+    return _recipe("intervals", profile, 8192, is_random=True)
+
+
+def _ngrams(profile: Profile) -> FrozenRecipe:
+    takes_a_sample = profile.n_rows > _max_rows(profile)
+    return _recipe("n-grams", profile, 0, is_random=takes_a_sample)
+
+
+def _prototypes(profile: Profile) -> FrozenRecipe:
+    n_ramps = points.n_ramps(profile.length) if profile.is_table else 0
+    return replace(_recipe("prototypes", profile, n_ramps, is_random=False), stores_rows=True)
+
+
+def _linear(profile: Profile) -> FrozenRecipe:
+    return _recipe("values", profile, 0, is_random=False)
+
+
+def _line(profile: Profile) -> FrozenRecipe:
+    recipe = _recipe("line", profile, 0, is_random=False)
+    return replace(recipe, tables=recipe.tables | {"tail": np.array(profile.tail)})
+
+
+def _exemplars(profile: Profile) -> FrozenRecipe:
+    """A query compares about two of an event's own fields, and one static column or time."""
+    is_field = np.arange(profile.n_channels) < profile.n_fields
+    n_others = profile.n_channels - profile.n_fields
+    chances = np.where(is_field, 2 / max(profile.n_fields, 2), 1 / n_others)
+    recipe = _recipe("exemplars", profile, 2 * _n_filters(profile, most=1024), is_random=False)
+    tables = {"is_code": profile.code_counts > 0, "chances": chances}
+    return replace(recipe, tables=tables, stores_rows=True)
+
+
+def _suits_prototypes(profile: Profile) -> bool:
+    return profile.n_rows <= LARGE_TABLE or not profile.is_table
+
+
+def _suits_linear(profile: Profile) -> bool:
+    most_rows = LARGE_TABLE if profile.is_table else MANY_SEQUENCES
+    return profile.n_rows <= most_rows or profile.is_embedded
+
+
+FAMILY = Family(
+    name=Frozen.family,
+    kinds=[
+        Kind("n-grams", _ngrams, lambda p: p.is_symbols),
+        Kind("shares", _shares, lambda p: p.is_signal),
+        Kind("winners", _winners, lambda p: p.is_signal),
+        Kind("shapelets", _shapelets, lambda p: p.is_signal),
+        Kind("intervals", _intervals, lambda p: p.is_signal),
+        Kind(
+            "prototypes", _prototypes, lambda p: p.is_plain and not p.is_symbolic, _suits_prototypes
+        ),
+        Kind("linear", _linear, lambda p: p.is_plain, _suits_linear),
+        Kind("line", _line, lambda p: p.is_table),
+        Kind("exemplars", _exemplars, lambda p: p.is_events),
+    ],
+    records={"frozen": Frozen},
+    definition=definition,
+)

@@ -10,7 +10,8 @@ from numpy import ndarray as Array
 
 from ..._model.member import Forward, Member, Tables
 from ..._model.views import Sequences
-from . import exemplars, filters, intervals, ngrams, points, shapelets
+from . import exemplars, filters, intervals, line, ngrams, points, shapelets
+from .link import apply_link
 
 
 class Encoding(NamedTuple):
@@ -29,7 +30,8 @@ ENCODINGS = {
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
     "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda x, _: x, needs_scaling=True),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
-    "values": Encoding(partial(points.draw, room=2500), points.coordinates),
+    "values": Encoding(partial(points.draw, room=line.ONE_HOT_ROOM), points.coordinates),
+    "line": Encoding(line.draw, line.coordinates),
     "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
 }
 
@@ -60,7 +62,8 @@ class Frozen(Member):
 
     def _read_out(self, block: Array, forward: Forward) -> Array:
         """Prototypes are read through the Laplace kernel, in a metric that weighs coordinates."""
-        tables, readout = self.tables, self.readout.astype(np.float64)
+        tables = self.tables
+        readout = self.readout.astype(np.float64)
         features = ENCODINGS[self.encoding].features(tables, block, forward.pool_filters)
         if self.encoding != "prototypes":
             return features @ readout[:-1] + readout[-1]
@@ -69,29 +72,21 @@ class Frozen(Member):
             placed = points.coordinates(tables, tables["prototypes"]) * tables["metric"]
             return points.as_keys(placed, points.SOFTENING)
 
-        keys, queries = self.cached("keys", make_keys), features * tables["metric"]
+        keys = self.cached("keys", make_keys)
+        queries = features * tables["metric"]
         return points.kernel_sums(queries, keys, readout[:-1], forward) + readout[-1]
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         """The read-out starts at zero, and the link as the identity."""
-        readout, (knots, values) = self.readout * (not initial), (self.link[0], self.link[1:])
+        readout = np.zeros_like(self.readout) if initial else self.readout
+        knots = self.link[0]
+        values = np.broadcast_to(knots, self.link[1:].shape) if initial else self.link[1:]
         arrays = {f"encoding_{name}": array for name, array in self.tables.items()}
         arrays |= {"readout_output": readout[:-1].T, "readout_output_bias": readout[-1]}
-        arrays |= {"link_knots": knots, "link_values": 0 * values + knots if initial else values}
+        arrays |= {"link_knots": knots, "link_values": values}
         return {name: np.array(array) for name, array in arrays.items()}
 
     def _description(self) -> dict[str, Any]:
         length = None if self.encoding == "exemplars" else self.length  # it pools its events
         shape = {"d_model": len(self.readout) - 1, "group": length or 1}
         return {"encoding": self.encoding, "readout": "flatten" if length else "mean"} | shape
-
-
-def apply_link(link: Array, scores: Array) -> Array:
-    """A piecewise-linear function of (n, C) scores, which goes on along its outer segments.
-
-    ``link`` has J knots, and then their values: one row for all outputs, or a row for each.
-    """
-    knots, values = link[0], link[1:]
-    slopes, segment = np.diff(values) / np.diff(knots), np.searchsorted(knots[1:-1], scores)
-    own = np.arange(len(values))
-    return values[own, segment] + (scores - knots[segment]) * slopes[own, segment]

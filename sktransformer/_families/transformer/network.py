@@ -1,5 +1,6 @@
 """A Transformer encoder as a member of the mixture."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,21 +42,31 @@ class TransformerMember(Member):
         return self.kind, self.view, self.architecture, self.tables_digest
 
     def _description(self) -> dict[str, Any]:
-        a = self.architecture
+        arch = self.architecture
         names = ["encoding", "readout", "layer_norm", "d_model", "d_readout", "n_tokens", "group"]
-        names += ["n_layers", "d_ff"] * (a.n_layers > 0) + ["missing_flags"] * a.missing_flags
-        names += ["attention", "n_heads", "d_key"] * a.has_attention
-        chosen = {"columns": self.tables["columns"].tolist()} if "columns" in self.tables else {}
-        return {name: getattr(a, name) for name in names} | chosen
+        if arch.n_layers:
+            names += ["n_layers", "d_ff"]
+        if arch.missing_flags:
+            names += ["missing_flags"]
+        if arch.has_attention:
+            names += ["attention", "n_heads", "d_key"]
+        description = {name: getattr(arch, name) for name in names}
+        if "columns" in self.tables:
+            description["columns"] = self.tables["columns"].tolist()
+        return description
 
     def attention_shape(self, length: int) -> tuple[int, int, int, int]:
-        a, length = self.architecture, len(self.tables.get("columns", range(length)))
-        n_tokens = -(-min(length, a.max_length or length) // a.group)
-        return a.n_layers, a.n_heads * (a.attention != "none"), n_tokens, n_tokens
+        arch = self.architecture
+        if "columns" in self.tables:
+            length = len(self.tables["columns"])
+        n_tokens = math.ceil(min(length, arch.max_length or length) / arch.group)
+        n_heads = 0 if arch.attention == "none" else arch.n_heads
+        return arch.n_layers, n_heads, n_tokens, n_tokens
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
-        own = self.materialised()
-        return ((part, values) for _, part, values in own.team_outputs([own], rows, forward))
+        network = self.materialised()
+        for _, part, values in network.team_outputs([network], rows, forward):
+            yield part, values
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,17 +96,18 @@ class Transformer(TransformerMember):
 
     def batches(self, rows: Sequences) -> Iterator[tuple[slice, Batch]]:
         """The rows, encoded in chunks of bounded memory."""
-        a, longest = self.architecture, int(rows.lengths.max(initial=0))
-        if longest > MAX_TOKENS * a.group and not a.max_length:
+        arch = self.architecture
+        longest = int(rows.lengths.max(initial=0))
+        if longest > MAX_TOKENS * arch.group and not arch.max_length:
             raise ValueError(
-                f"A row has {longest} tokens, and this model reads at most {MAX_TOKENS * a.group}. "
-                "Cut the row, or fit on rows of about its length."
+                f"A row has {longest} tokens, and this model reads at most "
+                f"{MAX_TOKENS * arch.group}. Cut the row, or fit on rows of about its length."
             )
-        floats = floats_per_row(a, longest)
-        if a.has_paper_encoding:  # room for `PASS_ROWS`, within 16 times the usual memory
+        floats = floats_per_row(arch, longest)
+        if arch.has_paper_encoding:  # room for `PASS_ROWS`, within 16 times the usual memory
             floats = max(min(floats, views.CHUNK_FLOATS // PASS_ROWS), floats // 16)
         for part, chunk in rows.chunks(floats):
-            yield part, encode(a, self.tables, chunk)
+            yield part, encode(arch, self.tables, chunk)
 
     def team_outputs(
         self, team: Sequence["Transformer"], rows: Sequences, forward: Forward
@@ -110,13 +122,15 @@ class Transformer(TransformerMember):
 
     def fill_attention(self, out: Array, rows: Sequences) -> None:
         """The attention is read from the tape of the forward pass."""
-        a = self.architecture
-        weights = view(a, self.weights_as(rows.values.dtype))
-        for part, batch in self.batches(rows) if out.size else ():
+        if not out.size:
+            return
+        arch = self.architecture
+        weights = view(arch, self.weights_as(rows.values.dtype))
+        for part, batch in self.batches(rows):
             with np.errstate(all="ignore"):
-                outputs, tape = layers.forward(layers.wire(a), weights, batch)
+                outputs, tape = layers.forward(layers.wire(arch), weights, batch)
             for n, layer in enumerate(tape.layers):
-                if a.attention == "softmax":
+                if arch.attention == "softmax":
                     _write_softmax(out[part, n], layer.attention, batch)
                 else:
                     _write_winners(out[part, n], layer.winners, batch)
@@ -140,7 +154,8 @@ class Composite(Member):
         return replace(self, encoder=self.encoder.to_save())
 
     def _description(self) -> dict[str, Any]:
-        return self.encoder._description() | {"n_stored": len(next(iter(self.stored().values())))}
+        first_array = next(iter(self.stored().values()))
+        return self.encoder._description() | {"n_stored": len(first_array)}
 
 
 def _write_winners(out: Array, winners: Array, batch: Batch) -> None:

@@ -20,7 +20,8 @@ from .architecture import Architecture
 from .network import Transformer, TransformerMember
 from .weights import GAINS, initialise, n_weights, view
 
-MAX_COORDINATES = 3
+MAX_COORDINATES = 3  # of the input, that a read-out looks at
+MAX_MATERIALISED = 512  # while more networks have weight, they stay seeds and only w moves
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,28 +32,29 @@ class Seeded(TransformerMember):
     calibration: Array | None = None  # (2, C): each output's factor, and then its bias
 
     def materialised(self) -> Transformer:
-        a = self.architecture
-        own: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(TransformerMember)}
+        arch = self.architecture
+        shared: dict[str, Any] = {f.name: getattr(self, f.name) for f in fields(TransformerMember)}
         if self.focus is None:
-            flat = initialise(a, self.seed, self.scale)
-            return Transformer(**own, weights=flat, start=flat)
-        own["seed"] = None  # it no longer gives the start
-        flat = _start(a, self.seed, self.scale, self.focus)
+            flat = initialise(arch, self.seed, self.scale)
+            return Transformer(**shared, weights=flat, start=flat)
+        shared["seed"] = None  # it no longer gives the start
+        flat = _start(arch, self.seed, self.scale, self.focus)
         if self.calibration is not None:
-            w = view(a, flat)
+            w = view(arch, flat)
             w.readout_output[:] *= self.calibration[0]
             w.readout_output_bias[:] = self.calibration[1]
-        return Transformer(**own, weights=flat, start=flat)
+        return Transformer(**shared, weights=flat, start=flat)
 
     def arrays(self, initial: bool) -> dict[str, Array]:
         return self.materialised().arrays(initial)
 
     def template(self) -> tuple[Hashable, dict[str, Any]]:
-        own: dict[str, Any] = {"seed": np.uint64(self.seed), "n_steps": np.int32(self.n_steps)}
+        distinct: dict[str, Any] = {"seed": np.uint64(self.seed), "n_steps": np.int32(self.n_steps)}
         if self.calibration is not None:
-            own["calibration"] = self.calibration
-        shared = self.radius, self.scale, self.focus, self.is_spare, self.domain and self.domain.key
-        return (self.team, shared, len(own)), own
+            distinct["calibration"] = self.calibration
+        domain_key = self.domain.key if self.domain else None
+        shared = self.radius, self.scale, self.focus, domain_key
+        return (self.team, shared, len(distinct)), distinct
 
     def calibrated(self, outputs: Array, deviation: float) -> "Seeded":
         """Given its (n, C) outputs so far, make their mean 0 and their deviation this."""
@@ -68,25 +70,31 @@ def as_transformer(member: object) -> Transformer:
     return member.materialised() if isinstance(member, Seeded) else member
 
 
-def _start(a: Architecture, seed: int, scale: float, focus: float) -> Array:
-    deviations, n_units = _deviations(a, scale, focus), a.d_readout
-    numbers = uniform(seed, len(deviations) + 1 + MAX_COORDINATES * (1 + n_units))
-    flat, rest = numbers[: len(deviations)] * deviations, numbers[len(deviations) :]
-    draws, slopes = (rest[: 1 + MAX_COORDINATES] + 1.0) / 2, rest[1 + MAX_COORDINATES :]
-    count, hidden = 1 + int(draws[0] * MAX_COORDINATES), view(a, flat).readout_hidden
-    for draw, row in zip(draws[1 : 1 + count], slopes.reshape(-1, n_units), strict=False):
-        slot, channel = divmod(int(float(draw) * a.n_slots * a.n_channels), a.n_channels)
-        hidden[slot * a.d_model + channel] += row * np.float32(scale * focus * math.sqrt(3 / count))
+def _start(arch: Architecture, seed: int, scale: float, focus: float) -> Array:
+    deviations = _deviations(arch, scale, focus)
+    numbers = uniform(seed, len(deviations) + 1 + MAX_COORDINATES * (1 + arch.d_readout))
+    flat = numbers[: len(deviations)] * deviations
+    # The other numbers say how many coordinates the read-out looks at, which, and how.
+    rest = numbers[len(deviations) :]
+    draws = (rest[: 1 + MAX_COORDINATES] + 1.0) / 2  # in [0, 1)
+    slopes = rest[1 + MAX_COORDINATES :].reshape(-1, arch.d_readout)
+    count = 1 + int(draws[0] * MAX_COORDINATES)
+    hidden = view(arch, flat).readout_hidden
+    for draw, row in zip(draws[1 : 1 + count], slopes, strict=False):
+        slot, channel = divmod(int(float(draw) * arch.n_slots * arch.n_channels), arch.n_channels)
+        hidden[slot * arch.d_model + channel] += row * np.float32(
+            scale * focus * math.sqrt(3 / count)
+        )
     return flat
 
 
 @lru_cache(4)
-def _deviations(a: Architecture, scale: float, focus: float) -> Array:
+def _deviations(arch: Architecture, scale: float, focus: float) -> Array:
     """What turns numbers uniform on [-1, 1) into the dense part of the weights."""
-    flat = np.zeros(n_weights(a), np.float32)
-    for name, array in view(a, flat)._asdict().items():
+    flat = np.zeros(n_weights(arch), np.float32)
+    for name, array in view(arch, flat)._asdict().items():
         if array.size and not name.endswith("_bias"):
             quiet = 1 - 0.9 * focus if name in ("qkv", "ffn_output", "readout_hidden") else 1
             array[...] = scale * quiet * GAINS.get(name, 1.0) * math.sqrt(3 / array.shape[-2])
-    view(a, flat).readout_hidden_bias[:] = 1.5 * scale * focus
+    view(arch, flat).readout_hidden_bias[:] = 1.5 * scale * focus
     return flat

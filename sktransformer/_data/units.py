@@ -1,0 +1,130 @@
+"""Which rows depend on each other, and so are held out together: the *units* of `Examples`."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .._splitmix import mix
+from .discreteness import fills_its_space, tells_rows_apart
+from .near_copies import near_copy_keys
+from .weights import Merged
+
+# In a discrete table, equal rows are separate observations if each occurs this often on average,
+# which no resampling explains. Or if they have this many different targets, which no copying does.
+ROWS_PER_CELL = 4.0
+TARGETS_PER_CELL = 1.5
+FEW_EXAMPLES = 16  # a discrete table of so few can only be a truth table, or a table of counts
+SPREAD_PIECES = 1024  # about so many pieces in all are made of a discrete table's examples
+MIN_PIECES = 8  # of each example, so that every fold is likely to get one
+TIME_BLOCKS = 32  # units of time; enough for a standard error within a held-out period
+
+
+class Units(NamedTuple):
+    """The examples of a fit. Each is a merged row, or a piece of one."""
+
+    rows: Array  # which of the merged rows each is
+    weights: Array
+    units: Array
+    copies: Array
+
+
+def units_of_groups(groups: Array, keys: Array, strata: Array | None) -> Array:
+    """``groups`` and ``keys`` are hashes of each row's group and content.
+
+    ``strata`` are classes. One that a single group holds cannot be tested on another group. It is
+    tested on that group's other rows, since otherwise nothing would show that it can be learned.
+    """
+    if strata is None:
+        return groups
+    numbers = np.unique(groups, return_inverse=True)[1]
+    pair_strata, pair_groups = np.unique([strata, numbers], axis=1)
+    is_only_group = np.bincount(pair_strata)[pair_strata] == 1
+    is_opened = np.isin(numbers, pair_groups[is_only_group])
+    return np.where(is_opened, mix(groups + keys), groups)
+
+
+def number_units(hashes: Array, strata: Array) -> Array:
+    """Number the distinct hashes by their least stratum, so that ``units % k`` is stratified."""
+    distinct, places = np.unique(hashes, return_inverse=True)
+    least_strata = np.full(len(distinct), np.inf)
+    np.minimum.at(least_strata, places, strata)
+    order = np.argsort(least_strata, kind="stable")
+    return np.argsort(order)[places]
+
+
+def strata_of(targets: Array, has_classes: bool) -> Array:
+    """What folds are balanced by: each row's class, the rarest first, or else its first target."""
+    first = np.nan_to_num(targets[:, 0])
+    if not has_classes:
+        return first
+    classes = first.astype(np.intp)
+    by_size = np.argsort(np.bincount(classes), kind="stable")
+    return np.argsort(by_size)[classes]
+
+
+def ages_of(times: Array) -> Array:
+    """The fraction of the rows that come after each. A row without a time counts as oldest."""
+    ranks = np.unique(np.nan_to_num(times, nan=-np.inf), return_inverse=True)[1]
+    return (1 - np.cumsum(np.bincount(ranks)) / len(ranks))[ranks]
+
+
+def time_blocks(ages: Array) -> Array:
+    """Units of time. Rows of one time are never parted."""
+    return (ages * TIME_BLOCKS).astype(np.intp)
+
+
+def units_of_table(
+    merged: Merged,
+    table: Array,
+    is_code: Array,
+    owners: Array,
+    keys: Array,
+    strata: Array,
+    has_classes: bool,
+) -> Units:
+    """For independent rows: copies and near-copies of a row are one unit, unless X is discrete.
+
+    ``table`` has the (n, columns) standardised values, and ``owners`` the user's column of each.
+    """
+    rows = np.arange(len(keys))
+    first_rows = np.unique(keys, return_index=True)[1]
+    cells = table[first_rows]  # the distinct rows
+    if not fills_its_space(cells, is_code):
+        # A weight counts as copies only where no two rows are equal by chance. Else it is as
+        # likely an exposure, and a single observation would seem to confirm itself.
+        copies = merged.copies if tells_rows_apart(cells) else merged.n_given
+        joined = near_copy_keys(cells, is_code, owners, keys[first_rows])
+        hashes = joined[np.searchsorted(keys[first_rows], keys)]
+        return Units(rows, merged.weights, number_units(hashes, strata), copies)
+
+    has_several_targets = len(rows) >= TARGETS_PER_CELL * len(cells)
+    is_aggregated = has_classes and has_several_targets and (merged.n_given == 1).all()
+    if is_aggregated or len(rows) <= FEW_EXAMPLES:
+        return _spread(merged, _counts(merged, len(cells)), keys, strata)
+    if has_several_targets or merged.n_given.sum() >= ROWS_PER_CELL * len(cells):
+        return _spread(merged, merged.n_given, keys, strata)
+    return Units(rows, merged.weights, number_units(keys, strata), merged.n_given)
+
+
+def _counts(merged: Merged, n_cells: int) -> Array:
+    """The observations behind a table of counts. Without whole numbers, they are very many."""
+    if merged.copies.sum() >= ROWS_PER_CELL * n_cells:
+        return merged.copies
+    return np.full(len(merged.copies), 10 * SPREAD_PIECES)
+
+
+def _spread(merged: Merged, copies: Array, keys: Array, strata: Array) -> Units:
+    """Deal each example's observations into pieces, which are held out separately.
+
+    Where most possible rows occur, a new row will equal a training row. Holding out all rows like
+    it would remove all the evidence on it. One observation is always in one piece.
+    """
+    n_pieces = max(SPREAD_PIECES // len(keys), MIN_PIECES)
+    chances = np.full(n_pieces, 1 / n_pieces)
+    counts = np.random.default_rng(0).multinomial(copies, chances)  # (examples, pieces)
+    rows, pieces = np.nonzero(counts)
+    weights = merged.weights[rows] * counts[rows, pieces] / copies[rows]
+    hashes = mix(keys[rows] + pieces.astype(np.uint64))
+    # Each piece counts as one observation: the folds already show what a row's copies tell.
+    return Units(rows, weights, number_units(hashes, strata[rows]), np.ones(len(rows), np.int64))

@@ -1,0 +1,31 @@
+"""What a family of network declares to the registry."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .profile import Profile
+from .recipe import Recipe
+
+Rule = Callable[[Profile], bool]
+
+
+class Kind(NamedTuple):
+    """A family with a choice of sizes, under a name that users can pass to ``kinds``."""
+
+    name: str
+    recipe: Callable[[Profile], Recipe]
+    can_read: Rule
+    is_default: Rule = lambda profile: True  # whether a fit tries it unasked
+
+    def made_for(self, profile: Profile) -> Recipe:
+        return replace(self.recipe(profile), kind=self.name, view=profile.view)
+
+
+class Family(NamedTuple):
+    name: str  # the ``family`` of its members
+    kinds: Sequence[Kind]
+    records: dict[str, type]  # the classes that saved models hold, under their names there
+    # A member's outputs as short, dense array code: ``definition(xp, member, x, real)``. The tests
+    # hold the engines to it, and `export` traces it into an ONNX graph.
+    definition: Callable[..., Any]

@@ -1,0 +1,18 @@
+"""Every family of network. A new one is a folder with a `Family`, and a line here."""
+
+from . import constant, repeats
+from .levels import kinds as levels
+from .neighbours import kinds as neighbours
+from .ridge import kinds as ridge
+from .transformer import kinds as transformer
+
+_IN_ORDER = [
+    transformer.FAMILY,  # first, since a mixture's first network is of the first kind
+    neighbours.FAMILY,
+    levels.FAMILY,
+    ridge.FAMILY,
+    constant.FAMILY,
+    repeats.FAMILY,
+]
+FAMILIES = {family.name: family for family in _IN_ORDER}
+KINDS = [kind for family in _IN_ORDER for kind in family.kinds]

@@ -1,0 +1,93 @@
+"""A Transformer's outputs as short, dense array code, in float64. See `Family.definition`."""
+
+from typing import Any
+
+import numpy as np
+
+from .architecture import Architecture
+from .kernels import NORM_EPSILON
+from .network import Transformer
+from .weights import view
+
+FAR_BELOW = 1e30  # subtracted where a token is padding, so that it never wins
+
+
+def definition(xp: Any, member: Transformer, x: Any, real: Any) -> Any:
+    arch = member.architecture
+    w = view(arch, member.weights.astype(float))
+    if arch.has_paper_encoding:  # each token's values, a 1, its position one-hot, and zeros
+        positions = np.eye(arch.n_tokens, arch.d_model, arch.n_channels + 1)
+        ones = np.eye(1, arch.d_model, arch.n_channels)
+        z = xp.dot(xp.filled(x), np.eye(arch.n_channels, arch.d_model)) + (positions + ones)
+    else:
+        z = _embed_table(xp, member, w, x[..., 0])
+        real = xp.ones((1, arch.n_tokens, 1))
+
+    for layer in range(arch.n_layers):
+        if arch.has_attention:
+            z = z + _attention(xp, arch, w, layer, _norm(xp, arch, z), real)
+        hidden = xp.dot(_norm(xp, arch, z), w.ffn_hidden[layer]) + w.ffn_hidden_bias[layer]
+        z = z + xp.dot(xp.relu(hidden), w.ffn_output[layer]) + w.ffn_output_bias[layer]
+
+    units = _pool(xp, arch, _norm(xp, arch, z) * real, real)
+    units = xp.relu(xp.dot(units, w.readout_hidden) + w.readout_hidden_bias)
+    for weights, bias in zip(w.readout_middle, w.readout_middle_bias, strict=True):
+        units = xp.relu(xp.dot(units, weights) + bias)
+    return xp.dot(units, w.readout_output) + w.readout_output_bias
+
+
+def _norm(xp: Any, arch: Architecture, z: Any) -> Any:
+    if not arch.layer_norm:
+        return z
+    return z / xp.sqrt(xp.mean(z * z, axis=2)[..., None] + NORM_EPSILON)
+
+
+def _attention(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: Any) -> Any:
+    width = arch.n_heads * arch.d_key
+    matrices = np.hsplit(w.qkv[layer], [width, 2 * width])
+    by_head = [np.stack(np.hsplit(matrix, arch.n_heads)) for matrix in matrices]
+    query, key, value = (xp.dot(z[:, None, ...], matrix) for matrix in by_head)  # (n, h, l, width)
+    scores = xp.dot(query, key.mT)
+    allowed = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
+    if arch.attention == "softmax":
+        heads = xp.dot(xp.softmax(allowed / arch.d_key**0.5), value)
+    else:
+        is_best = xp.argmax(allowed, axis=-1, keepdims=True) == np.arange(arch.n_tokens)
+        heads = xp.dot(xp.where(is_best, scores, 0.0), value)
+    joined = xp.reshape(xp.permute_dims(heads, (0, 2, 1, 3)), (-1, arch.n_tokens, arch.d_model))
+    return xp.dot(joined, w.attention_output[layer]) if arch.attention == "softmax" else joined
+
+
+def _pool(xp: Any, arch: Architecture, z: Any, real: Any) -> Any:
+    if arch.readout == "flatten":
+        return xp.reshape(z, (-1, arch.n_tokens * arch.d_model))
+    count = xp.sum(real, axis=1)
+    mean = xp.sum(z, axis=1) / xp.clip(count, 1, np.inf)
+    if arch.readout == "mean":
+        return mean
+    greatest = xp.where(count > 0, xp.max(z + FAR_BELOW * (real - 1), axis=1), 0.0)
+    return xp.concat([mean, greatest], axis=1)
+
+
+def _embed_table(xp: Any, member: Transformer, w: Any, table: Any) -> Any:
+    """A token for each group of columns, from their values, bins, gaps and levels."""
+    arch = member.architecture
+    tables = member.tables
+    z = w.position
+    if "columns" in tables:
+        table = xp.columns(table, tables["columns"])
+    if arch.n_levels:
+        starts = tables["first_levels"]
+        coded = np.flatnonzero(starts)
+        levels = xp.rows(w.levels, xp.columns(xp.filled(table), coded) + starts[coded])
+        is_in_token = np.arange(arch.n_tokens)[:, None] == coded // arch.group
+        z = xp.dot(is_in_token.astype(float), levels) + z
+        table = table + np.where(starts, np.nan, 0)  # a code is no quantity
+    values = table[..., None]
+    parts = [xp.filled(xp.ramps(values, tables["bins"]) if arch.n_bins else values)]
+    if arch.missing_flags:
+        parts.append(xp.gaps(values) * np.asarray(tables.get("flagged", 1), float))
+    places = np.minimum(np.arange(arch.n_tokens * arch.group), table.shape[1] - 1)
+    features = xp.columns(xp.concat(parts, axis=2), places)
+    features = xp.reshape(features, (-1, arch.n_tokens, 1, arch.n_features))
+    return xp.dot(features, w.embedding)[:, :, 0, :] + z

@@ -1,0 +1,205 @@
+"""Making networks on the workers: one for each kind and split, and then those that are lacking."""
+
+import itertools
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from .._data.splits import Split, Splits
+from .._families.recipe import Job, Recipe, Trained, divergence
+from .._model.member import Member
+from .._problem import Problem
+from .._runtime.parallel import Run, count_workers, workers
+from .._runtime.progress import Progress
+from . import budget
+
+LEAST_TIME = 0.4  # of a network's allowance; with less left, it would be no good
+
+
+class CrossFit(NamedTuple):
+    """The networks of one kind."""
+
+    recipe: Recipe
+    results: list[Trained]  # one for each split
+    answers: Array  # (held-out rows, C)
+    is_answered: Array  # (held-out rows,)
+    networks: list[Member]  # those that may be served
+    last_step: int | None  # where a network on all the rows should stop
+
+
+class Task(NamedTuple):
+    recipe: Recipe
+    split_index: int | None  # None for the final split
+    job: Job
+    may_be_skipped: bool = True  # if the time is up
+
+
+@contextmanager
+def trainer(problem: Problem, splits: Splits, recipes: Sequence[Recipe]) -> Iterator["Trainer"]:
+    settings = problem.settings
+    n_parts = sum(len(_splits_of(recipe, splits)) for recipe in recipes)
+    n_parts += math.ceil(settings.n_networks / budget.NETWORKS_PER_SPLIT)  # a guess at the rest
+    uses_threads = problem.objective.engine.RELEASES_GIL
+    with (
+        Progress(n_parts, bool(settings.verbose)) as progress,
+        workers(splits, progress, settings.n_jobs, uses_threads) as run,
+    ):
+        yield Trainer(problem, splits, recipes, run, progress, n_parts)
+
+
+class Trainer:
+    def __init__(
+        self,
+        problem: Problem,
+        splits: Splits,
+        recipes: Sequence[Recipe],
+        run: Run,
+        progress: Progress,
+        n_parts: int,
+    ) -> None:
+        self._problem = problem
+        self._splits = splits
+        self._recipes = recipes
+        self._run = run
+        self._progress = progress
+        self._progress_indices = (min(index, n_parts - 1) for index in itertools.count())
+        self._clock = budget.network_clock(
+            problem.deadline,
+            n_trained_kinds=sum(not recipe.is_closed_form for recipe in recipes),
+            n_rounds=2 if splits.lack_latest_rows else 1,
+            n_workers=count_workers(problem.settings.n_jobs),
+        )
+
+    def cross_fit(self) -> list[CrossFit]:
+        """Kinds that diverge are left out, and so are those that the time does not allow."""
+        tasks = [
+            Task(recipe, index, self._job(recipe, index))
+            for index in range(len(self._splits.trained))
+            for recipe in self._recipes
+            if index < len(_splits_of(recipe, self._splits))
+        ]
+        tasks[0] = tasks[0]._replace(may_be_skipped=False)  # a model needs one network
+        results = self._run_tasks(tasks)
+        fits = []
+        for recipe in self._recipes:
+            by_split = {
+                task.job.network_index: result
+                for task, result in zip(tasks, results, strict=True)
+                if task.recipe is recipe and result is not None
+            }
+            if 0 in by_split and all(map(_is_finite, by_split.values())):
+                fits.append(self._assemble(recipe, by_split))
+        if not fits:
+            raise divergence(self._problem.settings.learning_rate)
+        return fits
+
+    def complete(self, fits: list[CrossFit], counts: list[int]) -> list[CrossFit]:
+        """Each kind with so many networks, as far as the time allows, but at least with one."""
+        tasks = []
+        for fit, count in zip(fits, counts, strict=True):
+            for number in range(count - len(fit.networks)):
+                job = self._job(fit.recipe, len(self._splits.trained) + number, fit.last_step)
+                is_first = number == 0 and not fit.networks
+                tasks.append(Task(fit.recipe, None, job, may_be_skipped=not is_first))
+        results = self._run_tasks(tasks)
+        completed = []
+        for fit, count in zip(fits, counts, strict=True):
+            new = [
+                result.network
+                for task, result in zip(tasks, results, strict=True)
+                if task.recipe is fit.recipe and result is not None and _is_finite(result)
+            ]
+            networks = [*fit.networks, *new][:count]
+            if count and not networks:
+                raise divergence(self._problem.settings.learning_rate)
+            completed.append(fit._replace(networks=networks))
+        return completed
+
+    def _job(self, recipe: Recipe, index: int, last_step: int | None = None) -> Job:
+        """Its seed does not depend on which other kinds are tried."""
+        problem = self._problem
+        name_hash = zlib.crc32(repr(recipe.name).encode())
+        seeds = np.random.SeedSequence([problem.seed, name_hash, index])
+        return Job(
+            objective=problem.objective,
+            seed=int(seeds.generate_state(1, np.uint64)[0]),
+            network_index=index,
+            progress_index=next(self._progress_indices),
+            clock=self._clock,
+            early_stopping=problem.settings.early_stopping,
+            last_step=last_step,
+        )
+
+    def _run_tasks(self, tasks: list[Task]) -> list[Trained | None]:
+        order = list(range(len(tasks)))
+        if self._clock.deadline == math.inf:  # the slowest first, so that workers finish together
+            n_rows = self._splits.final.train.n_rows
+            order.sort(key=lambda number: -tasks[number].recipe.multiply_adds(n_rows))
+        results: list[Trained | None] = [None] * len(tasks)
+        finished = self._run(_make_network, [tasks[number] for number in order])
+        for number, result in zip(order, finished, strict=True):
+            results[number] = result
+            self._progress.report(tasks[number].job.progress_index, 1.0)
+        return results
+
+    def _assemble(self, recipe: Recipe, by_split: dict[int, Trained]) -> CrossFit:
+        splits = self._splits
+        answers = np.zeros((splits.held_out.n_rows, self._problem.objective.loss.n_outputs))
+        is_answered = np.zeros(splits.held_out.n_rows, bool)
+        steps_per_row = []
+        for index, result in by_split.items():
+            split = _splits_of(recipe, splits)[index]
+            answers[split.places] = result.answers
+            is_answered[split.places] = True
+            steps_per_row.append(result.kept_step / split.train.n_rows)
+
+        results = list(by_split.values())
+        networks = [] if splits.lack_latest_rows else [result.network for result in results]
+        last_step = None  # the same number of epochs, unless it has held-out rows to stop by
+        if not splits.final.held_out.n_rows:
+            last_step = math.ceil(np.mean(steps_per_row) * splits.final.train.n_rows)
+        return CrossFit(recipe, results, answers, is_answered, networks, last_step)
+
+
+def _splits_of(recipe: Recipe, splits: Splits) -> list[Split]:
+    return splits.closed_form if recipe.is_closed_form else splits.trained
+
+
+def _make_network(
+    splits: Splits,
+    progress: Progress,
+    recipe: Recipe,
+    split_index: int | None,
+    job: Job,
+    may_be_skipped: bool,
+) -> Trained | None:
+    """Runs on a worker. None if the time is up."""
+    if may_be_skipped and job.clock.left < LEAST_TIME * job.clock.allowance:
+        return None
+    if not may_be_skipped:
+        job = job._replace(clock=job.clock._replace(deadline=math.inf))
+    split = splits.final if split_index is None else _splits_of(recipe, splits)[split_index]
+    result = recipe.fit(split, progress, job)
+    beta = job.objective.beta
+    answers = np.clip(result.answers + split.trend, -beta, beta)
+    return result._replace(network=result.network.with_domain(split.domain), answers=answers)
+
+
+def _is_finite(result: Trained) -> bool:
+    return bool(np.isfinite(result.answers).all() and np.isfinite(result.loss_curve).all())
+
+
+def mean_curve(curves: list[Array]) -> Array:
+    """The mean loss at each step, over the networks that were still training."""
+    sums = np.zeros(max(map(len, curves), default=0))
+    counts = np.zeros(len(sums))
+    for curve in curves:
+        finite = np.flatnonzero(np.isfinite(curve))
+        sums[finite] += curve[finite]
+        counts[finite] += 1
+    return sums[counts > 0] / counts[counts > 0]
