@@ -9,12 +9,17 @@ from .._model.views import Sequences
 from .._segments import ranks
 from .._statistics import ROUNDING, robust_moments
 
-# Standardised values grow only logarithmically beyond TAIL, and never pass LIMIT. Saved models
-# rely on both numbers.
-TAIL, LIMIT = 5.0, 20.0
+# Saved models rely on these three.
+TAIL = 5.0  # standardised values grow only logarithmically beyond it ...
+LIMIT = 20.0  # ... and never pass this
+FILL_TOLERANCE = 1e-6  # relative; a fill value is still found after a round trip through float32
+
 # What instruments and databases write for "missing": 999, 9999 and so on, and integers' limits.
-_NINES = [10.0**k - 1 for k in range(3, 16)]
-SENTINELS = _NINES + [2.0**k - j for k in (15, 16, 31, 32, 63) for j in (0, 1)]
+_NINES = [10.0**digits - 1 for digits in range(3, 16)]
+_INTEGER_LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32, 63) for less in (0, 1)]
+SENTINELS = _NINES + _INTEGER_LIMITS
+HUGE = 1e30  # anything larger is a sentinel too, such as the greatest float32
+FLOAT32_ROUNDING = 5e-7  # relative; a few steps between neighbouring float32 values
 
 
 @dataclass(frozen=True)
@@ -29,50 +34,72 @@ class Scaling:
 
 def fit_scaling(sample: Sequences, weights: Array | int = 1, per_position: bool = False) -> Scaling:
     """One scale for each channel, or for each of its positions. A row counts by its weight."""
-    values, d = sample.values.astype(np.float64), sample.values.shape[1]
+    d = sample.values.shape[1]
+    values = sample.values.astype(np.float64)
     weights = np.ones(len(sample.lengths)) * weights
     if per_position:
         values = values.reshape(len(weights), -1)
-    else:
+    else:  # a row's tokens share its weight
         weights = np.repeat(weights / np.maximum(sample.lengths, 1), sample.lengths)
     if not len(values):
-        values, weights = np.zeros((1, d)), np.ones(1)
-    centre, scale, fill = (array.reshape(-1, d) for array in robust_moments(values, weights))
+        values = np.zeros((1, d))
+        weights = np.ones(1)
+    centre, scale, wild = (moment.reshape(-1, d) for moment in robust_moments(values, weights))
     # A constant has no scale, but should a later row differ, its size is the best guess of one.
-    scale = np.where(scale > 0, scale, np.where(centre == 0, 1, np.abs(centre)))
-    # Any other value that recurs far out is taken at its word, as a cap on an amount must be.
-    size = np.abs(fill)
-    is_code = (size > 1e30) | np.isin(size, SENTINELS)
-    return Scaling(centre, scale, np.where(is_code, fill, np.nan) if is_code.any() else None)
+    size = np.where(centre == 0, 1, np.abs(centre))
+    return Scaling(centre, np.where(scale > 0, scale, size), _fill_values(wild))
+
+
+def _fill_values(wild: Array) -> Array | None:
+    """Of the values that recur far out, those that stand for "missing".
+
+    Any other is taken at its word, as a cap on an amount must be.
+    """
+    size = np.abs(wild)
+    is_sentinel = (size > HUGE) | np.isin(size, SENTINELS)
+    return np.where(is_sentinel, wild, np.nan) if is_sentinel.any() else None
 
 
 def without_constants(scaling: Scaling, values: Array) -> Scaling:
     """Silence whatever never varied, given all the training values or their extremes."""
-    low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
-    centre = np.where(np.isnan(low), np.nan, scaling.centre)
+    low = np.fmin.reduce(values, initial=np.nan)
+    high = np.fmax.reduce(values, initial=np.nan)
     with np.errstate(over="ignore"):
-        is_single = (low == low.astype(np.float32)) & (high == high.astype(np.float32))
-        rounding = np.where(is_single & (low % 1 != 0), 5e-7, ROUNDING)
+        # Fractions that float32 holds exactly have probably been rounded by it.
+        fits_float32 = (low == low.astype(np.float32)) & (high == high.astype(np.float32))
+        rounding = np.where(fits_float32 & (low % 1 != 0), FLOAT32_ROUNDING, ROUNDING)
         is_constant = high - low <= rounding * np.abs(high)
-    return replace(scaling, centre=centre, scale=np.where(is_constant, np.inf, scaling.scale))
+    return replace(
+        scaling,
+        centre=np.where(np.isnan(low), np.nan, scaling.centre),
+        scale=np.where(is_constant, np.inf, scaling.scale),
+    )
 
 
 def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     """Scale packed rows in float64, and return them in their own precision."""
     if scaling is None:
         return rows
-    values, length = rows.values, len(scaling.centre)
-    places: Array | slice = slice(None)
-    if length > 1 and (rows.lengths == length).all():
-        values = values.reshape(-1, *scaling.centre.shape)
-    elif length > 1:
-        places = np.minimum(ranks(rows.lengths), length - 1)
+    values = rows.values
+    n_positions = len(scaling.centre)
+    positions: Array | slice = slice(None)  # the row of the scaling that each token takes
+    if n_positions > 1 and (rows.lengths == n_positions).all():
+        values = values.reshape(-1, *scaling.centre.shape)  # (n, l, d) broadcasts, which is quicker
+    elif n_positions > 1:
+        positions = np.minimum(ranks(rows.lengths), n_positions - 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        z = (values - scaling.centre[places]) / scaling.scale[places]
-    if (far := np.abs(z) > TAIL).any():
-        z[far] = np.sign(z[far]) * np.minimum(TAIL + np.log1p(np.abs(z[far]) - TAIL), LIMIT)
-        if scaling.fill is not None:  # equal also after a round trip through float32
-            z[far & np.isclose(values, scaling.fill[places], rtol=1e-6, atol=0)] = np.nan
+        z = (values - scaling.centre[positions]) / scaling.scale[positions]
+    is_far = np.abs(z) > TAIL
+    if is_far.any():
+        z[is_far] = _squash(z[is_far])
+        if scaling.fill is not None:
+            is_fill = np.isclose(values, scaling.fill[positions], rtol=FILL_TOLERANCE, atol=0)
+            z[is_far & is_fill] = np.nan
     if scaling.is_code is not None:
-        z = np.where(scaling.is_code[places], values, z)
+        z = np.where(scaling.is_code[positions], values, z)
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
+
+
+def _squash(z: Array) -> Array:
+    """For values beyond `TAIL`."""
+    return np.sign(z) * np.minimum(TAIL + np.log1p(np.abs(z) - TAIL), LIMIT)
