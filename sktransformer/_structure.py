@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ._checks import warn
-from ._data.columns import PERIODS, YEAR
+from ._columns.datetime import PERIODS, YEAR
 from ._data.comparison import clearly_worse
 from ._data.preparation import Prepared
 from ._families.ridge import filters, points

@@ -22,8 +22,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._data.cells import Cells
-from sktransformer._data.columns import Column
+from sktransformer._columns.categorical import CategoricalColumn
+from sktransformer._columns.cells import Cells
 from sktransformer._families.ridge.member import ENCODINGS
 from sktransformer.preprocessing import TextEmbedder
 
@@ -173,5 +173,5 @@ def test_format_1_finds_levels_of_every_type_by_their_old_names():
         (["", 0.1234567], ["=", "#0.123457"]),
     ]:
         frame = pd.DataFrame({"a": pd.Categorical([*cells, None], categories=cells)})
-        column = Column("categorical", levels, one_hot=True, format_1=True)
+        column = CategoricalColumn(levels, one_hot=True, format_1=True)
         assert_array_equal(column.values(Cells(frame["a"], "X")), np.eye(3, 2))

@@ -3,40 +3,73 @@
 Values are given for all events end to end, with the ``lengths`` of their rows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray as Array
 
 from .._segments import changes, ranks, row_numbers, segment_sums
 
+# What `statistics` gives. The count is log(1 + count); the others are NaN where it is 0.
 STATISTICS = ("first", "last", "mean", "least", "greatest", "count")
 
 
-def statistics(values: Array, lengths: Array, places: Array | int = 0, n_places: int = 1) -> dict:
-    """The `STATISTICS` of each row's values at each place, (places, rows). -1 is no place."""
-    cells = places * len(lengths) + row_numbers(lengths)
-    known = np.flatnonzero(~np.isnan(values) & (cells >= 0))
-    order = known[np.argsort(cells[known], kind="stable")]
-    out = np.full((len(STATISTICS), n_places * len(lengths)), np.nan)
+class Summary(NamedTuple):
+    """A value that sums up a column's words or events, and is appended to the table."""
+
+    owner: int  # the number of that column
+    name: str
+    n_codes: int = 0  # 0 for a quantity
+
+
+def statistics(values: Array, lengths: Array) -> dict[str, Array]:
+    """The `STATISTICS` of each row's known values, each as (rows,)."""
+    by_group = statistics_by_group(values, lengths, groups=0, n_groups=1)
+    return {name: statistic[0] for name, statistic in by_group.items()}
+
+
+def statistics_by_group(
+    values: Array, lengths: Array, groups: Array | int, n_groups: int
+) -> dict[str, Array]:
+    """The same within each group of events, each as (n_groups, rows). Group -1 is left out."""
+    n_rows = len(lengths)
+    bins = groups * n_rows + row_numbers(lengths)  # one for each pair of a group and a row
+    known = np.flatnonzero(~np.isnan(values) & (bins >= 0))
+    order = known[np.argsort(bins[known], kind="stable")]
+    table = np.full((len(STATISTICS), n_groups * n_rows), np.nan)
     if order.size:
-        values, starts = values[order], np.flatnonzero(changes(cells[order]))
+        values = values[order]
+        bins = bins[order]
+        starts = np.flatnonzero(changes(bins))
         sizes = np.diff(starts, append=len(order))
-        first, last = values[starts], values[starts + sizes - 1]
-        sums, least, greatest = (f.reduceat(values, starts) for f in (np.add, np.fmin, np.fmax))
-        out[:, cells[order[starts]]] = first, last, sums / sizes, least, greatest, sizes
-    out[-1] = np.log1p(np.nan_to_num(out[-1]))
-    return dict(zip(STATISTICS, out.reshape(len(out), n_places, len(lengths)), strict=True))
+        table[:, bins[starts]] = [
+            values[starts],
+            values[starts + sizes - 1],
+            np.add.reduceat(values, starts) / sizes,
+            np.fmin.reduceat(values, starts),
+            np.fmax.reduceat(values, starts),
+            sizes,
+        ]
+    table[-1] = np.log1p(np.nan_to_num(table[-1]))
+    return dict(zip(STATISTICS, table.reshape(len(STATISTICS), n_groups, n_rows), strict=True))
 
 
-def of_number(values: Array, lengths: Array) -> dict[str, Array]:
-    """Named values for each row; NaN where it has too few."""
-    found = {name: own[0] for name, own in statistics(values, lengths).items() if name != "count"}
-    squares = (values - np.repeat(found["mean"], lengths)) ** 2
-    return found | {
-        "change": found["last"] - found["first"],
-        "spread": np.sqrt(statistics(squares, lengths)["mean"][0]),
-        "total": segment_sums(np.nan_to_num(values), lengths),
+def number_summaries(values: Array, lengths: Array) -> dict[str, Array]:
+    """Named values for each row; NaN where it has too few. Saved models rely on their order."""
+    summaries = statistics(values, lengths)
+    del summaries["count"]
+    squared_deviations = (values - np.repeat(summaries["mean"], lengths)) ** 2
+    return summaries | {
+        "change": summaries["last"] - summaries["first"],
+        "spread": np.sqrt(statistics(squared_deviations, lengths)["mean"]),
+        "total": totals(values, lengths),
         "last but one": from_end(values, lengths, 1),
     }
+
+
+def totals(values: Array, lengths: Array) -> Array:
+    """The sum of each row's known values."""
+    return segment_sums(np.nan_to_num(values), lengths)
 
 
 def count_later(lengths: Array) -> Array:
@@ -46,7 +79,8 @@ def count_later(lengths: Array) -> Array:
 
 def from_end(values: Array, lengths: Array, count: int) -> Array:
     """Each row's value ``count`` events before its last; NaN if it has fewer."""
-    return np.append(values, np.nan)[np.where(lengths > count, lengths.cumsum() - 1 - count, -1)]
+    places = np.where(lengths > count, lengths.cumsum() - 1 - count, -1)
+    return np.append(values, np.nan)[places]
 
 
 def gaps(times: Array, lengths: Array) -> Array:
@@ -56,4 +90,4 @@ def gaps(times: Array, lengths: Array) -> Array:
 
 def ages(times: Array, lengths: Array) -> Array:
     """The time from each event to its row's latest."""
-    return np.repeat(statistics(times, lengths)["greatest"][0], lengths) - times
+    return np.repeat(statistics(times, lengths)["greatest"], lengths) - times

@@ -9,11 +9,12 @@ from numpy import ndarray as Array
 from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import warn
+from .._columns.sequence import event_values
+from .._columns.text import as_texts
 from .._model.views import Sequences
 from .._segments import bounds
 from .._splitmix import mix
 from .column_types import Needs
-from .columns import as_texts, event_values
 from .hashing import hash_rows, hash_strings
 from .reading import Reader
 from .scaling import Scaling, fit_scaling, standardise, without_constants

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from .._checks import is_missing, is_number, warn
+from .._columns.cells import as_floats
 from .._model.losses import REGRESSION_LOSSES, Logistic, RegressionLoss, Softmax
 from .._statistics import measured_r2, weighted_mean
-from .cells import as_floats
 from .frames import column_names
 
 MAX_OUTPUTS = 5000

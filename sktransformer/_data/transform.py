@@ -8,8 +8,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._checks import warn
+from .._columns.datetime import DatetimeColumn
 from .._model.views import SERIES, TABLE, Sequences, Views
-from .columns import Summary
+from .aggregates import Summary
 from .frames import check_names
 from .histories import History
 from .reading import Layout, Reader, read_like
@@ -21,9 +22,14 @@ from .text import TextColumns
 # user's column that each of those, or each of its channels, is from. `expand` does the rest.
 Expansion = History | TextColumns
 
+LATER_MARGIN = 1e-5  # in standardised time; `latest` was rounded to float32
+MAX_LISTED_COLUMNS = 30  # of one type, so that ``verbose`` stays readable on a wide table
+
 
 @dataclass(frozen=True)
 class InputTransform:
+    """From X as the user passes it to the views that the networks read."""
+
     layout: Layout
     scaling: Scaling | None
     names: list[str] | None  # of the columns
@@ -52,15 +58,18 @@ class InputTransform:
         """Words and events join the table as summaries. They, and wide series, become views too."""
         if not (self.expansions or self.layout.series):
             return parsed
-        columns, views = [table := parsed[TABLE].take(slice(None)).as_table()], {}
+        table = parsed[TABLE].take(slice(None)).as_table()
+        blocks = [table]
+        views = {}
         for first_column, start, stop in self.layout.series:
             views[f"{SERIES} {first_column}"] = Sequences.of_table(table[:, start:stop].copy())
         for expansion in self.expansions:
-            summaries, own = expansion.expand(parsed, table)
-            columns.append(summaries)
-            for name, view in own.items():
+            summaries, new_views = expansion.expand(parsed, table)
+            blocks.append(summaries)
+            for name, view in new_views.items():
                 views[name] = view._replace(values=view.values.astype(table.dtype, copy=False))
-        return Views({TABLE: Sequences.of_table(np.hstack(columns, dtype=table.dtype))} | views)
+        wide_table = Sequences.of_table(np.hstack(blocks, dtype=table.dtype))
+        return Views({TABLE: wide_table} | views)
 
     @property
     def summaries(self) -> list[Summary]:
@@ -69,47 +78,63 @@ class InputTransform:
     @property
     def owners(self) -> Array:
         """For each token of a table, the number of the user's column that it comes from."""
-        own = np.repeat(np.arange(self.layout.n_tokens), self.layout.widths)
-        return np.append(own, [summary.owner for summary in self.summaries]).astype(np.intp)
+        value_owners = np.repeat(np.arange(self.layout.n_tokens), self.layout.widths)
+        summary_owners = [summary.owner for summary in self.summaries]
+        return np.append(value_owners, summary_owners).astype(np.intp)
 
     def code_counts(self, view: str) -> Array:
         """The number of codes at each token of a table, or in each channel of events; else none."""
         if view == TABLE:
-            return np.array([*self.layout.code_counts, *(s.n_codes for s in self.summaries)], int)
-        return np.array(history.code_counts if (history := self.history(view)) else (), int)
+            summary_counts = [summary.n_codes for summary in self.summaries]
+            return np.array([*self.layout.code_counts, *summary_counts], int)
+        history = self.history(view)
+        return np.array(history.code_counts if history else (), int)
 
     def history(self, view: str) -> History | None:
-        return next((e for e in self.expansions if isinstance(e, History) and e.view == view), None)
+        """The one that gives this view, if any does."""
+        for expansion in self.expansions:
+            if isinstance(expansion, History) and expansion.view == view:
+                return expansion
+        return None
 
     def dates(self, rows: Views) -> Array:
         """The (n, columns of dates) standardised times of packed rows."""
-        tokens = list(map(self.layout.token_of, self.layout.columns_of("datetime")))
-        return rows.main.as_table()[:, tokens]
+        numbers = self.layout.columns_of(DatetimeColumn.kind)
+        return rows.main.as_table()[:, [self.layout.token_of(number) for number in numbers]]
 
     def warn_if_later(self, earliest: Array) -> None:
         """``earliest`` has the least of `dates` in a batch."""
-        for j in np.flatnonzero(earliest > self.latest + 1e-5)[:1]:  # type: ignore[operator]
-            number = self.layout.columns_of("datetime")[j]
-            name = self.names[number] if self.names else number
-            warn(
-                f"Every row of X is later in column {name!r} than all the training rows, so the "
-                "model may be far worse here than its held-out rows suggested. To predict later "
-                f"rows from earlier ones, fit with time_feature={name!r}. time_feature=None "
-                "silences this warning."
-            )
+        if self.latest is None:
+            return
+        later_dates = np.flatnonzero(earliest > self.latest + LATER_MARGIN)
+        if not later_dates.size:
+            return
+        number = self.layout.columns_of(DatetimeColumn.kind)[later_dates[0]]
+        name = self.names[number] if self.names else number
+        warn(
+            f"Every row of X is later in column {name!r} than all the training rows, so the "
+            "model may be far worse here than its held-out rows suggested. To predict later "
+            f"rows from earlier ones, fit with time_feature={name!r}. time_feature=None "
+            "silences this warning."
+        )
 
     def public_attributes(self) -> dict[str, Any]:
         """What an estimator shows of this."""
-        layout, d = self.layout, self.layout.token_dim
-        shown: dict[str, Any] = {"structure_": layout.view, "n_features_in_": layout.n_tokens * d}
-        shown["n_tokens_"], shown["token_dim_"] = layout.n_tokens, d
+        layout = self.layout
+        attributes: dict[str, Any] = {
+            "structure_": layout.view,
+            "n_features_in_": layout.n_tokens * layout.token_dim,
+            "n_tokens_": layout.n_tokens,
+            "token_dim_": layout.token_dim,
+        }
         if layout.is_table:
-            shown["feature_types_"] = np.array(layout.kinds, object)
+            attributes["feature_types_"] = np.array(layout.kinds, object)
         if self.scaling:
-            shown["input_centre_"], shown["input_scale_"] = self.scaling.centre, self.scaling.scale
+            attributes["input_centre_"] = self.scaling.centre
+            attributes["input_scale_"] = self.scaling.scale
         if self.names:
-            shown["feature_names_in_"] = np.array(self.names, object)
-        return shown
+            attributes["feature_names_in_"] = np.array(self.names, object)
+        return attributes
 
 
 def describe_reading(transform: InputTransform) -> str:
@@ -117,8 +142,13 @@ def describe_reading(transform: InputTransform) -> str:
     layout = transform.layout
     if not layout.is_table:
         return f"X is read as sequences, with l <= {layout.n_tokens} and d = {layout.token_dim}."
-    lines, names = ["X is read as a table."], transform.names or range(layout.n_tokens)
-    for kind in dict.fromkeys(kinds := layout.kinds):
-        own = [str(name) for name, other in zip(names, kinds, strict=True) if other == kind]
-        lines.append(f"  {kind} ({len(own)}): {', '.join(own[:30] + ['...'] * (len(own) > 30))}")
+    names_by_kind: dict[str, list[str]] = {}
+    for name, kind in zip(transform.names or range(layout.n_tokens), layout.kinds, strict=True):
+        names_by_kind.setdefault(kind, []).append(str(name))
+    lines = ["X is read as a table."]
+    for kind, names in names_by_kind.items():
+        listed = ", ".join(names[:MAX_LISTED_COLUMNS])
+        if len(names) > MAX_LISTED_COLUMNS:
+            listed += ", ..."
+        lines.append(f"  {kind} ({len(names)}): {listed}")
     return "\n".join(lines)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from .._columns.cells import Cells
 from .._segments import changes
-from .cells import Cells
 from .hashing import hash_strings
 
 MAX_WEIGHT = 1e100  # so that sums and products of weights cannot overflow

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .column_migration import with_typed_columns
+
 Plain = dict[str, Any]
 
 
@@ -117,5 +119,13 @@ def _member(network: Plain) -> Plain:
     return _record("frozen", **own, length=length, link=link, tables=tables, readout=readout)
 
 
+def _from_format_3(saved: Plain) -> Plain:
+    """It had one record for every type of column."""
+    model = saved.get("_state")
+    if not model:
+        return saved
+    return saved | {"_state": model | {"transform": with_typed_columns(model["transform"])}}
+
+
 # MIGRATIONS[v] turns a saved estimator of format v into one of format v + 1.
-MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

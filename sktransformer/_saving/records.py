@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from .._columns.registry import COLUMN_RECORDS
 from .._model.member import Member
 from ..preprocessing import TextEmbedder
 from .migrations import MIGRATIONS, Plain
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # A record is saved as a dict of its fields, with one of these names under "record".
 _PLACES = {
     "architecture": "_families.transformer.architecture:Architecture",
     "augmentation": "_families.transformer.augmentation:Augmentation",
     "classes": "_data.targets:Classes",
-    "column": "_data.columns:Column",
     "constant": "_families.constant:Constant",
     "cuts": "_data.folds:Cuts",
     "domain": "_model.domain:Domain",
@@ -49,6 +49,7 @@ _PLACES = {
     "transformer": "_families.transformer.network:Transformer",
 }
 RECORDS = {name: resolve_name(f"sktransformer.{place}") for name, place in _PLACES.items()}
+RECORDS |= COLUMN_RECORDS
 _NAMES = {record: name for name, record in RECORDS.items()}
 
 

@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseMixture, fitted_model
-from .._data.cells import cells_by_column as cells_by_column
-from .._data.columns import TIME_PARTS as TIME_PARTS
+from .._columns.datetime import TIME_PARTS as TIME_PARTS
 from .._data.containers import as_container as as_container
 from .._data.frames import as_frame as as_frame
+from .._data.frames import cells_by_column as cells_by_column
 from .._data.reading import Reader
 from .._data.targets import Classes, Quantities
 from .._engines import forward_to_predict as forward_to_predict

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from test_documentation import blocks
 
 from sktransformer._base import fitted_model
-from sktransformer._data.cells import Cells
-from sktransformer._data.columns import Column
-from sktransformer.export import _definitions, _onnx, to_onnx
+from sktransformer._columns.cells import Cells
+from sktransformer._columns.datetime import DatetimeColumn
+from sktransformer.export import _definitions, to_onnx
 from sktransformer.export._definitions import Namespace
 
 ndonnx = pytest.importorskip("ndonnx")
@@ -134,9 +134,10 @@ def test_dates_of_any_century_and_around_changes_of_the_clock(zone):
     span = (-2.1e9, 4e9) if isinstance(zone, str) else (-2e10, 2e10)
     seconds = np.r_[start + 900 * np.arange(96), np.random.default_rng(0).integers(*span, 900)]
     dates = pd.Series(np.r_[seconds, np.nan].astype("M8[s]"), name="when")
-    dates, column = dates.dt.tz_localize(zone and "UTC"), Column("datetime", zone=zone)
+    dates = dates.dt.tz_localize(zone and "UTC")
+    column = DatetimeColumn(zone=zone)
     cells = ndonnx.argument(shape=("n", 1), dtype=ndonnx.float64)
-    graph = ndonnx.build({"when": cells}, {"out": _onnx._values(Namespace(ndonnx), column, cells)})
+    graph = ndonnx.build({"when": cells}, {"out": column.trace(Namespace(ndonnx), cells)})
     assert_allclose(run(graph, dates.to_frame())[0], column.values(Cells(dates, "X")), atol=1e-8)
 
 
