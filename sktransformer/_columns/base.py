@@ -103,6 +103,11 @@ class TrainingCells:
     is_id: bool = False  # the rest of the table shows that its levels only name the rows
 
     @property
+    def has_many_levels(self) -> bool:
+        """Whether it has more than `FEW_LEVELS` levels, and no parameter says what it is."""
+        return self.survey is not None
+
+    @property
     def misparsed_as(self) -> str | None:
         """What its strings spell, if anything: see `StringSurvey`."""
         return self.survey.misparsed_as if self.survey else None

@@ -52,7 +52,7 @@ class CategoricalColumn(Column):
         is_kept = counts >= (1 if training.in_stream else 2)
         if training.one_hot:  # a gap is then all zeros
             is_kept &= is_filled
-        if training.is_id or not (is_kept & is_filled).any():
+        if training.is_id or _names_single_rows(training) or not (is_kept & is_filled).any():
             _warn_of_lost_levels(training)
             return IgnoredColumn()
 
@@ -158,6 +158,18 @@ class CategoricalColumn(Column):
         if code == FALLBACK:
             return self.coder.code(f"#{spelling.removesuffix('.0')}")
         return code
+
+
+def _names_single_rows(training: TrainingCells) -> bool:
+    """Whether it has many levels and none is in two rows, whatever their weights.
+
+    This finds the ids that the rest of the table cannot: those with many gaps, and those of events.
+    """
+    if not training.has_many_levels or training.in_stream:
+        return False
+    names, places = training.cells.levels
+    is_filled = np.array(names, object) != ""
+    return bool((np.bincount(places)[is_filled] == 1).all())
 
 
 def _warn_of_lost_levels(training: TrainingCells) -> None:

@@ -70,5 +70,5 @@ def holds_sentences(training: TrainingCells) -> bool:
         return False
     if training.sort == "string":
         return True
-    # A categorical dtype is overruled only if most of its levels would be lost, as too rare.
-    return bool(np.mean(np.bincount(places, training.copies) == 1) > 0.5)
+    # A categorical dtype is overruled only if most of its levels name one row each, as ids do.
+    return bool(np.mean(np.bincount(places) == 1) > 0.5)

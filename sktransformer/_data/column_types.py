@@ -174,7 +174,8 @@ def _is_id(suspect: TrainingCells, n_told_apart: int) -> bool:
     """
     names, _ = suspect.cells.levels
     n_rows = len(suspect.cells)
-    n_observations = suspect.copies.sum()
+    # Many levels are judged on the rows as passed: taken as copies, weights would repeat any id.
+    n_observations = n_rows if suspect.has_many_levels else suspect.copies.sum()
     if n_observations < 2 * len(names):
         return True
     others_tell_rows_apart = n_told_apart > max(suspect.n_distinct_rows / 2, FEW_LEVELS)

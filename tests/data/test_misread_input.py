@@ -1,6 +1,7 @@
 """Input that a careless rule would misread, lose or make slow."""
 
 import datetime as dt
+import pickle
 import tracemalloc
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from sktransformer import OverparamTransformerClassifier
 from sktransformer.inspection import feature_importances
 
 pd = pytest.importorskip("pandas")
@@ -37,6 +39,51 @@ def test_two_names_for_the_same_levels_are_both_categories(has_area):
 def test_an_id_stays_one_under_large_weights():
     X = beside_a_number([f"id{i}" for i in N])
     assert quick().fit(X, Y, 100 + N).feature_types_[1] == "ignored"
+
+
+def beside_two_flags(cells):
+    """400 rows that only these cells tell apart, their labels, and integer weights with zeros."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.choice(["p", "q"], 400), "b": rng.choice(["r", "s"], 400)})
+    return X.assign(odd=cells), X["a"] == "p", rng.integers(30, size=400)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([f"customer{i}" for i in range(400)], "ignored"),
+        ([f"customer{i % 390}" for i in range(400)], "ignored"),
+        ([f"customer{i}" if i % 2 else None for i in range(400)], "ignored"),
+        (pd.Categorical([f"customer{i}" for i in range(400)]), "ignored"),
+        ([[f"customer{i}a", f"customer{i}b"] for i in range(400)], "sequence"),
+    ],
+    ids=["distinct", "a few twice", "with gaps", "categorical dtype", "in events"],
+)
+def test_integer_weights_do_not_make_levels_of_ids(cells, kind):
+    X, y, weights = beside_two_flags(cells)
+    X["x"] = np.where(X["odd"].isna(), X.index, 0)  # the rows without an id differ too
+    model = quick().fit(X, y, weights)
+    assert model.feature_types_[2] == kind
+    assert b"customer" not in pickle.dumps(model)
+
+
+def test_the_defaults_ignore_ids_under_integer_weights():
+    X, y, weights = beside_two_flags([f"customer{i}" for i in range(400)])
+    model = OverparamTransformerClassifier(random_state=0).fit(X, y, weights)
+    assert model.feature_types_.tolist() == ["categorical", "categorical", "ignored"]
+    assert b"customer" not in pickle.dumps(model)
+
+
+def test_integer_weights_do_not_make_levels_of_sentences():
+    sentences = pd.Categorical([f"the crew of flight {i} was late" for i in range(400)])
+    assert quick().fit(*beside_two_flags(sentences)).feature_types_[2] == "text"
+
+
+@pytest.mark.parametrize(("n_levels", "declared"), [(20, "from_dtype"), (60, ["odd"])])
+def test_a_table_of_counts_keeps_few_or_declared_levels(n_levels, declared):
+    X = beside_a_number([f"shop{i}" for i in N])[:n_levels]
+    model = quick(categorical_features=declared).fit(X, Y[:n_levels], np.full(n_levels, 9))
+    assert model.feature_types_[1] == "categorical"
 
 
 @pytest.mark.parametrize("cap", [10_000, 9999])
