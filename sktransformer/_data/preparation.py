@@ -12,10 +12,11 @@ from .._segments import common_size
 from .._settings import Settings
 from .column_types import Needs, chosen_columns
 from .containers import as_container
+from .discreteness import Table
 from .examples import Data, Examples
 from .frames import column_names
 from .histories import fit_histories
-from .reading import Reader, read_training_input
+from .reading import Layout, Reader, read_training_input
 from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
 from .splits import inner_splits
 from .targets import Classes, Quantities, Task
@@ -175,19 +176,23 @@ def _arrange(
         units = units._replace(units=number_units(hashes, strata))
     elif ages is not None:
         units = units._replace(units=time_blocks(ages))
-    elif request.needs.is_whole and not scan.contents.any() and common_size(rows.lengths):
-        table = rows.take(slice(None)).as_table()
-        is_code = np.zeros(table.shape[1], bool)
-        owners = np.arange(table.shape[1])
-        if layout.is_table:
-            is_code = layout.code_counts > 0
-            owners = np.repeat(np.arange(layout.n_tokens), layout.widths)
-        units = units_of_table(merged, table, is_code, owners, keys, strata, has_classes)
+    elif request.needs.is_whole and not scan.contents.any() and common_size(scan.lengths):
+        table = _as_table(rows.values.reshape(len(scan.lengths), -1), merged.sources, layout)
+        units = units_of_table(merged, table, keys, strata, has_classes)
 
     sources = merged.sources[units.rows]
     views = Views({layout.view: rows.select(units.rows)})
     examples = Examples(views, targets[sources], units.weights, units.units, units.copies, sources)
     return Data(examples, has_groups=groups is not None, ages=ages)
+
+
+def _as_table(values: Array, rows: Array, layout: Layout) -> Table:
+    """Equally long sequences count as a table of numbers."""
+    columns = np.arange(values.shape[1])
+    if not layout.is_table:
+        return Table(values, rows, columns, np.zeros(len(columns), bool), owners=columns)
+    owners = np.repeat(np.arange(layout.n_tokens), layout.widths)
+    return Table(values, rows, columns, layout.code_counts > 0, owners)
 
 
 def _check_validation_arguments(validation: Given) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._splitmix import mix
-from .discreteness import fills_its_space, tells_rows_apart
+from .discreteness import Table, fills_its_space, tells_rows_apart
 from .near_copies import near_copy_keys
 from .weights import Merged
 
@@ -76,33 +76,28 @@ def time_blocks(ages: Array) -> Array:
 
 def units_of_table(
     merged: Merged,
-    table: Array,
-    is_code: Array,
-    owners: Array,
+    table: Table,
     keys: Array,
     strata: Array,
     has_classes: bool,
 ) -> Units:
-    """For independent rows: copies and near-copies of a row are one unit, unless X is discrete.
-
-    ``table`` has the (n, columns) standardised values, and ``owners`` the user's column of each.
-    """
+    """For independent rows: copies and near-copies of a row are one unit, unless X is discrete."""
     rows = np.arange(len(keys))
     first_rows = np.unique(keys, return_index=True)[1]
-    cells = table[first_rows]  # the distinct rows
-    if not fills_its_space(cells, is_code):
+    cells = table._replace(rows=table.rows[first_rows])  # the distinct rows
+    if not fills_its_space(cells):
         # A weight counts as copies only where no two rows are equal by chance. Else it is as
         # likely an exposure, and a single observation would seem to confirm itself.
         copies = merged.copies if tells_rows_apart(cells) else merged.n_given
-        joined = near_copy_keys(cells, is_code, owners, keys[first_rows])
+        joined = near_copy_keys(cells, keys[first_rows])
         hashes = joined[np.searchsorted(keys[first_rows], keys)]
         return Units(rows, merged.weights, number_units(hashes, strata), copies)
 
-    has_several_targets = len(rows) >= TARGETS_PER_CELL * len(cells)
+    has_several_targets = len(rows) >= TARGETS_PER_CELL * len(first_rows)
     is_aggregated = has_classes and has_several_targets and (merged.n_given == 1).all()
     if is_aggregated or len(rows) <= FEW_EXAMPLES:
-        return _spread(merged, _counts(merged, len(cells)), keys, strata)
-    if has_several_targets or merged.n_given.sum() >= ROWS_PER_CELL * len(cells):
+        return _spread(merged, _counts(merged, len(first_rows)), keys, strata)
+    if has_several_targets or merged.n_given.sum() >= ROWS_PER_CELL * len(first_rows):
         return _spread(merged, merged.n_given, keys, strata)
     return Units(rows, merged.weights, number_units(keys, strata), merged.n_given)
 

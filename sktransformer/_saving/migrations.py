@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .column_migration import with_typed_columns
+
 Plain = dict[str, Any]
 
 
@@ -118,7 +120,7 @@ def _member(network: Plain) -> Plain:
 
 
 def _from_format_3(saved: Plain) -> Plain:
-    """It kept each network's fold and each row's, for warm starts, and did not list the kinds."""
+    """It had one record for all types of column, kept folds for warm starts, and listed no kinds."""
     model = saved.get("_state")
     if not model:
         return saved
@@ -132,16 +134,19 @@ def _from_format_3(saved: Plain) -> Plain:
         temperature=old_origin["temperature"],
         kinds=list(dict.fromkeys(record["kind"] for record in networks["records"])),
     )
-    return saved | {"_state": model | {"origin": origin}}
+    transform = with_typed_columns(model["transform"])
+    return saved | {"_state": model | {"origin": origin, "transform": transform}}
 
 
 def _without_fields(value: Any) -> Any:
-    """Without what format 3 kept in its members and recipes for the choice among them."""
+    """Without what format 3 kept for warm starts, and for the choice among networks."""
     if isinstance(value, list):
         return [_without_fields(item) for item in value]
     if not isinstance(value, dict) or "record" not in value:
         return value
-    dropped = "fold", "is_spare", "kept_step", "optimism", "priority", "errors_to_drop"
+    dropped = ["fold", "is_spare", "kept_step", "optimism", "priority", "errors_to_drop"]
+    if value["record"] == "text columns":
+        dropped = ["digest"]
     return {name: _without_fields(part) for name, part in value.items() if name not in dropped}
 
 

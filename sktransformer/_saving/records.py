@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.columns import Column
+from .._columns.registry import COLUMN_RECORDS
 from .._data.histories import History
 from .._data.reading import Layout
 from .._data.scaling import Scaling
@@ -34,7 +34,6 @@ FORMAT_VERSION = 4
 # A record is saved as a dict of its fields, with one of these names under "record".
 RECORDS: dict[str, type] = {
     "classes": Classes,
-    "column": Column,
     "domain": Domain,
     "errors": Errors,
     "history": History,
@@ -49,6 +48,7 @@ RECORDS: dict[str, type] = {
     "text columns": TextColumns,
     "transform": InputTransform,
 }
+RECORDS |= COLUMN_RECORDS
 for _family in FAMILIES.values():
     RECORDS |= _family.records
 _NAMES = {record: name for name, record in RECORDS.items()}

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.optimize import minimize
 
-from .._data.columns import PERIODS, YEAR
+from .._columns.datetime import PERIODS, YEAR
 from .._data.comparison import clearly_worse
 from .._data.examples import Examples
 from .._data.preparation import Prepared

@@ -89,7 +89,7 @@ def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
         raise ValueError("Each calibrated estimator has its own training rows. Set ensemble=False.")
     fitted, forward = subject.model, forward_to_predict(subject.model.engine)
     # After a warm start on other rows, the earlier networks' positions are in another X.
-    latest = range(fitted.origin.n_earlier, len(subject.networks))
+    latest = range(len(subject.networks))
     if not (attending := [k for k in latest if len(subject.networks[k].sources)]):
         raise ValueError(
             "No network of this model attends to training rows. Fit with store_rows=True and more "
