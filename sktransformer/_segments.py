@@ -15,26 +15,32 @@ def bounds(sizes: Array) -> Array:
 
 def ranks(sizes: Array) -> Array:
     """Each element's place within its segment: sizes (2, 3) give 0, 1, 0, 1, 2."""
-    if size := common_size(sizes):
+    size = common_size(sizes)
+    if size:  # one pattern serves all segments, which is quicker
         return np.arange(size, dtype=np.intp)[None].repeat(len(sizes), axis=0).ravel()
     edges = bounds(sizes)
     return np.arange(edges[-1]) - np.repeat(edges[:-1], sizes)
 
 
 def row_numbers(sizes: Array) -> Array:
-    return np.repeat(np.arange(len(sizes)), sizes)  # sizes (2, 3) give 0, 0, 1, 1, 1
+    """The number of each element's segment: sizes (2, 3) give 0, 0, 1, 1, 1."""
+    return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def common_size(sizes: Array) -> int:
     """The size that all segments have, or else 0."""
-    is_common = len(sizes) == 1 or (len(sizes) and (sizes == sizes[0]).all())
+    if len(sizes) == 0:
+        return 0
+    is_common = len(sizes) == 1 or (sizes == sizes[0]).all()
     return int(sizes[0]) if is_common else 0
 
 
 def chunks(costs: Array, budget: int) -> list[slice]:
     """Consecutive rows, in runs that exceed ``budget`` by one row at most."""
-    spent = bounds(np.maximum(costs, 1))
-    edges = np.unique(np.searchsorted(spent, np.r_[0 : spent[-1] : budget, spent[-1]]))
+    spent = bounds(np.maximum(costs, 1))  # before each row, and in all
+    total = spent[-1]
+    milestones = np.append(np.arange(0, total, budget), total)
+    edges = np.unique(np.searchsorted(spent, milestones))
     return [slice(start, stop) for start, stop in itertools.pairwise(edges.tolist())]
 
 
@@ -46,5 +52,7 @@ def changes(values: Array) -> Array:
 def segment_sums(values: Array, sizes: Array) -> Array:
     """The sum of each segment's rows; 0 for an empty one."""
     sums = np.zeros((len(sizes), *values.shape[1:]))
-    sums[sizes > 0] = np.add.reduceat(values, bounds(sizes)[:-1][sizes > 0], dtype=np.float64)
+    has_rows = sizes > 0  # `reduceat` would give an empty segment the next one's first row
+    starts = bounds(sizes)[:-1]
+    sums[has_rows] = np.add.reduceat(values, starts[has_rows], dtype=np.float64)
     return sums

@@ -14,7 +14,8 @@ def onto_sub_simplex(point: Array) -> Array:
     shifted = point - point.max()  # so that huge entries do not swallow that mass
     descending = np.sort(shifted)[::-1]
     levels = (np.cumsum(descending) - 1) / np.arange(1, len(point) + 1)
-    w = np.maximum(shifted - levels[np.flatnonzero(descending > levels)[-1]], 0)
+    last_positive = np.flatnonzero(descending > levels)[-1]
+    w = np.maximum(shifted - levels[last_positive], 0)
     while w.sum() > 1:  # by rounding
         w *= 1 - np.finfo(w.dtype).eps
     return w
@@ -22,5 +23,8 @@ def onto_sub_simplex(point: Array) -> Array:
 
 def onto_ball(point: Array, centre: Array, radius: float) -> Array:
     """The nearest point within ``radius`` of ``centre``."""
-    distance = float(norm(offset := point - centre, check_finite=False))  # BLAS's cannot overflow
-    return point if distance <= radius else centre + offset * (radius / distance)
+    offset = point - centre
+    distance = float(norm(offset, check_finite=False))  # BLAS's norm cannot overflow
+    if distance <= radius:
+        return point
+    return centre + offset * (radius / distance)

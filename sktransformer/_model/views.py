@@ -12,7 +12,8 @@ TABLE = "table"  # a token of one value for each column; every row has all of th
 SEQUENCE = "sequence"  # X itself, if it is not a table
 WORDS = "words"  # a token for each word of a table's text columns
 # A table's sequence has a view of one of these names, followed by its first column's number.
-SERIES, EVENTS = "series", "events"
+SERIES = "series"
+EVENTS = "events"
 
 CHUNK_FLOATS = 1 << 20  # the working memory of one chunk of rows
 
@@ -48,11 +49,15 @@ class Sequences(NamedTuple):
     def as_block(self) -> Array | None:
         """Packed rows as (n, l, d), if they are equally long."""
         length = common_size(self.lengths)
-        return self.values.reshape(len(self.lengths), length, -1) if length else None
+        if not length:
+            return None
+        return self.values.reshape(len(self.lengths), length, -1)
 
     def as_table(self) -> Array:
         """Packed rows of one length as (n, l * d)."""
-        return self.values.reshape(len(self.lengths), self.values.size // max(len(self.lengths), 1))
+        n_rows = len(self.lengths)
+        n_columns = self.values.size // max(n_rows, 1)  # NumPy cannot infer it without rows
+        return self.values.reshape(n_rows, n_columns)
 
     def select(self, rows: Array | slice) -> "Sequences":
         """These rows, without copying their values."""
@@ -60,10 +65,13 @@ class Sequences(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Sequences":
         """A packed copy of these rows."""
-        starts, lengths = self.starts[rows], self.lengths[rows]
-        length, d = common_size(lengths), self.values.shape[1]
+        starts = self.starts[rows]
+        lengths = self.lengths[rows]
+        length = common_size(lengths)
+        d = self.values.shape[1]
         if length and len(self.values) % length == 0 and not (starts % length).any():
-            values = self.values.reshape(-1, length * d).take(starts // length, axis=0)  # quicker
+            # The rows lie on a grid, so each can be copied in one piece, which is quicker.
+            values = self.values.reshape(-1, length * d).take(starts // length, axis=0)
         else:
             values = self.values.take(np.repeat(starts, lengths) + ranks(lengths), axis=0)
         return Sequences.packed(values.reshape(-1, d), lengths)
@@ -78,13 +86,18 @@ class Sequences(NamedTuple):
 
     def stretched(self, length: int) -> Array:
         """Packed rows as (n, length, d), by linear interpolation. An empty row is all missing."""
-        if (block := self.as_block()) is not None and block.shape[1] == length:
+        block = self.as_block()
+        if block is not None and block.shape[1] == length:
             return block
-        times = np.maximum(self.lengths - 1, 0)[:, None] * np.linspace(0, 1, length)
-        values = np.vstack([self.values, np.full((1, self.values.shape[1]), np.nan, np.float32)])
+        # Empty rows read a token of gaps, which goes after all the others.
+        missing_token = np.full((1, self.values.shape[1]), np.nan, np.float32)
+        values = np.vstack([self.values, missing_token])
         starts = np.where(self.lengths > 0, self.starts, len(self.values))[:, None]
-        before, after = (values[starts + f(times).astype(np.intp)] for f in (np.floor, np.ceil))
-        return before + (after - before) * (times % 1).astype(values.dtype)[:, :, None]
+        times = np.maximum(self.lengths - 1, 0)[:, None] * np.linspace(0, 1, length)  # (n, length)
+        before = values[starts + np.floor(times).astype(np.intp)]
+        after = values[starts + np.ceil(times).astype(np.intp)]
+        fractions = (times % 1).astype(values.dtype)
+        return before + (after - before) * fractions[:, :, None]
 
     def chunks(self, floats_per_row: int) -> Iterator[tuple[slice, "Sequences"]]:
         """Slices of the rows with their packed copies, each of which takes bounded memory."""
