@@ -14,8 +14,8 @@ from .._locks import fork_safe_lock
 Limits = list[tuple[Any, int]]  # libraries, and the numbers of threads that they had
 
 _lock = fork_safe_lock()
-_holders: set[int] = set()  # threads
-_shared: Limits = []
+_holders: set[int] = set()  # the threads that are inside `single_threaded_blas`
+_process_limits: Limits = []  # of the libraries whose limit holds for every thread
 
 
 @contextmanager
@@ -25,21 +25,30 @@ def single_threaded_blas() -> Iterator[None]:
     if thread in _holders:
         yield
         return
-    own: Limits = []
+    thread_limits: Limits = []
     try:
         with _lock:
             _holders.add(thread)
-            for library in _libraries():
-                if (count := library.num_threads or 1) > 1:
-                    layer = getattr(library, "threading_layer", "")
-                    is_per_thread = library.internal_api == "mkl" or layer == "openmp"
-                    (own if is_per_thread else _shared).append((library, count))
-                    _set(library, 1)
+            _limit_libraries(thread_limits)
         yield
     finally:
         with _lock:
-            _restore(own)
+            _restore(thread_limits)
             _leave({thread})
+
+
+def _limit_libraries(thread_limits: Limits) -> None:
+    """Set each library to one thread, having noted what it had in the list that restores it."""
+    for library in _libraries():
+        count = library.num_threads or 1
+        if count > 1:
+            limits = thread_limits if _has_limit_per_thread(library) else _process_limits
+            limits.append((library, count))
+            _set(library, 1)
+
+
+def _has_limit_per_thread(library: Any) -> bool:
+    return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
 
 
 @cache  # finding them takes milliseconds
@@ -50,7 +59,8 @@ def _libraries() -> list[Any]:
 def _set(library: Any, count: int) -> None:
     # From threadpoolctl 3.8, the public method belongs to the first thread that calls it, and
     # ignores the rest. We must neither be ignored, nor take it from the user's thread.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+    set_num_threads = getattr(library, "_real_set_num_threads", library.set_num_threads)
+    set_num_threads(count)
 
 
 def _restore(limits: Limits) -> None:
@@ -63,8 +73,13 @@ def _restore(limits: Limits) -> None:
 def _leave(threads: set[int]) -> None:
     _holders.difference_update(threads)
     if not _holders:
-        _restore(_shared)
+        _restore(_process_limits)
 
 
-if hasattr(os, "register_at_fork"):  # a child has only the thread that forked
-    os.register_at_fork(after_in_child=lambda: _leave(_holders - {threading.get_ident()}))
+def _forget_other_threads() -> None:
+    """A child has only the thread that forked, so the others will never leave."""
+    _leave(_holders - {threading.get_ident()})
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)

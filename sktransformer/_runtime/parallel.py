@@ -16,29 +16,46 @@ from .progress import Progress
 
 # run(task, jobs) gives task(data, progress, *job) for each job, in order.
 Run = Callable[[Callable, Iterable[tuple]], Iterable]
-count_workers = effective_n_jobs
+count_workers = effective_n_jobs  # so that no other part of the package imports joblib
 
 
 @contextmanager
 def workers(data: Any, progress: Progress, n_jobs: int | None, threads: bool) -> Iterator[Run]:
     """Workers that share ``data``. A backend from ``parallel_config`` overrides the choice."""
     preference = {"prefer": "threads"} if threads else {}
-    backend = get_active_backend(**preference)[0]
-    if hasattr(backend, "client") and hasattr(backend, "submit_kwargs"):
+    backend, _ = get_active_backend(**preference)
+    if _is_dask(backend):
         yield from dask_workers(backend, data)
         return
     n_jobs = _within_parent_share(_configured(n_jobs), backend)
     if type(backend) is ThreadingBackend and backend.effective_n_jobs(n_jobs) > 1:
-        # `Parallel` looks for its threads' results only every 10 ms, and a step may take less.
-        pool = ThreadPoolExecutor(backend.effective_n_jobs(n_jobs))
-        try:
-            yield lambda task, jobs: pool.map(partial(_call, task, data, progress), jobs)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # tasks stop when progress closes
+        yield from _thread_workers(data, progress, backend.effective_n_jobs(n_jobs))
         return
-    form = "generator" if backend.supports_return_generator else "list"
-    with Parallel(n_jobs, **preference, batch_size=1, return_as=form) as parallel:
-        yield lambda task, jobs: parallel(delayed(_call)(task, data, progress, j) for j in jobs)
+    return_as = "generator" if backend.supports_return_generator else "list"
+    with Parallel(n_jobs, **preference, batch_size=1, return_as=return_as) as parallel:
+
+        def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
+            return parallel(delayed(_call)(task, data, progress, job) for job in jobs)
+
+        yield run
+
+
+def _is_dask(backend: Any) -> bool:
+    """Told by the attributes that `dask_workers` uses, so that Dask need not be imported."""
+    return hasattr(backend, "client") and hasattr(backend, "submit_kwargs")
+
+
+def _thread_workers(data: Any, progress: Progress, n_threads: int) -> Iterator[Run]:
+    """A plain pool: `Parallel` looks for results only every 10 ms, and a step may take less."""
+    pool = ThreadPoolExecutor(n_threads)
+
+    def run(task: Callable, jobs: Iterable[tuple]) -> Iterable:
+        return pool.map(partial(_call, task, data, progress), jobs)
+
+    try:
+        yield run
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # tasks stop when progress closes
 
 
 def count_threads() -> int:
@@ -49,14 +66,18 @@ def count_threads() -> int:
 
 def run_in_threads(function: Callable, items: list, n_jobs: int | None) -> None:
     """Call a function that writes into shared memory, once for each item."""
-    if items:
-        parallel = Parallel(_configured(n_jobs), prefer="threads", require="sharedmem")
-        parallel(map(delayed(single_threaded_blas()(function)), items))
+    if not items:
+        return
+    task = delayed(single_threaded_blas()(function))  # the context manager, as a decorator
+    parallel = Parallel(_configured(n_jobs), prefer="threads", require="sharedmem")
+    parallel(task(item) for item in items)
 
 
 def _configured(n_jobs: int | None) -> int | None:
     """joblib forgets ``parallel_config(n_jobs=...)`` when a preference turns it to threads."""
-    return get_active_backend(prefer=None, require=None)[1] if n_jobs is None else n_jobs
+    if n_jobs is None:
+        _, n_jobs = get_active_backend(prefer=None, require=None)
+    return n_jobs
 
 
 def _call(task: Callable, data: Any, progress: Progress, job: tuple) -> Any:
