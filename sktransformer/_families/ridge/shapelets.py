@@ -15,39 +15,61 @@ BANK = 32  # shapelets that share a dilation and channels
 # Each window gets a constant last value, of this many deviations of its channels. So a flat window
 # is not magnified, and matches other flat ones.
 FLAT = 0.3
+TINY_FLOOR = 1e-5  # added to that value, so that even a constant channel's windows have a length
 MATCHES = 0.08  # the fraction of another training row's windows that count as a match
+THRESHOLD_MARGIN = 1e-3  # moves a threshold off a repeated score, where rounding would decide
+ABOVE_ANY_SCORE = 1.001  # scores are cosines, but rounding may take one past 1
 
 
 def draw(block: Array, n_shapelets: int, rng: np.random.Generator, *_: Tables) -> Tables:
-    tables, series = draw_reads(block, n_shapelets // BANK, rng), with_differences(block)
-    variances = series.var(axis=2).mean(axis=0)[tables["channels"]].sum(axis=1)
-    tables["floors"], queries, thresholds = FLAT * np.sqrt(TAPS * variances) + 1e-5, [], []
-    for bank in range(len(variances)):
-        keys = _keys(tables, bank, series[rng.integers(len(series), size=BANK)])
-        queries.append(keys[np.arange(BANK), :, rng.integers(keys.shape[2], size=BANK)])
-        scores = np.einsum("qf,qft->qt", queries[-1], np.roll(keys, 1, axis=0))
-        thresholds.append(np.quantile(scores, 1 - MATCHES, axis=1) + 1e-3)  # off repeated values
+    """Each shapelet is a random window of a random row."""
+    n_banks = n_shapelets // BANK
+    tables = draw_reads(block, n_banks, rng)
+    series = with_differences(block)
+    channel_variances = series.var(axis=2).mean(axis=0)
+    bank_variances = channel_variances[tables["channels"]].sum(axis=1)
+    tables["floors"] = FLAT * np.sqrt(TAPS * bank_variances) + TINY_FLOOR
+
+    queries = []
+    thresholds = []
+    for bank in range(n_banks):
+        rows = rng.integers(len(series), size=BANK)
+        keys = _keys(tables, bank, series[rows])
+        times = rng.integers(keys.shape[2], size=BANK)
+        shapelets = keys[np.arange(BANK), :, times]
+        # Each is scored on the row that its neighbour came from.
+        scores = np.einsum("qf,qft->qt", shapelets, np.roll(keys, 1, axis=0))
+        queries.append(shapelets)
+        thresholds.append(np.quantile(scores, 1 - MATCHES, axis=1) + THRESHOLD_MARGIN)
     return tables | {"queries": np.array(queries), "thresholds": np.array(thresholds, np.float32)}
 
 
 def matches(tables: Tables, block: Array, *_: object) -> Array:
     """For each shapelet, its distance to the best window, and how often a window matches."""
-    series, step = with_differences(block), max(4 * CACHE_FLOATS // (BANK * block.shape[1]), 1)
-    out = np.empty((len(block), 2, len(tables["queries"]), BANK), np.float32)
+    n_rows, length = block.shape[:2]
+    series = with_differences(block)
+    rows_at_once = max(4 * CACHE_FLOATS // (BANK * length), 1)
+    out = np.empty((n_rows, 2, len(tables["queries"]), BANK), np.float32)
     for bank, queries in enumerate(tables["queries"]):
-        for part in (slice(start, start + step) for start in range(0, len(block), step)):
+        thresholds = tables["thresholds"][bank, :, None]
+        for start in range(0, n_rows, rows_at_once):
+            part = slice(start, start + rows_at_once)
             scores = queries @ _keys(tables, bank, series[part])  # (rows, BANK, windows)
-            out[part, 0, bank] = 1.001 - scores.max(axis=2)
-            out[part, 1, bank] = (scores > tables["thresholds"][bank, :, None]).mean(2, np.float32)
-    return np.sqrt(out).reshape(len(block), -1)
+            out[part, 0, bank] = ABOVE_ANY_SCORE - scores.max(axis=2)
+            out[part, 1, bank] = (scores > thresholds).mean(axis=2, dtype=np.float32)
+    return np.sqrt(out).reshape(n_rows, -1)
 
 
 def _keys(tables: Tables, bank: int, series: Array) -> Array:
     """(rows, the taps of all the bank's channels + 1, windows), each of length 1."""
-    series, dilation = series[:, tables["channels"][bank]], tables["dilations"][bank]
-    if series.shape[2] <= 4 * (reach := TAPS // 2 * dilation):  # too few windows would fit
+    series = series[:, tables["channels"][bank]]
+    dilation = tables["dilations"][bank]
+    reach = TAPS // 2 * dilation  # of a window, on either side of its centre
+    if series.shape[2] <= 4 * reach:  # too few windows would fit, so the ends are repeated
         series = series.take(np.arange(-reach, series.shape[2] + reach), axis=2, mode="clip")
-    taps = sliding_window_view(series, series.shape[2] - 2 * reach, axis=2)[:, :, ::dilation]
-    keys = (taps - taps.mean(axis=2, keepdims=True)).reshape(len(series), -1, taps.shape[3])
+    n_windows = series.shape[2] - 2 * reach
+    # (rows, channels, TAPS, windows)
+    taps = sliding_window_view(series, n_windows, axis=2)[:, :, ::dilation]
+    keys = (taps - taps.mean(axis=2, keepdims=True)).reshape(len(series), -1, n_windows)
     keys = np.hstack([keys, np.full_like(keys[:, :1], tables["floors"][bank])])
     return keys / np.sqrt(np.einsum("nft,nft->nt", keys, keys))[:, None]
