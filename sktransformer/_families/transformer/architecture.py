@@ -11,17 +11,17 @@ class Architecture:
     networks computing what they did.
     """
 
-    n_outputs: int
+    n_outputs: int  # C, the scores for each row
     n_channels: int  # values in an input token
     encoding: str = "linear"  # or "fixed", "window" or "bins"
     attention: str = "hardmax"  # or "softmax", or "none" in ablations
     readout: str = "flatten"  # or "mean", or "max" (the mean and the maximum)
-    layer_norm: bool = True
+    layer_norm: bool = True  # scale each sub-layer's input to a root mean square of 1
     n_layers: int = 1
     n_heads: int = 4
-    d_model: int = 32
-    d_key: int = 8
-    d_ff: int = 64
+    d_model: int = 32  # the width of a token inside the network
+    d_key: int = 8  # the width of one head's queries and keys
+    d_ff: int = 64  # hidden units in each pointwise layer
     d_readout: int = 64  # hidden units in the read-out
     n_middle: int = 0  # further hidden layers in the read-out
     n_tokens: int = 1  # the network's tokens for the longest training row
@@ -52,13 +52,17 @@ class Architecture:
         """The width of a feature vector."""
         if self.has_paper_encoding:
             return self.d_model
-        per_value = 1 + self.n_bins + self.missing_flags
+        per_value = 1 + self.n_bins
+        if self.missing_flags:
+            per_value += 1
         return len(self.dilations) * self.window * self.n_channels * per_value
 
     @property
     def n_positions(self) -> int:
+        """The positions that the network tells apart."""
         return self.n_tokens if self.positional else 1
 
     @property
     def n_slots(self) -> int:
+        """The vectors that the read-out sees: one for each token, or one that pools them all."""
         return self.n_tokens if self.readout == "flatten" else 1

@@ -10,4 +10,4 @@ Matrix = Annotated[Array, 2, "real"]
 Stack = Annotated[Array, 3, "real"]
 Indices = Annotated[Array, 1, "intp"]
 IndexMatrix = Annotated[Array, 2, "intp"]
-Targets = Annotated[Array, 2, "float64"]
+Targets = Annotated[Array, 2, "float64"]  # whatever the precision of the pass

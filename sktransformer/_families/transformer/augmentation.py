@@ -33,27 +33,48 @@ class Augmentation:
 
     def _resample(self, rows: Sequences, rng: np.random.Generator) -> Array:
         """Read each row at shifted, stretched times, by linear interpolation."""
-        lengths, last = rows.lengths, rows.lengths - 1
-        speed = 1 + rng.uniform(-self.stretch, self.stretch, len(last))
-        origin = last * ((1 - speed) / 2 + rng.uniform(-self.shift, self.shift, len(last)))
-        own, starts = np.array([origin, speed, last], np.float32), rows.starts
-        if length := common_size(lengths):
-            own, starts, steps = own[:, :, None], starts[:, None], np.arange(length)
-        else:
-            own, starts, steps = own.repeat(lengths, 1), starts.repeat(lengths), ranks(lengths)
-        times = np.minimum(np.maximum(own[0] + own[1] * steps.astype(np.float32), 0), own[2])
-        whole = np.floor(times)
-        earlier, past = (whole.astype(np.intp) + starts).ravel(), (times - whole).ravel()
-        before, values = (rows.values.take(at, axis=0) for at in (earlier, earlier + (past > 0)))
+        times, starts = self._draw_times(rows, rng)
+        floors = np.floor(times)
+        fractions = (times - floors).ravel()
+        earlier = (floors.astype(np.intp) + starts).ravel()
+        later = earlier + (fractions > 0)  # never past the row's end, where the fraction is 0
+        before = rows.values.take(earlier, axis=0)
+        values = rows.values.take(later, axis=0)
+        # before + fraction * (after - before), in place
         values -= before
-        values *= past[:, None]
+        values *= fractions[:, None]
         values += before
         return values
+
+    def _draw_times(self, rows: Sequences, rng: np.random.Generator) -> tuple[Array, Array]:
+        """For each token, the time in its row at which to read, and where that row starts.
+
+        They are (rows, l) and (rows, 1) if the rows are equally long, and otherwise (tokens,).
+        """
+        lengths = rows.lengths
+        last = lengths - 1
+        speed = 1 + rng.uniform(-self.stretch, self.stretch, len(lengths))
+        shift = rng.uniform(-self.shift, self.shift, len(lengths))
+        origin = last * ((1 - speed) / 2 + shift)  # so that the stretch is about the middle
+        warps = np.array([origin, speed, last], np.float32)  # (3, rows)
+
+        length = common_size(lengths)
+        if length:  # broadcasting is quicker than repeating
+            warps = warps[:, :, None]
+            starts = rows.starts[:, None]
+            steps = np.arange(length)
+        else:
+            warps = warps.repeat(lengths, axis=1)
+            starts = rows.starts.repeat(lengths)
+            steps = ranks(lengths)
+        origin, speed, last = warps
+        times = origin + speed * steps.astype(np.float32)
+        return np.minimum(np.maximum(times, 0), last), starts
 
 
 def _uniform(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> Array:
     """Centred noise; uniform, since that is several times quicker to draw than normal."""
     noise = rng.random(shape, np.float32)
     noise -= 0.5
-    noise *= deviation * 12**0.5
+    noise *= deviation * 12**0.5  # a uniform number of range 1 has a variance of 1 / 12
     return noise

@@ -22,20 +22,27 @@ class Batch(NamedTuple):
 def rows_of(batch: Batch, start: int, stop: int) -> Batch:
     """Rows ``start`` to ``stop``, sharing the batch's features."""
     features, token_bounds, positions, row_bounds, slot_bounds, levels, whitening = batch
-    first, last = row_bounds[start], row_bounds[stop]
-    token_bounds = token_bounds[first : last + 1]
-    low, high = (token_bounds[0], token_bounds[-1]) if len(token_bounds) else (first, last)
+    first_token = row_bounds[start]
+    stop_token = row_bounds[stop]
+    token_bounds = token_bounds[first_token : stop_token + 1]
+    if len(token_bounds):  # with filters, a token has several rows of features
+        first_feature = token_bounds[0]
+        stop_feature = token_bounds[-1]
+    else:
+        first_feature = first_token
+        stop_feature = stop_token
     n_slots = (len(slot_bounds) - 1) // (len(row_bounds) - 1) if len(slot_bounds) else 0
     return Batch(
-        features[low:high],
-        shifted(token_bounds, low),
-        positions[first:last],
-        shifted(row_bounds[start : stop + 1], first),
-        shifted(slot_bounds[start * n_slots : stop * n_slots + 1], first),
-        levels[first:last],
+        features[first_feature:stop_feature],
+        shifted(token_bounds, first_feature),
+        positions[first_token:stop_token],
+        shifted(row_bounds[start : stop + 1], first_token),
+        shifted(slot_bounds[start * n_slots : stop * n_slots + 1], first_token),
+        levels[first_token:stop_token],
         whitening,
     )
 
 
 def shifted(edges: Array, origin: int) -> Array:
+    """A function of its own, so that numba compiles this array expression only once."""
     return edges - origin

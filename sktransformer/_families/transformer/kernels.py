@@ -19,10 +19,10 @@ from ..._model.losses import Loss
 from ..._segments import ranks
 from .arrays import Matrix, Row
 
-NORM_EPSILON = 1e-6  # saved models rely on this number
-ADAM_DECAYS = (0.9, 0.99)
+NORM_EPSILON = 1e-6  # keeps a token of zeros finite; saved models rely on this number
+ADAM_DECAYS = (0.9, 0.99)  # Adam's two betas: for the gradient, and for its square
 ADAM_ROOT = math.sqrt(1 - ADAM_DECAYS[1])  # from the root of a decaying sum to that of a mean
-ADAM_EPSILON = 1e-8
+ADAM_EPSILON = 1e-8  # bounds the step of a weight whose gradients all but vanish
 # Added to each gradient, so that the moments of dead units never become slow subnormal numbers.
 ADAM_TRICKLE = 1e-15
 # Likewise, softmax weights are kept above exp(-40).
@@ -47,6 +47,7 @@ def linear(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
 
 
 def linear_weight_backward(d_out: Array, x: Array, d_weight: Array, d_bias: Array) -> None:
+    """Add to the gradients of the weight and, unless it is empty, the bias."""
     d_weight += x[:, : len(d_weight)].T @ d_out
     if d_bias.size:
         d_bias += _filled(len(d_out), 1, d_out.dtype) @ d_out
@@ -63,6 +64,7 @@ def linear_input_backward(d_out: Array, x: Array, weight: Array, rectified: bool
 def linear_backward(
     d_out: Matrix, x: Matrix, weight: Matrix, d_weight: Matrix, d_bias: Row, rectified: bool
 ) -> Matrix:
+    """Both halves of the backward pass of `linear`."""
     linear_weight_backward(d_out, x, d_weight, d_bias)
     return linear_input_backward(d_out, x, weight, rectified)
 
@@ -73,7 +75,8 @@ def embed(x: Array, positions: Array, weight: Array, offset: Array) -> Array:
     ``weight`` is (1, F, D) when all positions share it, and otherwise (P, F, D).
     """
     out = offset.take(positions, axis=0)
-    if _is_periodic(positions, period := len(weight)):
+    period = len(weight)
+    if _is_periodic(positions, period):
         product = np.empty_like(out)
         np.matmul(_by_position(x, period), weight, out=_by_position(product, period))
         out += product
@@ -86,7 +89,8 @@ def embed_backward(
     d_out: Array, x: Array, positions: Array, d_weight: Array, d_offset: Array
 ) -> None:
     d_offset += _sum_by_index(d_out, positions, len(d_offset))
-    if _is_periodic(positions, period := len(d_weight)):
+    period = len(d_weight)
+    if _is_periodic(positions, period):
         d_weight += _by_position(x, period).swapaxes(1, 2) @ _by_position(d_out, period)
     else:
         np.add.at(d_weight, positions, x[:, :, None] * d_out[:, None])
@@ -94,8 +98,10 @@ def embed_backward(
 
 def _is_periodic(positions: Array, period: int) -> bool:
     """Whether tokens t, t + period, t + 2 period, ... share the matrix t, as in a table."""
-    if period == 1 or len(positions) % period:
-        return period == 1
+    if period == 1:
+        return True
+    if len(positions) % period:
+        return False
     return bool((positions.reshape(-1, period) == np.arange(period)).all())
 
 
@@ -121,14 +127,14 @@ def look_up_backward(d_z: Array, d_table: Array, entries: Array) -> None:
 
 def rms_norm(x: Array) -> tuple[Array, Array]:
     """Scale each token to a root mean square of 1. Also returns the (T,) factors."""
-    mean_square = np.square(x) @ _filled(x.shape[1], 1 / x.shape[1], x.dtype)
-    factor = np.reciprocal(np.sqrt(mean_square + NORM_EPSILON))
+    factor = np.reciprocal(np.sqrt(_token_means(np.square(x)) + NORM_EPSILON))
     return x * factor[:, None], factor
 
 
 def rms_norm_backward(d_out: Array, out: Array, factor: Array) -> None:
     """Turn ``d_out`` into the input's gradient, in place."""
-    d_out -= out * ((d_out * out) @ _filled(out.shape[1], 1 / out.shape[1], out.dtype))[:, None]
+    # A change along the token itself would be normalised away, so that part is taken out.
+    d_out -= out * _token_means(d_out * out)[:, None]
     d_out *= factor[:, None]
 
 
@@ -140,7 +146,8 @@ def pool(x: Array, bounds: Array, with_max: bool) -> Array:
     if not with_max:
         return mean
     if mask is not None:
-        padded[~mask & mask[:, :1]] = -np.inf
+        has_tokens = mask[:, :1]
+        padded[~mask & has_tokens] = -np.inf
     return np.concatenate([mean, padded.max(axis=1)], axis=1)
 
 
@@ -149,12 +156,16 @@ def pool_backward(d_out: Array, x: Array, out: Array, bounds: Array, rectified: 
 
     ``rectified`` is as in `linear_input_backward`.
     """
-    width, sizes = x.shape[1], bounds[1:] - bounds[:-1]
-    d_x = np.repeat(d_out[:, :width] / np.maximum(sizes, 1).astype(x.dtype)[:, None], sizes, axis=0)
-    if out.shape[1] > width:
-        filled = sizes > 0
-        first = (_pad(x, bounds)[0] == out[:, None, width:]).argmax(axis=1)
-        d_x[(bounds[:-1, None] + first)[filled], np.arange(width)] += d_out[filled, width:]
+    width = x.shape[1]
+    sizes = bounds[1:] - bounds[:-1]
+    from_mean = d_out[:, :width] / np.maximum(sizes, 1).astype(x.dtype)[:, None]
+    d_x = np.repeat(from_mean, sizes, axis=0)
+    if out.shape[1] > width:  # the maxima follow the means
+        padded, _ = _pad(x, bounds)
+        is_maximum = padded == out[:, None, width:]
+        winners = bounds[:-1, None] + is_maximum.argmax(axis=1)  # (segments, width) tokens
+        has_tokens = sizes > 0
+        d_x[winners[has_tokens], np.arange(width)] += d_out[has_tokens, width:]
     if rectified:
         d_x *= x > 0
     return d_x
@@ -173,30 +184,42 @@ def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     np.matmul(query, key.swapaxes(2, 3), out=table.swapaxes(1, 2))
     if mask is not None:
         np.copyto(table, -np.inf, where=~mask[:, None, None])
-    first = table.argmax(axis=3)
-    scores = _unpad(table.take(first + np.arange(0, table.size, length).reshape(first.shape)), mask)
-    winners = _unpad(first + bounds[:-1, None, None], mask)
-    values = qkv[:, 2 * n_heads * d_key :].reshape(winners.size, value.shape[3])
+
+    best_keys = table.argmax(axis=3)  # (rows, l, h), counted within each row
+    query_starts = np.arange(0, table.size, length).reshape(best_keys.shape)  # in the flat table
+    scores = _unpad(table.take(query_starts + best_keys), mask)
+    winners = _unpad(best_keys + bounds[:-1, None, None], mask)
+
+    # A head's result is its winner's value, times the score.
+    d_value = value.shape[3]
+    values = qkv[:, 2 * n_heads * d_key :].reshape(winners.size, d_value)
     heads = values.take(_flat_winners(winners), axis=0)
     heads *= scores.reshape(-1, 1)
-    return heads.reshape(len(qkv), qkv.shape[1] - 2 * n_heads * d_key), winners, scores
+    return heads.reshape(len(qkv), n_heads * d_value), winners, scores
 
 
 def hardmax_backward(d_out: Array, qkv: Array, winners: Array, scores: Array, d_key: int) -> Array:
     """The winners are constants; the gradient flows through their scores and values."""
     n_tokens, n_heads = winners.shape
     query, key, value = _split(qkv, n_heads, d_key)
-    size, chosen = winners.size, _flat_winners(winners)
+    # From here on, arrays have one row for each token and head.
+    size = winners.size
+    flat_winners = _flat_winners(winners)
     d_heads = d_out.reshape(size, value.shape[2])
-    products = value.reshape(d_heads.shape).take(chosen, axis=0)
+
+    # Back through head = score * value.
+    products = value.reshape(d_heads.shape).take(flat_winners, axis=0)
     products *= d_heads
     d_scores = products @ _filled(products.shape[1], 1, qkv.dtype)
-    d_query = key.reshape(size, d_key).take(chosen, axis=0)
-    d_query *= d_scores[:, None]
-    d_keys = _sum_by_index(query.reshape(size, d_key), chosen, size, d_scores)
-    d_value = _sum_by_index(d_heads, chosen, size, scores.ravel())
-    parts = [d.reshape(n_tokens, n_heads * d.shape[-1]) for d in (d_query, d_keys, d_value)]
-    return np.concatenate(parts, axis=1)
+    d_values = _sum_by_index(d_heads, flat_winners, size, scores.ravel())
+
+    # Back through score = <query, key>.
+    d_queries = key.reshape(size, d_key).take(flat_winners, axis=0)
+    d_queries *= d_scores[:, None]
+    d_keys = _sum_by_index(query.reshape(size, d_key), flat_winners, size, d_scores)
+
+    parts = (d_queries, d_keys, d_values)
+    return np.concatenate([part.reshape(n_tokens, n_heads * part.shape[1]) for part in parts], 1)
 
 
 def softmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array, Array]:
@@ -207,17 +230,23 @@ def softmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     """
     padded, mask = _pad(qkv, bounds)
     query, key, value = _heads(padded, n_heads, d_key)
-    table = _keys_first(key, np.multiply(query.swapaxes(2, 3), d_key**-0.5, order="C"))
+    n_rows, length, _ = padded.shape
+    scaled_queries = np.multiply(query.swapaxes(2, 3), d_key**-0.5, order="C")
+    table = _keys_first(key, scaled_queries)
     if mask is not None:
         table[~mask.T] = np.finfo(qkv.dtype).min
-    weights = table.reshape(len(table), -1)
+
+    # The softmax over keys, in place, so that the table then holds the weights.
+    weights = table.reshape(length, -1)
     weights -= weights.max(axis=0)
     np.maximum(weights, _filled(weights.shape[1], LOWEST_EXPONENT, qkv.dtype), out=weights)
     np.exp(weights, out=weights)
     weights /= np.einsum("kq->q", weights)
-    heads = np.empty((len(padded), len(table), n_heads, value.shape[3]), qkv.dtype)
+
+    d_value = value.shape[3]
+    heads = np.empty((n_rows, length, n_heads, d_value), qkv.dtype)
     np.matmul(table.transpose(1, 2, 3, 0), value, out=heads.swapaxes(1, 2))
-    return _unpad(heads, mask).reshape(len(qkv), n_heads * value.shape[3]), weights.ravel()
+    return _unpad(heads, mask).reshape(len(qkv), n_heads * d_value), weights.ravel()
 
 
 def softmax_backward(
@@ -226,21 +255,28 @@ def softmax_backward(
     padded, mask = _pad(qkv, bounds)
     n_rows, length, _ = padded.shape
     query, key, value = _heads(padded, n_heads, d_key)
-    d_heads = _pad(d_out, bounds)[0].reshape(n_rows, length, n_heads, -1).swapaxes(1, 2)
-    d_table = _keys_first(value, np.multiply(d_heads.swapaxes(2, 3), d_key**-0.5, order="C"))
-    d_scores, weights = d_table.reshape(length, -1), weights.reshape(length, -1)
+    d_out_padded, _ = _pad(d_out, bounds)
+    d_heads = d_out_padded.reshape(n_rows, length, n_heads, -1).swapaxes(1, 2)
+
+    # Back through the weighted sum and, in place, the softmax. The scores' scale comes first.
+    scaled_d_heads = np.multiply(d_heads.swapaxes(2, 3), d_key**-0.5, order="C")
+    d_table = _keys_first(value, scaled_d_heads)
+    d_scores = d_table.reshape(length, -1)
+    weights = weights.reshape(length, -1)
     d_scores -= np.einsum("kq,kq->q", d_scores, weights)
     d_scores *= weights
-    d_query, d_keys, d_value = _heads(d_padded := np.empty_like(padded), n_heads, d_key)
-    np.matmul(d_table.transpose(1, 2, 3, 0), key, out=d_query)
+
+    d_padded = np.empty_like(padded)
+    d_queries, d_keys, d_values = _heads(d_padded, n_heads, d_key)
+    np.matmul(d_table.transpose(1, 2, 3, 0), key, out=d_queries)
     np.matmul(d_table.transpose(1, 2, 0, 3), query, out=d_keys)
-    np.matmul(weights.reshape(d_table.shape).transpose(1, 2, 0, 3), d_heads, out=d_value)
+    np.matmul(weights.reshape(d_table.shape).transpose(1, 2, 0, 3), d_heads, out=d_values)
     return _unpad(d_padded, mask)
 
 
 def mix(scores: Array, out: Array, w: float, beta: float) -> None:
     """Add a network's truncated outputs to the mixture's, with its outer weight."""
-    scores += w * np.minimum(np.maximum(out, -beta), beta)
+    scores += w * _truncate(out, beta)
 
 
 def mix_backward(slopes: Array, out: Array, w: float, beta: float) -> Array:
@@ -249,7 +285,8 @@ def mix_backward(slopes: Array, out: Array, w: float, beta: float) -> Array:
 
 def loss_slopes(loss: Loss, scores: Array, targets: Array, row_weights: Array) -> Array:
     """The derivatives, by the scores, of the loss with each row weighted by its share."""
-    return loss.total(scores, targets, row_weights)[1]
+    _, slopes = loss.total(scores, targets, row_weights)
+    return slopes
 
 
 def own_loss(
@@ -260,10 +297,11 @@ def own_loss(
     The loss is that of the truncated outputs over the temperature. The derivative also passes
     the truncation where it points back inside, or a confidently wrong network would never recover.
     """
-    truncated = np.minimum(np.maximum(out, -beta), beta)
+    truncated = _truncate(out, beta)
     row_weights = np.full(len(out), share / temperature, out.dtype)
     value, d_out = loss.total(truncated / temperature, targets, row_weights)
-    d_out[(out - truncated) * d_out < 0] = 0
+    leads_further_out = (out - truncated) * d_out < 0
+    d_out[leads_further_out] = 0
     return value * temperature, d_out
 
 
@@ -273,24 +311,38 @@ def adam_update(state: tuple, step_size: float, shrink: float, max_norm: float) 
     ``state`` is five flat arrays: the weights, the gradient, decaying sums of it and of its square,
     and the starting weights. Zeroes the gradient, and returns the new distance from the start.
     """
-    weights, gradient, first, second, start = state
-    if (norm := math.sqrt(gradient @ gradient)) > max_norm:
+    weights, gradient, sums, square_sums, start = state
+    norm = math.sqrt(gradient @ gradient)
+    if norm > max_norm:
         gradient *= max_norm / norm
     gradient += ADAM_TRICKLE
-    first *= ADAM_DECAYS[0]
-    first += gradient
-    second *= ADAM_DECAYS[1]
-    second += np.square(gradient, out=gradient)
-    spare = np.sqrt(second, out=gradient)
-    spare += ADAM_EPSILON / ADAM_ROOT
-    np.divide(first, spare, out=spare)
-    spare *= float(step_size) * (1 - ADAM_DECAYS[0]) / ADAM_ROOT
+    sums *= ADAM_DECAYS[0]
+    sums += gradient
+
+    # The gradient is no longer needed, so its memory holds each intermediate result.
+    square_sums *= ADAM_DECAYS[1]
+    square_sums += np.square(gradient, out=gradient)
+    denominator = np.sqrt(square_sums, out=gradient)
+    denominator += ADAM_EPSILON / ADAM_ROOT
+    step = np.divide(sums, denominator, out=gradient)
+    step *= float(step_size) * (1 - ADAM_DECAYS[0]) / ADAM_ROOT
     weights *= float(shrink)  # a NumPy float64 would widen the arithmetic
-    weights -= spare
-    moved = np.subtract(weights, start, out=spare)
-    distance = math.sqrt(moved @ moved)
+    weights -= step
+
+    offset = np.subtract(weights, start, out=gradient)
+    distance = math.sqrt(offset @ offset)
     gradient.fill(0)
     return distance
+
+
+def _truncate(out: Array, beta: float) -> Array:
+    return np.minimum(np.maximum(out, -beta), beta)
+
+
+def _token_means(x: Array) -> Array:
+    """(T,): the mean of each token's values."""
+    width = x.shape[1]
+    return x @ _filled(width, 1 / width, x.dtype)
 
 
 @lru_cache(32)
@@ -312,13 +364,15 @@ def _pad(x: Array, bounds: Array) -> tuple[Array, Array | None]:
 
 
 def _unpad(padded: Array, mask: Array | None) -> Array:
+    """(rows, l, ...) back to packed (T, ...), given the mask from `_pad`."""
     return padded.reshape(-1, *padded.shape[2:]) if mask is None else padded[mask]
 
 
 def _split(qkv: Array, n_heads: int, d_key: int) -> list[Array]:
     """Views of the queries, keys and values, each (..., h, its width)."""
-    edge = n_heads * d_key
-    parts = qkv[..., :edge], qkv[..., edge : 2 * edge], qkv[..., 2 * edge :]
+    keys_start = n_heads * d_key
+    values_start = 2 * keys_start
+    parts = (qkv[..., :keys_start], qkv[..., keys_start:values_start], qkv[..., values_start:])
     return [part.reshape(*part.shape[:-1], n_heads, part.shape[-1] // n_heads) for part in parts]
 
 
@@ -337,18 +391,24 @@ def _keys_first(keys: Array, queries: Array) -> Array:
 
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
-    return winners.ravel() * winners.shape[1] + ranks(np.full(*winners.shape))
+    n_tokens, n_heads = winners.shape
+    head_numbers = ranks(np.full(n_tokens, n_heads))
+    return winners.ravel() * n_heads + head_numbers
 
 
 def _sum_by_index(x: Array, indices: Array, size: int, factors: Array | None = None) -> Array:
     """(size, width): row i sums the rows of x whose index is i, each times its factor."""
     matrix = copy.copy(_one_in_each_column(size, len(x), x.dtype))  # constructing it is slow
     matrix.indices = indices.astype(matrix.indices.dtype)
-    matrix.data = matrix.data if factors is None else factors
+    if factors is not None:
+        matrix.data = factors
     return matrix @ x
 
 
 @lru_cache(16)
 def _one_in_each_column(n_rows: int, n_columns: int, dtype: np.dtype) -> sparse.csc_array:
-    steps = np.arange(n_columns + 1, dtype=np.int32)
-    return sparse.csc_array((np.ones(n_columns, dtype), 0 * steps[1:], steps), (n_rows, n_columns))
+    """A sparse matrix with a 1 at the top of each column, for `_sum_by_index` to move."""
+    ones = np.ones(n_columns, dtype)
+    row_indices = np.zeros(n_columns, np.int32)
+    column_bounds = np.arange(n_columns + 1, dtype=np.int32)
+    return sparse.csc_array((ones, row_indices, column_bounds), (n_rows, n_columns))
