@@ -5,7 +5,8 @@ The compiled engine is an optimisation: whatever goes wrong with it, NumPy takes
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -18,8 +19,11 @@ from . import numpy
 
 Engine = ModuleType  # one of this package's two; `numpy` documents what both offer
 
+MAX_CAUSE_LENGTH = 300  # characters of an error to quote: numba's messages can run to pages
+
 _compiling = fork_safe_lock()  # a child would wait for ever for numba's own lock
-_found: list[Engine] = []  # what "numba" stands for, once it has been tried
+# What "numba" stands for. Empty until it has been tried; then that engine, or NumPy if it failed.
+_found: list[Engine] = []
 
 
 def choose(requested: str | None) -> str:
@@ -27,45 +31,71 @@ def choose(requested: str | None) -> str:
     if requested == "numba":
         # A submodule, since any folder named numba in the working directory would import.
         import_extra("numba.extending", "fast", "engine='numba'")
-    return "numpy" if load(requested or "numba") is numpy else "numba"
+    engine = load(requested or "numba")
+    return "numpy" if engine is numpy else "numba"
 
 
 def load(name: str) -> Engine:
     """The engine of this name. A machine without numba gets NumPy, so saved models still run."""
-    if name == "numba" and not _found:
+    if name != "numba":
+        return numpy
+    if not _found:
         with _compiling:
-            _found[:] = _found or [attempt(_import_numba) or numpy]
-    return _found[0] if name == "numba" else numpy
+            if not _found:  # another thread may have tried while this one waited
+                _found[:] = [attempt(_import_numba) or numpy]
+    return _found[0]
 
 
 def forward_to_predict(name: str) -> Forward:
     """Like `load`, but it never waits for the compiler: NumPy runs whatever is not yet compiled."""
-    return getattr(load(name), "without_compiling", numpy) if _found else numpy
+    if not _found:
+        return numpy
+    return getattr(load(name), "without_compiling", numpy)
 
 
 def attempt(compile_something: Callable[[], Any]) -> Any:
     """Its result, or None. After the first failure, which warns, nothing more is compiled."""
-    with _compiling:
-        was_collecting = gc.isenabled()
-        gc.disable()  # it would take a tenth of the time: the compiler makes millions of objects
+    with _compiling, _garbage_collection_paused():
+        if _found == [numpy]:
+            return None
         try:
-            return None if _found == [numpy] else compile_something()
+            return compile_something()
         except Exception as error:
             _found[:] = [numpy]
-            cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
-            remedy = "Install another version of numba"
-        finally:
-            if was_collecting:
-                gc.collect(0)  # here, where a fork waits: freeing LLVM's objects takes its lock
-                gc.enable()
-    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
-        cause, remedy = "NUMBA_DISABLE_JIT is set", "Unset that variable"
-    message = f"The numba engine cannot run here, so the slower NumPy engine takes over ({cause})."
-    warn(f"{message} {remedy}, or set engine='numpy'.", RuntimeWarning)
+            message = _fallback_message(error)
+    warn(message, RuntimeWarning)
     return None
 
 
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Collecting would take a tenth of the time: the compiler makes millions of objects."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            # Now, while a fork must wait for `_compiling`: freeing LLVM's objects takes its lock.
+            gc.collect(0)
+            gc.enable()
+
+
+def _fallback_message(error: Exception) -> str:
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        cause = "NUMBA_DISABLE_JIT is set"
+        remedy = "Unset that variable"
+    else:
+        cause = f"{type(error).__name__}: {str(error).strip()[:MAX_CAUSE_LENGTH]}"
+        remedy = "Install another version of numba"
+    return (
+        f"The numba engine cannot run here, so the slower NumPy engine takes over ({cause}). "
+        f"{remedy}, or set engine='numpy'."
+    )
+
+
 def _import_numba() -> Engine | None:
+    """The numba engine, or None if numba is not installed."""
     try:
         import_extra("numba.extending", "fast", "The numba engine")
     except ImportError:

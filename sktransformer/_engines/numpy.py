@@ -20,24 +20,29 @@ PASS_FLOATS = 1 << 24
 # If so, workers are threads. NumPy's small operations hold the GIL too often for that.
 RELEASES_GIL = False
 
-pool_filters, laplace = filters.pool, points.laplace  # for frozen networks, and for stored rows
+pool_filters = filters.pool  # for frozen networks
+laplace = points.laplace  # for attention over stored rows
 
 
 class AdamState(NamedTuple):
+    """Flat arrays, each with one entry for each of a network's P weights."""
+
     weights: Row
     gradient: Row  # zero between steps
     sums: Row  # of past gradients, decaying
-    square_sums: Row
-    start: Row
+    square_sums: Row  # of their squares, likewise
+    start: Row  # the weights before training
 
 
 class AdamRules(NamedTuple):
+    """What stays the same in every step."""
+
     batch_size: int
     rows_at_once: int  # a large batch is taken in parts, whose tapes stay in the cache
-    beta: float
-    temperature: float
-    max_norm: float
-    radius: float
+    beta: float  # the truncation level
+    temperature: float  # divides the truncated outputs in the loss
+    max_norm: float  # to which the gradient is clipped
+    radius: float  # of the ball around the starting weights
 
 
 class Team(NamedTuple):
@@ -50,6 +55,8 @@ class Team(NamedTuple):
 
 
 class Goal(NamedTuple):
+    """All that the mixture's loss depends on, apart from the outputs of one `Team`."""
+
     scores: Matrix  # (rows, C) from the rest of the mixture; the team's are added
     targets: Targets
     row_weights: Row  # of each row in the loss
@@ -67,22 +74,29 @@ def mixture_gradient(
 
     A few rows go through all these networks and back, so that no forward pass is repeated.
     """
-    shapes, members = wiring.shapes, range(len(team.weights))
-    for start in range(0, len(goal.scores), rows_at_once):
-        stop = min(start + rows_at_once, len(goal.scores))
-        batch, scores, tapes = rows_of(block, start, stop), goal.scores[start:stop], []
-        for k in members:
-            out, tape = forward(wiring, unpack(shapes, team.weights[k]), batch)
+    n_rows = len(goal.scores)
+    n_networks = len(team.weights)
+    for start in range(0, n_rows, rows_at_once):
+        stop = min(start + rows_at_once, n_rows)
+        batch = rows_of(block, start, stop)
+        scores = goal.scores[start:stop]
+
+        tapes = []
+        for k in range(n_networks):
+            out, tape = forward(wiring, unpack(wiring.shapes, team.weights[k]), batch)
             ops.add_to(team.outputs[k, start:stop], out)
             ops.mix(scores, out, team.w[k], beta)
             tapes.append(tape)
-        targets, row_weights = goal.targets[start:stop], goal.row_weights[start:stop]
-        slopes = ops.loss_slopes(loss, scores, targets, row_weights)
-        for k in members:
-            if team.w[k]:
+
+        targets = goal.targets[start:stop]
+        slopes = ops.loss_slopes(loss, scores, targets, goal.row_weights[start:stop])
+
+        for k in range(n_networks):
+            if team.w[k]:  # without an outer weight, the gradient is zero
                 d_out = ops.mix_backward(slopes, team.outputs[k, start:stop], team.w[k], beta)
-                w, grad = unpack(shapes, team.weights[k]), unpack(shapes, team.gradients[k])
-                backward(wiring, w, grad, batch, tapes[k], d_out)
+                weights = unpack(wiring.shapes, team.weights[k])
+                gradient = unpack(wiring.shapes, team.gradients[k])
+                backward(wiring, weights, gradient, batch, tapes[k], d_out)
 
 
 def adam_steps(
@@ -101,18 +115,25 @@ def adam_steps(
     ``schedule`` has each batch's step size and shrinkage. Each batch's loss is added to
     ``losses``. Returns the number of the next batch, and whether the weights need projecting.
     """
-    w, grad = unpack(wiring.shapes, state.weights), unpack(wiring.shapes, state.gradient)
-    share = 1 / rules.batch_size
+    weights = unpack(wiring.shapes, state.weights)
+    gradient = unpack(wiring.shapes, state.gradient)
+    row_weight = 1 / rules.batch_size
     for step in range(first, len(schedule)):
-        end = (step + 1) * rules.batch_size
-        for start in range(step * rules.batch_size, end, rules.rows_at_once):
-            stop = min(start + rules.rows_at_once, end)
-            batch, truth = rows_of(block, start, stop), targets[start:stop]
-            out, tape = forward(wiring, w, batch)
-            value, d_out = ops.own_loss(loss, out, truth, rules.beta, rules.temperature, share)
+        batch_start = step * rules.batch_size
+        batch_stop = batch_start + rules.batch_size
+        for start in range(batch_start, batch_stop, rules.rows_at_once):
+            stop = min(start + rules.rows_at_once, batch_stop)
+            batch = rows_of(block, start, stop)
+            out, tape = forward(wiring, weights, batch)
+            value, d_out = ops.own_loss(
+                loss, out, targets[start:stop], rules.beta, rules.temperature, row_weight
+            )
             losses[step] += value
-            backward(wiring, w, grad, batch, tape, d_out)
-        distance = ops.adam_update(state, schedule[step, 0], schedule[step, 1], rules.max_norm)
+            backward(wiring, weights, gradient, batch, tape, d_out)
+
+        step_size = schedule[step, 0]
+        shrink = schedule[step, 1]
+        distance = ops.adam_update(state, step_size, shrink, rules.max_norm)
         if distance > rules.radius:
             return step + 1, True
     return len(schedule), False

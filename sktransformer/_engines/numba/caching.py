@@ -11,15 +11,30 @@ from typing import Any
 
 from numba import njit
 
-_PACKAGE = files(__name__.partition(".")[0])
-_SOURCES = [f"_engines/numba/{file.name}" for file in (_PACKAGE / "_engines" / "numba").iterdir()]
-_SOURCES += ["_engines/numpy.py", "_families/ridge/filters.py", "_families/ridge/points.py"]
-_SOURCES += [
-    f"_families/transformer/{name}.py" for name in ("arrays", "batch", "kernels", "layers")
+# The files outside this folder from which compiled code takes functions, types or constants.
+_SHARED_SOURCES = [
+    "_engines/numpy.py",
+    "_families/ridge/filters.py",
+    "_families/ridge/points.py",
+    "_families/transformer/arrays.py",
+    "_families/transformer/batch.py",
+    "_families/transformer/kernels.py",
+    "_families/transformer/layers.py",
+    "_families/transformer/weights.py",
 ]
-_SOURCES += ["_families/transformer/weights.py"]
-_CODE = (_PACKAGE.joinpath(name).read_bytes() for name in sorted(_SOURCES) if name.endswith(".py"))
-DIGEST = hashlib.sha256(b"".join(_CODE)).hexdigest()[:12]
+
+
+def _digest_of_sources() -> str:
+    package = files(__name__.partition(".")[0])  # which may be a zip file
+    folder = package / "_engines" / "numba"
+    names = [
+        f"_engines/numba/{file.name}" for file in folder.iterdir() if file.name.endswith(".py")
+    ]
+    sources = [package.joinpath(name).read_bytes() for name in sorted(names + _SHARED_SOURCES)]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
+DIGEST = _digest_of_sources()  # changes whenever any source of compiled code does
 
 
 def cached(function: Callable, variant: str, signature: Any, options: dict[str, Any]) -> Any:
@@ -38,19 +53,16 @@ def cached(function: Callable, variant: str, signature: Any, options: dict[str, 
 @contextmanager
 def _verified(folder: Path, name: str) -> Iterator[None]:
     """numba runs whatever a cache file holds, so one that changed since it was written must go."""
-    pattern, seal = f"*.{name}-*.nb?", folder / f"{name}.sha256"
+    pattern = f"*.{name}-*.nb?"  # numba's index, and its compiled code
+    seal = folder / f"{name}.sha256"  # their digest when they were written
 
     def digest() -> bytes:
         contents = (entry.read_bytes() for entry in sorted(folder.glob(pattern)))
         return hashlib.sha256(b"".join(contents)).digest()
 
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):  # Windows has no such lock
-            import fcntl
-
-            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
-            fcntl.flock(handle, fcntl.LOCK_EX)  # so that a search's workers compile once in all
-        if digest() != (expected := seal.read_bytes() if seal.exists() else b""):
+    with _locked(folder):
+        sealed_digest = seal.read_bytes() if seal.exists() else b""
+        if digest() != sealed_digest:
             for entry in folder.glob(pattern):
                 entry.unlink()
         try:
@@ -58,5 +70,19 @@ def _verified(folder: Path, name: str) -> Iterator[None]:
         except Exception:
             seal.unlink(missing_ok=True)  # so that the next process writes the entries anew
             raise
-        if (found := digest()) != expected:
-            seal.write_bytes(found)
+        new_digest = digest()
+        if new_digest != sealed_digest:
+            seal.write_bytes(new_digest)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out where that works, so that a search's workers compile once in all."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):  # Windows has no such lock
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)  # which releases the lock
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield

@@ -1,4 +1,7 @@
-"""Compiled forms of the token-wise kernels, which `_families.transformer.kernels` documents."""
+"""Compiled forms of the token-wise kernels, which `_families.transformer.kernels` documents.
+
+Sizes are named as in `gemm`: m tokens, each with k inputs and n outputs.
+"""
 
 import numpy as np
 from numpy import ndarray as Array
@@ -11,17 +14,23 @@ from .gemm import ADD, ADD_THEN_RELU, GATE, ZERO, gemm, transpose
 from .signatures import Pointer
 from .simd import LANES, add, at, compile_compactly, fma, if_greater, load, pointer, splat, store
 
-TURNED = 512  # inputs whose weights are transposed at once
-TOKENS = 96  # in one product, which goes over them once for each panel of its columns
+# Inputs whose weights are transposed at once: a long row's read-out would not stay in the cache.
+TRANSPOSED_INPUTS = 512
+# Tokens in one product, which goes over them once for each panel of its columns.
+PRODUCT_TOKENS = 96
+# Tokens that add to a weight's gradient at once, and stay in the first-level cache meanwhile.
+GRADIENT_TOKENS = 64
 
 
 @simd.inlined
 def _add(target: Pointer, source: Pointer, n: int) -> None:
-    whole, rest = n - n % LANES, n % LANES
-    for j in range(0, whole, LANES):
+    """``target[:n] += source[:n]``."""
+    rest = n % LANES
+    end = n - rest  # of the full vectors
+    for j in range(0, end, LANES):
         store(target, j, LANES, add(load(target, j, LANES), load(source, j, LANES)))
     if rest:
-        store(target, whole, rest, add(load(target, whole, rest), load(source, whole, rest)))
+        store(target, end, rest, add(load(target, end, rest), load(source, end, rest)))
 
 
 def add_to(total: Matrix, x: Matrix) -> None:
@@ -31,40 +40,57 @@ def add_to(total: Matrix, x: Matrix) -> None:
 
 def linear(x: Matrix, weight: Matrix, bias: Row, relu: bool) -> Matrix:
     compile_compactly()
-    (m, step), (k, n) = x.shape, weight.shape
+    m, x_row = x.shape
+    k, n = weight.shape
     out = empty((m, n), x.dtype)
-    mode = (ADD_THEN_RELU if relu else ADD) if bias.size else ZERO
-    for t in range(0, m, TOKENS):
-        target, left, count = at(pointer(out), t * n), at(pointer(x), t * step), min(m - t, TOKENS)
-        gemm(target, n, left, step, 1, pointer(weight), n, count, n, k, mode, pointer(bias), 0)
+    if not bias.size:
+        mode = ZERO
+    elif relu:
+        mode = ADD_THEN_RELU
+    else:
+        mode = ADD
+    for t in range(0, m, PRODUCT_TOKENS):
+        count = min(m - t, PRODUCT_TOKENS)
+        inputs = at(pointer(x), t * x_row)
+        target = at(pointer(out), t * n)
+        gemm(target, n, inputs, x_row, 1, pointer(weight), n, count, n, k, mode, pointer(bias), 0)
     return out
 
 
 def linear_weight_backward(d_out: Matrix, x: Matrix, d_weight: Matrix, d_bias: Row) -> None:
     compile_compactly()
-    (m, step), (k, n) = x.shape, d_weight.shape
-    target, bias = pointer(d_weight), pointer(d_bias)
-    for first in range(0, m, 64):  # blocks of tokens that stay in the first-level cache
-        count = min(m - first, 64)
-        left, right = at(pointer(x), first * step), at(pointer(d_out), first * n)
-        gemm(target, n, left, 1, step, right, n, k, n, count, ADD, target, n)
-        for t in range(count if d_bias.size else 0):
-            _add(bias, at(right, t * n), n)
+    m, x_row = x.shape
+    k, n = d_weight.shape
+    target = pointer(d_weight)
+    for first in range(0, m, GRADIENT_TOKENS):
+        count = min(m - first, GRADIENT_TOKENS)
+        inputs = at(pointer(x), first * x_row)
+        slopes = at(pointer(d_out), first * n)
+        # d_weight += inputs.T @ slopes; swapping the strides transposes the inputs.
+        gemm(target, n, inputs, 1, x_row, slopes, n, k, n, count, ADD, target, n)
+        if d_bias.size:
+            for t in range(count):
+                _add(pointer(d_bias), at(slopes, t * n), n)
 
 
 def linear_input_backward(d_out: Matrix, x: Matrix, weight: Matrix, rectified: bool) -> Matrix:
     compile_compactly()
-    m, (k, n) = len(d_out), weight.shape
-    d_x, turned = empty((m, k), x.dtype), empty((n * TURNED,), x.dtype)
-    mode, right = GATE if rectified else ZERO, pointer(turned)
-    for first in range(0, k, TURNED):  # a long row's read-out would not stay in the cache whole
-        count = min(k - first, TURNED)
-        transpose(right, count, at(pointer(weight), first * n), n, count, n)
-        for t in range(0, m, TOKENS):
-            target, gate = at(pointer(d_x), t * k + first), at(pointer(x), t * k + first)
-            left = at(pointer(d_out), t * n)
-            gemm(target, k, left, n, 1, right, count, min(m - t, TOKENS), count, n, mode, gate, k)
-    simd.keep_until_here(turned)
+    m = len(d_out)
+    k, n = weight.shape
+    d_x = empty((m, k), x.dtype)
+    scratch = empty((n * TRANSPOSED_INPUTS,), x.dtype)
+    transposed = pointer(scratch)  # (n, width)
+    mode = GATE if rectified else ZERO
+    for first in range(0, k, TRANSPOSED_INPUTS):
+        width = min(k - first, TRANSPOSED_INPUTS)
+        transpose(transposed, width, at(pointer(weight), first * n), n, width, n)
+        for t in range(0, m, PRODUCT_TOKENS):
+            count = min(m - t, PRODUCT_TOKENS)
+            slopes = at(pointer(d_out), t * n)
+            gate = at(pointer(x), t * k + first)
+            target = at(pointer(d_x), t * k + first)
+            gemm(target, k, slopes, n, 1, transposed, width, count, width, n, mode, gate, k)
+    simd.keep_until_here(scratch)
     return d_x
 
 
@@ -82,16 +108,20 @@ def _period(positions: Array, n_matrices: int) -> int:
 
 def embed(x: Matrix, positions: Indices, weight: Stack, offset: Matrix) -> Matrix:
     compile_compactly()
-    m, (n_matrices, k, n) = len(x), weight.shape
+    m = len(x)
+    n_matrices, k, n = weight.shape
     out = zeros((m, n), x.dtype)
     for t in range(m):
         _add(at(pointer(out), t * n), at(pointer(offset), positions[t] * n), n)
     period = _period(positions, n_matrices)
-    for t in range(min(period, m)):
-        target, left = at(pointer(out), t * n), at(pointer(x), t * k)
-        right = at(pointer(weight), min(positions[t], n_matrices - 1) * k * n)
-        count, step = (m - t + period - 1) // period, period * n
-        gemm(target, step, left, period * k, 1, right, n, count, n, k, ADD, target, step)
+    x_row = period * k
+    out_row = period * n
+    for t in range(min(period, m)):  # one product for all the tokens that share t's matrix
+        count = (m - t + period - 1) // period
+        matrix = at(pointer(weight), min(positions[t], n_matrices - 1) * k * n)
+        inputs = at(pointer(x), t * k)
+        target = at(pointer(out), t * n)
+        gemm(target, out_row, inputs, x_row, 1, matrix, n, count, n, k, ADD, target, out_row)
     return out
 
 
@@ -99,15 +129,17 @@ def embed_backward(
     d_out: Matrix, x: Matrix, positions: Indices, d_weight: Stack, d_offset: Matrix
 ) -> None:
     compile_compactly()
-    m, (n_matrices, k, n) = len(x), d_weight.shape
+    m = len(x)
+    n_matrices, k, n = d_weight.shape
     for t in range(m):
         _add(at(pointer(d_offset), positions[t] * n), at(pointer(d_out), t * n), n)
     period = _period(positions, n_matrices)
     for t in range(min(period, m)):
-        target = at(pointer(d_weight), min(positions[t], n_matrices - 1) * k * n)
-        left, right = at(pointer(x), t * k), at(pointer(d_out), t * n)
         count = (m - t + period - 1) // period
-        gemm(target, n, left, 1, period * k, right, period * n, k, n, count, ADD, target, n)
+        inputs = at(pointer(x), t * k)
+        slopes = at(pointer(d_out), t * n)
+        target = at(pointer(d_weight), min(positions[t], n_matrices - 1) * k * n)
+        gemm(target, n, inputs, 1, period * k, slopes, period * n, k, n, count, ADD, target, n)
 
 
 def look_up(z: Matrix, table: Matrix, entries: IndexMatrix) -> None:
@@ -115,8 +147,9 @@ def look_up(z: Matrix, table: Matrix, entries: IndexMatrix) -> None:
     n = z.shape[1]
     for t in range(len(entries)):
         for place in range(entries.shape[1]):
-            if entries[t, place]:
-                _add(at(pointer(z), t * n), at(pointer(table), entries[t, place] * n), n)
+            entry = entries[t, place]
+            if entry:
+                _add(at(pointer(z), t * n), at(pointer(table), entry * n), n)
 
 
 def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None:
@@ -124,8 +157,9 @@ def look_up_backward(d_z: Matrix, d_table: Matrix, entries: IndexMatrix) -> None
     n = d_z.shape[1]
     for t in range(len(entries)):
         for place in range(entries.shape[1]):
-            if entries[t, place]:
-                _add(at(pointer(d_table), entries[t, place] * n), at(pointer(d_z), t * n), n)
+            entry = entries[t, place]
+            if entry:
+                _add(at(pointer(d_table), entry * n), at(pointer(d_z), t * n), n)
 
 
 @simd.inlined
@@ -138,10 +172,15 @@ def _dot(left: Pointer, right: Pointer, n: int) -> float:
 
 def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
     m, n = x.shape
-    out, factor = empty((m, n), x.dtype), empty((m,), x.dtype)
-    target, factors, source = pointer(out), pointer(factor), pointer(x)
+    out = empty((m, n), x.dtype)
+    factor = empty((m,), x.dtype)
+    source = pointer(x)
+    target = pointer(out)
+    factors = pointer(factor)
+    # First the sums of squares, so that their roots can be taken a vector of tokens at a time.
     for t in range(m):
-        factors[t] = _dot(at(source, t * n), at(source, t * n), n)
+        token = at(source, t * n)
+        factors[t] = _dot(token, token, n)
     for t in range(0, m, LANES):
         mean_square = fma(load(factors, t, m - t), 1 / n, NORM_EPSILON)
         store(factors, t, m - t, simd.divide(1, simd.sqrt(mean_square)))
@@ -154,13 +193,16 @@ def rms_norm(x: Matrix) -> tuple[Matrix, Row]:
 
 def rms_norm_backward(d_out: Matrix, out: Matrix, factor: Row) -> None:
     m, n = out.shape
-    minus_mean = splat(out, -1 / n)
+    minus_one_nth = splat(out, -1 / n)
     for t in range(m):
-        target, source = at(pointer(d_out), t * n), at(pointer(out), t * n)
-        along, scale = simd.multiply(minus_mean, _dot(target, source, n)), splat(out, factor[t])
+        d_token = at(pointer(d_out), t * n)
+        token = at(pointer(out), t * n)
+        # A change along the token itself would be normalised away, so that part is taken out.
+        minus_along = simd.multiply(minus_one_nth, _dot(d_token, token, n))
+        scale = splat(out, factor[t])
         for j in range(0, n, LANES):
-            across = fma(load(source, j, n - j), along, load(target, j, n - j))
-            store(target, j, n - j, simd.multiply(across, scale))
+            across = fma(load(token, j, n - j), minus_along, load(d_token, j, n - j))
+            store(d_token, j, n - j, simd.multiply(across, scale))
 
 
 def pool(x: Matrix, bounds: Indices, with_max: bool) -> Matrix:
@@ -169,14 +211,17 @@ def pool(x: Matrix, bounds: Indices, with_max: bool) -> Matrix:
     width = 2 * n if with_max else n
     out = empty((len(bounds) - 1, width), x.dtype)
     for segment in range(len(out)):
-        first, stop = bounds[segment], bounds[segment + 1]
+        first = bounds[segment]
+        stop = bounds[segment + 1]
         target = at(pointer(out), segment * width)
-        share = splat(x, 1 / max(stop - first, 1))
+        share = splat(x, 1 / max(stop - first, 1))  # of each token in the mean
         for j in range(0, n, LANES):
-            summed, largest = splat(x, 0), splat(x, -np.inf if stop > first else 0.0)
+            summed = splat(x, 0)
+            largest = splat(x, -np.inf if stop > first else 0.0)
             for t in range(first, stop):
                 value = load(pointer(x), t * n + j, n - j)
-                summed, largest = add(summed, value), if_greater(value, largest, value, largest)
+                summed = add(summed, value)
+                largest = if_greater(value, largest, value, largest)
             store(target, j, n - j, simd.multiply(summed, share))
             if with_max:
                 store(target, n + j, n - j, largest)
@@ -187,21 +232,25 @@ def pool_backward(
     d_out: Matrix, x: Matrix, out: Matrix, bounds: Indices, rectified: bool
 ) -> Matrix:
     compile_compactly()
-    n, width = x.shape[1], out.shape[1]
-    d_x, floor = empty(x.shape, x.dtype), splat(x, 0.0 if rectified else -np.inf)
+    n = x.shape[1]
+    width = out.shape[1]
+    d_x = empty(x.shape, x.dtype)
+    floor = splat(x, 0.0 if rectified else -np.inf)  # only values above it get a gradient
     for segment in range(len(out)):
-        first, stop = bounds[segment], bounds[segment + 1]
-        source = at(pointer(d_out), segment * width)
+        first = bounds[segment]
+        stop = bounds[segment + 1]
+        d_pooled = at(pointer(d_out), segment * width)
         share = splat(x, 1 / max(stop - first, 1))
         for j in range(0, n, LANES):
-            spread = simd.multiply(load(source, j, n - j), share)
-            largest = unclaimed = splat(x, 0)
+            from_mean = simd.multiply(load(d_pooled, j, n - j), share)
+            largest = splat(x, 0)
+            unclaimed = splat(x, 0)  # the maximum's gradient, until a token reaches the maximum
             if width > n:
                 largest = load(pointer(out), segment * width + n + j, n - j)
-                unclaimed = load(source, n + j, n - j)
+                unclaimed = load(d_pooled, n + j, n - j)
             for t in range(first, stop):
                 value = load(pointer(x), t * n + j, n - j)
-                gradient = add(spread, if_greater(largest, value, 0, unclaimed))
+                gradient = add(from_mean, if_greater(largest, value, 0, unclaimed))
                 store(pointer(d_x), t * n + j, n - j, if_greater(value, floor, gradient, 0))
                 unclaimed = if_greater(largest, value, unclaimed, 0)
     return d_x

@@ -11,47 +11,66 @@ from .gemm import ADD, ZERO, gemm, transpose
 from .signatures import Pointer
 from .simd import LANES, add, at, if_greater, load, pointer, store, swap_halves
 
-STEPS = 48  # at once
+STEPS = 48  # times whose responses are computed at once, and fit the first-level cache
 assert 2 * BANK == RIVALS * LANES, "each half of a vector must hold one filter of every contest"
 
 
 def pool(series: Stack, filters: Stack, reads: IndexMatrix, spans: IndexMatrix, out: Stack) -> None:
-    (n_rows, n_channels, size), (n_banks, _, depth) = series.shape, filters.shape
-    scratch, width = empty(((depth + STEPS) * BANK,), series.dtype), out.shape[2]
-    taps, tile = pointer(scratch), at(pointer(scratch), depth * BANK)  # of responses, (STEPS, BANK)
+    n_rows, n_channels, length = series.shape
+    n_banks, _, depth = filters.shape  # a filter has the taps of each channel, and then its bias
+    width = out.shape[2]
+    compete = width > BANK
+    scratch = empty(((depth + STEPS) * BANK,), series.dtype)
+    taps = pointer(scratch)  # (depth, BANK): one bank's filters, transposed
+    biases = at(taps, (depth - 1) * BANK)
+    tile = at(taps, depth * BANK)  # (STEPS, BANK): their responses
     for bank in range(n_banks):
         transpose(taps, BANK, at(pointer(filters), bank * BANK * depth), depth, BANK, depth)
-        first, count, gap = spans[bank, 0], spans[bank, 1], spans[bank, 2]  # gap: the dilation
+        first = spans[bank, 0]
+        stop = first + spans[bank, 1]
+        dilation = spans[bank, 2]
         for row in range(n_rows):
             sums = at(pointer(out), (row * n_banks + bank) * width)
-            for start in range(first, first + count, STEPS):
-                m = min(first + count - start, STEPS)
+            for start in range(first, stop, STEPS):
+                m = min(stop - start, STEPS)
                 for j in range(reads.shape[1]):
-                    left = at(pointer(series), (row * n_channels + reads[bank, j]) * size + start)
-                    right, mode = at(taps, j * TAPS * BANK), ADD if j else ZERO
-                    gemm(tile, BANK, left, 1, gap, right, BANK, m, BANK, TAPS, mode, tile, BANK)
+                    # With strides of 1 and the dilation, a channel reads as its (m, TAPS) windows.
+                    x = at(pointer(series), (row * n_channels + reads[bank, j]) * length + start)
+                    weights = at(taps, j * TAPS * BANK)
+                    mode = ZERO if j == 0 else ADD
+                    gemm(tile, BANK, x, 1, dilation, weights, BANK, m, BANK, TAPS, mode, tile, BANK)
                 for t in range(m):
-                    _add_step(sums, at(tile, t * BANK), at(taps, (depth - 1) * BANK), width > BANK)
+                    _add_step(sums, at(tile, t * BANK), biases, compete)
     simd.keep_until_here(scratch)
 
 
 @simd.inlined
 def _add_step(sums: Pointer, responses: Pointer, biases: Pointer, compete: bool) -> None:
+    """Pool one time's `BANK` responses, which still lack their biases, into ``sums``."""
     for j in range(0, BANK, LANES):  # last, as in BLAS, so that the engines round alike
         store(responses, j, LANES, add(load(responses, j, LANES), load(biases, j, LANES)))
-    if not compete:
+
+    if not compete:  # count the positive responses
         for j in range(0, BANK, LANES):
-            is_above = if_greater(load(responses, j, LANES), 0, 1, 0)
-            store(sums, j, LANES, add(load(sums, j, LANES), is_above))
+            is_positive = if_greater(load(responses, j, LANES), 0, 1, 0)
+            store(sums, j, LANES, add(load(sums, j, LANES), is_positive))
         return
-    high = low = load(responses, 0, LANES)
+
+    # The extremes of each lane, and then of the two lanes that belong to one contest.
+    highest = load(responses, 0, LANES)
+    lowest = highest
     for j in range(LANES, BANK, LANES):
         value = load(responses, j, LANES)
-        high, low = if_greater(value, high, value, high), if_greater(low, value, value, low)
-    high = if_greater(swap_halves(high), high, swap_halves(high), high)
-    low = if_greater(low, swap_halves(low), swap_halves(low), low)
+        highest = if_greater(value, highest, value, highest)
+        lowest = if_greater(lowest, value, value, lowest)
+    other_half = swap_halves(highest)
+    highest = if_greater(other_half, highest, other_half, highest)
+    other_half = swap_halves(lowest)
+    lowest = if_greater(lowest, other_half, other_half, lowest)
+
     for j in range(0, BANK, LANES):
         value = load(responses, j, LANES)
-        store(sums, j, LANES, add(load(sums, j, LANES), if_greater(high, value, 0, value)))
-        is_last = if_greater(value, low, 0, 1)
+        winnings = if_greater(highest, value, 0, value)
+        store(sums, j, LANES, add(load(sums, j, LANES), winnings))
+        is_last = if_greater(value, lowest, 0, 1)
         store(sums, BANK + j, LANES, add(load(sums, BANK + j, LANES), is_last))

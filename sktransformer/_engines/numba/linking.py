@@ -19,8 +19,8 @@ from .caching import DIGEST, cached
 from .signatures import signature_of
 from .simd import KERNEL_OPTIONS
 
-_NOT_PREPARED = "A pass called a kernel that its entry point lists as unused."
-LINKED: list[Callable] = []
+_NOT_PREPARED = "A pass called a kernel that its entry point does not list among its needs."
+LINKED: list[Callable] = []  # every kernel that was given to `link`
 _addresses: dict[str, ctypes.c_void_p] = {}  # by symbol; null until that kernel is compiled
 
 
@@ -31,33 +31,43 @@ def link(kernel: Callable, name: Callable | None = None) -> Callable:
     """
     LINKED.append(kernel)
     for real in types.float32, types.float64:
-        address = _addresses[_symbol(kernel, real)] = ctypes.c_void_p()
-        binding.add_symbol(_symbol(kernel, real), ctypes.addressof(address))
+        symbol = _symbol(kernel, real)
+        _addresses[symbol] = ctypes.c_void_p()
+        binding.add_symbol(symbol, ctypes.addressof(_addresses[symbol]))
+    called_as = name or kernel
 
     class Typing(AbstractTemplate):
-        key = staticmethod(name or kernel)
+        key = staticmethod(called_as)
 
         def generic(self, given: tuple, _: dict) -> Any:
             return signature_of(kernel, _precision(given))
 
-    infer_global(name or kernel, types.Function(Typing))
+    infer_global(called_as, types.Function(Typing))
 
-    @lower_builtin(name or kernel, types.VarArg(types.Any))
+    @lower_builtin(called_as, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, result, kinds = context.call_conv, signature.return_type, signature.args
-        symbol = _symbol(kernel, _precision(kinds))
-        slot = builder.module.globals.get(symbol) or ir.GlobalVariable(
-            builder.module, convention.get_function_type(result, kinds).as_pointer(), symbol
-        )
-        callee = builder.load(slot)
-        with cgutils.if_unlikely(builder, cgutils.is_null(builder, callee)):
-            convention.return_user_exc(builder, RuntimeError, (_NOT_PREPARED,))
-        status, value = convention.call_function(builder, callee, result, kinds, args)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
+        return _emit_call(context, builder, kernel, signature, args)
 
     return kernel
+
+
+def _emit_call(context: Any, builder: Any, kernel: Callable, signature: Any, args: Any) -> Any:
+    """Call the kernel through its entry in `_addresses`, and pass on any exception."""
+    convention = context.call_conv
+    symbol = _symbol(kernel, _precision(signature.args))
+    slot = builder.module.globals.get(symbol)
+    if slot is None:
+        function_type = convention.get_function_type(signature.return_type, signature.args)
+        slot = ir.GlobalVariable(builder.module, function_type.as_pointer(), symbol)
+    callee = builder.load(slot)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, callee)):
+        convention.return_user_exc(builder, RuntimeError, (_NOT_PREPARED,))
+    status, value = convention.call_function(
+        builder, callee, signature.return_type, signature.args, args
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return value
 
 
 @cache  # which also keeps the code alive
@@ -78,7 +88,11 @@ def _symbol(kernel: Callable, real: types.Float) -> str:
     return f"sktransformer_{kernel.__name__}_{real}_{DIGEST}"
 
 
-def _precision(kinds: tuple) -> types.Float:
-    firsts = (getattr(kind, "types", [kind])[0] for kind in kinds)  # a tuple counts as its first
-    held = (getattr(kind, "dtype", None) for kind in firsts)
-    return next(real for real in held if isinstance(real, types.Float))
+def _precision(argument_types: tuple) -> types.Float:
+    """The element type of the first array or pointer of floats."""
+    for argument_type in argument_types:
+        fields = getattr(argument_type, "types", [argument_type])  # a tuple counts as its first
+        element = getattr(fields[0], "dtype", None)
+        if isinstance(element, types.Float):
+            return element
+    raise TypeError("A linked kernel needs an array or a pointer of floats.")

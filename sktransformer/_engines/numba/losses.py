@@ -10,46 +10,70 @@ from .allocation import empty
 from .signatures import LossCode, Pointer
 from .simd import at, compile_compactly, inlined, kernel, pointer
 
-NUMBERS = {Logistic: 0, Softmax: 1, Squared: 2, Pinball: 3, Poisson: 4, Gamma: 5}
-LOGISTIC, SOFTMAX, SQUARED, PINBALL, POISSON, GAMMA = NUMBERS.values()
+# Compiled code tells the losses apart by these numbers.
+LOGISTIC = 0
+SOFTMAX = 1
+SQUARED = 2
+PINBALL = 3
+POISSON = 4
+GAMMA = 5
+NUMBERS = {
+    Logistic: LOGISTIC,
+    Softmax: SOFTMAX,
+    Squared: SQUARED,
+    Pinball: PINBALL,
+    Poisson: POISSON,
+    Gamma: GAMMA,
+}
+TINY = 1e-300  # keeps the logarithm of a count of 0 finite
 
 
 def code_of(loss: Loss) -> LossCode:
+    """The loss as compiled code takes it."""
     return LossCode(NUMBERS[type(loss)], np.array(getattr(loss, "levels", ()), float))
 
 
 @kernel
 def _to_slopes(loss: LossCode, row: Pointer, n_outputs: int, targets: Pointer) -> float:
-    """Turn one row's scores into the slopes of their loss, and return it."""
+    """Turn one row's scores into the slopes of their loss, in place, and return that loss."""
     compile_compactly()
-    if loss.number == SOFTMAX:
-        top, summed, truth = -np.inf, 0.0, row[int(targets[0])]
+    if loss.number == SOFTMAX:  # the one target is the number of the true class
+        true_score = row[int(targets[0])]
+        highest = -np.inf
         for c in range(n_outputs):
-            top = row[c] if row[c] > top else top
+            highest = row[c] if row[c] > highest else highest
+        normaliser = 0.0
         for c in range(n_outputs):
-            row[c] = math.exp(row[c] - top)
-            summed += row[c]
+            row[c] = math.exp(row[c] - highest)
+            normaliser += row[c]
         for c in range(n_outputs):
-            row[c] = row[c] / summed - (c == targets[0])
-        return math.log(summed) + top - truth
+            one_hot = 1.0 if c == targets[0] else 0.0
+            row[c] = row[c] / normaliser - one_hot
+        return math.log(normaliser) + highest - true_score
+
+    # Every other loss is a sum, with one term and one target for each output.
     value = 0.0
     for c in range(n_outputs):
-        score, target = row[c], targets[c]
-        if target != target:  # not measured
-            term = slope = 0.0
+        score = row[c]
+        target = targets[c]
+        if target != target:  # NaN: not measured
+            term = 0.0
+            slope = 0.0
         elif loss.number == SQUARED:
-            term, slope = (score - target) ** 2, 2 * (score - target)
+            term = (score - target) ** 2
+            slope = 2 * (score - target)
         elif loss.number == PINBALL:
-            slope = 2 * ((score > target) - loss.levels[c])
+            step = 1.0 if score > target else 0.0
+            slope = 2 * (step - loss.levels[c])
             term = slope * (score - target)
         elif loss.number == LOGISTIC:
-            small = math.exp(-abs(score))
-            term = math.log(1 + small) + (score if score > 0 else 0.0) - score * target
-            slope = (1 if score > 0 else small) / (1 + small) - target
+            odds = math.exp(-abs(score))  # of the less likely class, so they cannot overflow
+            term = math.log(1 + odds) + (score if score > 0 else 0.0) - score * target
+            slope = (1 if score > 0 else odds) / (1 + odds) - target
         elif loss.number == POISSON:
             slope = 2 * (math.exp(score) - target)
-            term = 2 * target * (math.log(target + 1e-300) - score) + slope
-        else:
+            term = 2 * target * (math.log(target + TINY) - score) + slope
+        else:  # GAMMA
             slope = 2 * (1 - target * math.exp(-score))
             term = 2 * (score - math.log(target)) - slope
         row[c] = slope
@@ -59,7 +83,11 @@ def _to_slopes(loss: LossCode, row: Pointer, n_outputs: int, targets: Pointer) -
 
 @inlined
 def _truncate(z: float, beta: float) -> float:
-    return beta if z > beta else -beta if z < -beta else z
+    if z > beta:
+        return beta
+    if z < -beta:
+        return -beta
+    return z
 
 
 def mix(scores: Matrix, out: Matrix, w: float, beta: float) -> None:
@@ -72,20 +100,22 @@ def mix_backward(slopes: Matrix, out: Matrix, w: float, beta: float) -> Matrix:
     compile_compactly()
     d_out = empty(out.shape, out.dtype)
     for i in range(out.size):
-        pointer(d_out)[i] = 0.0 if abs(pointer(out)[i]) > beta else w * pointer(slopes)[i]
+        is_truncated = abs(pointer(out)[i]) > beta
+        pointer(d_out)[i] = 0.0 if is_truncated else w * pointer(slopes)[i]
     return d_out
 
 
 def loss_slopes(loss: LossCode, scores: Matrix, targets: Targets, row_weights: Row) -> Matrix:
     compile_compactly()
-    slopes, n_outputs = empty(scores.shape, scores.dtype), scores.shape[1]
+    n_outputs = scores.shape[1]
+    slopes = empty(scores.shape, scores.dtype)
     for row in range(len(scores)):
-        own = at(pointer(slopes), row * n_outputs)
+        row_slopes = at(pointer(slopes), row * n_outputs)
         for c in range(n_outputs):
-            own[c] = scores[row, c]
-        _to_slopes(loss, own, n_outputs, pointer(targets[row]))
+            row_slopes[c] = scores[row, c]
+        _to_slopes(loss, row_slopes, n_outputs, pointer(targets[row]))
         for c in range(n_outputs):
-            own[c] *= row_weights[row]
+            row_slopes[c] *= row_weights[row]
     return slopes
 
 
@@ -93,12 +123,19 @@ def own_loss(
     loss: LossCode, out: Matrix, targets: Targets, beta: float, temperature: float, share: float
 ) -> tuple[float, Matrix]:
     compile_compactly()
-    d_out, n_outputs, value = empty(out.shape, out.dtype), out.shape[1], 0.0
-    z, d = pointer(out), pointer(d_out)
+    n_outputs = out.shape[1]
+    d_out = empty(out.shape, out.dtype)
+    outputs = pointer(out)
+    slopes = pointer(d_out)  # holds the scores, until `_to_slopes` has seen them
     for i in range(out.size):
-        d[i] = _truncate(z[i], beta) / temperature
+        slopes[i] = _truncate(outputs[i], beta) / temperature
+    value = 0.0
     for row in range(len(out)):
-        value += share * _to_slopes(loss, at(d, row * n_outputs), n_outputs, pointer(targets[row]))
+        row_slopes = at(slopes, row * n_outputs)
+        value += share * _to_slopes(loss, row_slopes, n_outputs, pointer(targets[row]))
     for i in range(out.size):
-        d[i] = 0.0 if abs(z[i]) > beta and d[i] * z[i] < 0 else d[i] * (share / temperature)
+        if abs(outputs[i]) > beta and slopes[i] * outputs[i] < 0:  # a step would lead further out
+            slopes[i] = 0.0
+        else:
+            slopes[i] = slopes[i] * (share / temperature)
     return value, d_out

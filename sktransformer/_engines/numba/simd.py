@@ -11,22 +11,33 @@ that it returns or hands to `keep_until_here`.
 import math
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-_FEATURES = vars(config)["CPU_FEATURES"]  # from NUMBA_CPU_FEATURES
-HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 
-LANES = 8
-INT32 = ir.IntType(32)
+def _cpu_features() -> str:
+    """What numba compiles for: NUMBA_CPU_FEATURES if that is set, and otherwise this processor."""
+    requested = vars(config)["CPU_FEATURES"]
+    return get_host_cpu_features() if requested is None else requested
 
-# Kernels are only called from compiled code; leaving out the wrappers saves compile time.
-KERNEL_OPTIONS: Any = {"error_model": "numpy", "no_rewrites": True}
-KERNEL_OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+HAS_WIDE_REGISTERS = "+avx512f" in _cpu_features()  # the matrix product then uses larger tiles
+
+LANES = 8  # floats in a vector. It is the same on every processor, and so is the order of sums.
+ALIGNMENT = 4  # bytes: a vector may start at any float
+INT32 = ir.IntType(32)  # LLVM's type for the number of a lane
+
+KERNEL_OPTIONS: Any = {
+    "error_model": "numpy",  # a division by zero is not checked for
+    "no_rewrites": True,  # there are no array expressions to fuse
+    # Kernels are only called from compiled code; leaving out the wrappers saves compile time.
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 # Unlike njit, this does not compile a function again for each constant that it is called with.
 kernel: Any = extending.register_jitable(**KERNEL_OPTIONS)
 # Copied into its caller. Called with a constant width, its loops unroll and lose their masks.
@@ -52,14 +63,17 @@ class _VectorModel(extending.models.PrimitiveModel):
 
 
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``, in one instruction where the processor has it."""
     return _emit_call(builder, "fmuladd.{}", a.type, a.type, [a, b, c])
 
 
 def emit_shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    """A vector of these lanes, which are numbered through ``first`` and on through ``second``."""
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(order))(order))
 
 
 def emit_splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    """A vector with ``scalar`` in every lane."""
     first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, INT32(0))
     return emit_shuffle(builder, first, first, [0] * lanes)
 
@@ -68,8 +82,8 @@ def emit_load(builder: Any, address: Any, kind: Any, count: Any = None) -> Any:
     """Load a vector; given a ``count``, only that many lanes, the rest being zero."""
     address = builder.bitcast(address, kind.as_pointer())
     if count is None:
-        return builder.load(address, typ=kind, align=4)
-    args = [address, INT32(4), _emit_mask(builder, count, kind.count), kind(None)]
+        return builder.load(address, typ=kind, align=ALIGNMENT)
+    args = [address, INT32(ALIGNMENT), _emit_mask(builder, count, kind.count), kind(None)]
     return _emit_call(builder, "masked.load.{}.p0", kind, kind, args)
 
 
@@ -78,18 +92,19 @@ def emit_store(builder: Any, address: Any, value: Any, count: Any = None) -> Non
     kind = value.type
     address = builder.bitcast(address, kind.as_pointer())
     if count is None:
-        builder.store(value, address, align=4)
+        builder.store(value, address, align=ALIGNMENT)
         return
-    whole = builder.icmp_signed(">=", count, count.type(kind.count))
-    with builder.if_else(whole, likely=True) as (fast, partial):  # masked stores are slow on AMD
-        with fast:
-            builder.store(value, address, align=4)
+    is_full = builder.icmp_signed(">=", count, count.type(kind.count))
+    with builder.if_else(is_full, likely=True) as (full, partial):  # masked stores are slow on AMD
+        with full:
+            builder.store(value, address, align=ALIGNMENT)
         with partial:
-            args = [value, address, INT32(4), _emit_mask(builder, count, kind.count)]
+            args = [value, address, INT32(ALIGNMENT), _emit_mask(builder, count, kind.count)]
             _emit_call(builder, "masked.store.{}.p0", kind, ir.VoidType(), args)
 
 
 def _emit_mask(builder: Any, count: Any, lanes: int) -> Any:
+    """True in the first ``count`` lanes."""
     limit = emit_splat(builder, builder.trunc(count, INT32), lanes)
     return builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
 
@@ -108,7 +123,10 @@ def emitted(signature_of: Callable) -> Callable[[Callable], Any]:
     """``signature_of`` takes the arguments' types, and the decorated function writes the code."""
 
     def decorate(codegen: Callable) -> Any:
-        typed = wraps(signature_of)(lambda *kinds: (signature_of(*kinds), codegen))
+        @wraps(signature_of)  # numba reads the number of arguments from it
+        def typed(*argument_types: Any) -> tuple[Any, Callable]:
+            return signature_of(*argument_types), codegen
+
         return extending.intrinsic(typed)
 
     return decorate
@@ -118,14 +136,15 @@ def _lanewise(emit: Callable) -> Any:
     """An operation on vectors. Scalars among its arguments are cast and broadcast."""
 
     @wraps(emit)
-    def signature_of(_: Any, *kinds: Any) -> Any:
-        return next(kind for kind in kinds if isinstance(kind, Vector))(*kinds)
+    def signature_of(_: Any, *argument_types: Any) -> Any:
+        vector_type = next(each for each in argument_types if isinstance(each, Vector))
+        return vector_type(*argument_types)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def as_vector(arg: Any, kind: Any) -> Any:
-            if isinstance(kind, Vector):
+        def as_vector(arg: Any, argument_type: Any) -> Any:
+            if isinstance(argument_type, Vector):
                 return arg
-            scalar = context.cast(builder, arg, kind, signature.return_type.dtype)
+            scalar = context.cast(builder, arg, argument_type, signature.return_type.dtype)
             return emit_splat(builder, scalar, LANES)
 
         return emit(builder, *map(as_vector, args, signature.args))
@@ -154,7 +173,8 @@ def compile_compactly(context: Any, builder: Any, *_: Any) -> None:
 @emitted(lambda _, address, offset: address(address, types.intp))
 def at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address ``offset`` elements further on."""
-    return builder.gep(args[0], args[1:])
+    address, offset = args
+    return builder.gep(address, [offset])
 
 
 @emitted(lambda _, like, scalar: Vector(like.dtype)(like, like.dtype))
@@ -166,29 +186,32 @@ def splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @emitted(lambda _, address, offset, count: Vector(address.dtype)(address, types.intp, types.intp))
 def load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Up to ``count`` elements from ``address + offset``, padded with zeros."""
-    kind = context.get_value_type(signature.return_type)
-    source, count = builder.gep(args[0], [args[1]]), args[2]
-    result = cgutils.alloca_once(builder, kind)
-    whole = builder.icmp_signed(">=", count, count.type(LANES))
-    with builder.if_else(whole, likely=True) as (fast, partial):
-        with fast:
-            builder.store(emit_load(builder, source, kind), result)
+    address, offset, count = args
+    vector_type = context.get_value_type(signature.return_type)
+    source = builder.gep(address, [offset])
+    result = cgutils.alloca_once(builder, vector_type)
+    is_full = builder.icmp_signed(">=", count, count.type(LANES))
+    with builder.if_else(is_full, likely=True) as (full, partial):
+        with full:
+            builder.store(emit_load(builder, source, vector_type), result)
         with partial:
-            builder.store(emit_load(builder, source, kind, count), result)
+            builder.store(emit_load(builder, source, vector_type, count), result)
     return builder.load(result)
 
 
 @emitted(lambda _, address, offset, count, x: types.void(address, types.intp, types.intp, x))
 def store(context: Any, builder: Any, signature: Any, args: Any) -> None:
     """Write up to ``count`` lanes of ``x`` to ``address + offset``."""
-    emit_store(builder, builder.gep(args[0], [args[1]]), args[3], args[2])
+    address, offset, count, x = args
+    emit_store(builder, builder.gep(address, [offset]), x, count)
 
 
 @emitted(lambda _, vector: vector.dtype(vector))
 def total(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """The sum of the lanes."""
+    """The sum of the lanes, by adding the upper half to the lower until one lane is left."""
     value = args[0]
-    while (half := value.type.count // 2) >= 1:
+    while value.type.count > 1:
+        half = value.type.count // 2
         low = emit_shuffle(builder, value, value, list(range(half)))
         high = emit_shuffle(builder, value, value, list(range(half, 2 * half)))
         value = builder.fadd(low, high)
@@ -211,22 +234,44 @@ def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
+class _FloatFormat(NamedTuple):
+    """An IEEE 754 format."""
+
+    bits: int
+    mantissa_bits: int
+    exponent_bias: int
+    exp_degree: int  # of the Taylor polynomial that `exp` needs for about this precision
+
+
+_SINGLE = _FloatFormat(bits=32, mantissa_bits=23, exponent_bias=127, exp_degree=6)
+_DOUBLE = _FloatFormat(bits=64, mantissa_bits=52, exponent_bias=1023, exp_degree=12)
+
+
 @_lanewise
 def exp(builder: Any, x: Any) -> Any:
     """The exponential, for arguments between -80 and 0."""
-    single = x.type.element == ir.FloatType()
-    bits, mantissa, bias, degree = (32, 23, 127, 6) if single else (64, 52, 1023, 12)
-    # exp(x) = 2**n * exp(r), with |r| <= log(2) / 2. Adding `magic` rounds n to an integer and
+    real = _SINGLE if x.type.element == ir.FloatType() else _DOUBLE
+
+    def constant(value: float) -> Any:
+        return x.type([value] * LANES)
+
+    # exp(x) = 2**n * exp(r), with |r| <= log(2) / 2. Adding `rounder` rounds n to an integer and
     # leaves its biased exponent in the low bits.
-    magic = x.type([1.5 * 2.0**mantissa + bias] * LANES)
-    shifted = emit_fma(builder, x, x.type([1 / math.log(2)] * LANES), magic)
-    r = emit_fma(builder, builder.fsub(shifted, magic), x.type([-math.log(2)] * LANES), x)
-    series = x.type([1 / math.factorial(degree)] * LANES)
-    for power in reversed(range(degree)):
-        series = emit_fma(builder, series, r, x.type([1 / math.factorial(power)] * LANES))
-    integers = ir.VectorType(ir.IntType(bits), LANES)
-    exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * LANES))
-    return builder.fmul(series, builder.bitcast(exponent, x.type))
+    rounder = constant(1.5 * 2.0**real.mantissa_bits + real.exponent_bias)
+    shifted = emit_fma(builder, x, constant(1 / math.log(2)), rounder)
+    n = builder.fsub(shifted, rounder)
+    r = emit_fma(builder, n, constant(-math.log(2)), x)
+
+    # exp(r), from its Taylor series by Horner's rule.
+    series = constant(1 / math.factorial(real.exp_degree))
+    for power in reversed(range(real.exp_degree)):
+        series = emit_fma(builder, series, r, constant(1 / math.factorial(power)))
+
+    # 2**n, by moving those low bits to where a float keeps its exponent.
+    integers = ir.VectorType(ir.IntType(real.bits), LANES)
+    shift = integers([real.mantissa_bits] * LANES)
+    power_of_two = builder.shl(builder.bitcast(shifted, integers), shift)
+    return builder.fmul(series, builder.bitcast(power_of_two, x.type))
 
 
 @inlined
