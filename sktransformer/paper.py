@@ -33,7 +33,8 @@ def mixture(x: Array, networks: Sequence[Mapping[str, Array]], w: Array, beta: f
     ndarray of shape (C,)
         C is 1 for two classes.
     """
-    return np.asarray(w) @ np.array([np.clip(network(x, theta), -beta, beta) for theta in networks])
+    truncated = np.array([np.clip(network(x, theta), -beta, beta) for theta in networks])
+    return np.asarray(w) @ truncated
 
 
 def network(x: Array, theta: Mapping[str, Array]) -> Array:
@@ -74,30 +75,66 @@ def trace(x: Array, theta: Mapping[str, Array]) -> Bunch:
         output : ndarray of shape (C,)
             f_k(x).
     """
-    if "query" not in theta or theta.keys() & {"embedding", "attention_output"}:
+    _check_network(theta)
+    x = np.asarray(x, float)
+    _check_row(x, theta)
+    n_layers, _, _, d_model = theta["query"].shape
+
+    z = [_encode(x, d_model)]
+    scores = []
+    for n in range(n_layers):
+        y, layer_scores = _attend(z[n], theta, n)
+        z.append(_pointwise(y, theta, n))
+        scores.append(layer_scores)
+    return Bunch(
+        z=np.array(z),
+        scores=np.array(scores),
+        selected=np.argmax(scores, axis=3),
+        output=_read_out(z[-1], theta),
+    )
+
+
+def _encode(x: Array, d_model: int) -> Array:
+    """Equation 6, z_0: each token's values, a 1, its position one-hot, and zeros."""
+    length, d = x.shape
+    return np.hstack([x, np.ones((length, 1)), np.eye(length, d_model - d - 1)])
+
+
+def _attend(z: Array, theta: Mapping[str, Array], n: int) -> tuple[Array, Array]:
+    """Equations 8 to 15: layer n's hard-max attention. Returns y and the (h, l, l) scores."""
+    # The axes are (head s, token, component).
+    q = z @ theta["query"][n].swapaxes(1, 2)  # q_i = W_query z_i
+    k = z @ theta["key"][n].swapaxes(1, 2)  # k_j = W_key z_j
+    v = z @ theta["value"][n].swapaxes(1, 2)  # v_j = W_value z_j
+    scores = q @ k.swapaxes(1, 2)  # <q_i, k_j>
+    selected = scores.argmax(axis=2, keepdims=True)  # j*; ours: a tie goes to the lowest j
+    highest = scores.max(axis=2, keepdims=True)  # <q_i, k_j*>
+    heads = np.take_along_axis(v, selected, axis=1) * highest  # v_j* <q_i, k_j*>
+    y = z + np.hstack(list(heads))  # y_i = z_i + the h heads, concatenated
+    return y, scores
+
+
+def _pointwise(y: Array, theta: Mapping[str, Array], n: int) -> Array:
+    """Layer n's pointwise part. Ours: the ReLU and the biases."""
+    hidden = np.maximum(y @ theta["ffn_hidden"][n].T + theta["ffn_hidden_bias"][n], 0)
+    return y + hidden @ theta["ffn_output"][n].T + theta["ffn_output_bias"][n]
+
+
+def _read_out(z: Array, theta: Mapping[str, Array]) -> Array:
+    """A feed-forward network on z_N. Ours: its one hidden layer, and zeros as padding."""
+    hidden = theta["readout_hidden"][:, : z.size] @ z.ravel() + theta["readout_hidden_bias"]
+    return theta["readout_output"] @ np.maximum(hidden, 0) + theta["readout_output_bias"]
+
+
+def _check_network(theta: Mapping[str, Array]) -> None:
+    if "query" not in theta or "embedding" in theta or "attention_output" in theta:
         raise ValueError("theta is not the paper's network. Fit with preset='paper' and hard-max.")
-    x, (n_layers, _, _, d_model) = np.asarray(x, float), theta["query"].shape
+
+
+def _check_row(x: Array, theta: Mapping[str, Array]) -> None:
+    d_model = theta["query"].shape[3]
     longest = theta["readout_hidden"].shape[1] // d_model
     if x.ndim != 2 or not 0 < len(x) <= longest or x.shape[1] + longest >= d_model:
         raise ValueError(f"x must be one row, (l, d) with l <= {longest}; got shape {x.shape}.")
     if np.isnan(x).any():
         raise ValueError("x holds NaN. Leave out padding, and set a missing value to 0.")
-    (length, d), all_scores = x.shape, []
-    z = [np.hstack([x, np.ones((length, 1)), np.eye(length, d_model - d - 1)])]  # (6): z_0
-    for n in range(n_layers):
-        # (8) to (15): hard-max attention. The axes are (head s, token, component).
-        q = z[n] @ theta["query"][n].swapaxes(1, 2)  # q_i = W_query z_i
-        k = z[n] @ theta["key"][n].swapaxes(1, 2)  # k_j = W_key z_j
-        v = z[n] @ theta["value"][n].swapaxes(1, 2)  # v_j = W_value z_j
-        all_scores.append(scores := q @ k.swapaxes(1, 2))  # <q_i, k_j>
-        best = scores.argmax(axis=2, keepdims=True)  # j*; ours: a tie goes to the lowest j
-        heads = np.take_along_axis(v, best, 1) * scores.max(2, keepdims=True)  # v_j* <q_i, k_j*>
-        y = z[n] + np.hstack(list(heads))  # y_i = z_i + the h heads, concatenated
-        # The pointwise layer. Ours: the ReLU and the biases.
-        hidden = np.maximum(y @ theta["ffn_hidden"][n].T + theta["ffn_hidden_bias"][n], 0)
-        z.append(y + hidden @ theta["ffn_output"][n].T + theta["ffn_output_bias"][n])
-    # The read-out, a feed-forward network on z_N. Ours: its one hidden layer, and zeros as padding.
-    hidden = theta["readout_hidden"][:, : z[-1].size] @ z[-1].ravel() + theta["readout_hidden_bias"]
-    output = theta["readout_output"] @ np.maximum(hidden, 0) + theta["readout_output_bias"]
-    scores = np.array(all_scores)
-    return Bunch(z=np.array(z), scores=scores, selected=scores.argmax(axis=3), output=output)

@@ -6,7 +6,8 @@ and blocks of rows for gradients. No sum depends on the number of workers.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy import ndarray as Array
 from .._data.examples import Data
 from .._engines.numpy import Goal, Team
 from .._families.recipe import Objective
+from .._families.transformer.architecture import Architecture
 from .._families.transformer.encoding import floats_per_row
 from .._families.transformer.layers import wire
 from .._families.transformer.network import PASS_ROWS, Transformer
@@ -25,11 +27,14 @@ from .._model.views import Views
 from .._runtime.parallel import Run
 from .._runtime.progress import Progress
 
-TASK_NETWORKS = 256  # at most
-# A block of rows has at least so many tokens. It has a gradient of its own, which grows with a
-# row's length, so rows beyond `SHORT_ROW` count as that long.
-BLOCK_TOKENS, SHORT_ROW, MOST_BLOCKS = 1000, 16, 32
+TASK_NETWORKS = 256  # at most in one task or one product, which bounds their memory
+BLOCK_TOKENS = 1000  # at least in a block of rows, since each block has a gradient of its own
+SHORT_ROW = 16  # tokens; that gradient grows with a row's length, so longer rows count as this long
+MOST_BLOCKS = 32  # which bounds the cost of adding up their gradients
 TEAM_FLOATS = 2_500_000  # in one row's tapes; the networks of a larger team go one at a time
+# Once it has freed a block this large, glibc keeps each pass's tapes for the next pass.
+ALLOCATOR_WARM_UP_BYTES = 32_000_000
+
 # The deviation that a new network's outputs get, and on which rows; None for the training rows.
 Calibration = tuple[float, Views | None]
 
@@ -40,12 +45,16 @@ class FullBatch:
     def __init__(
         self, objective: Objective, data: Data, run: Run, n_workers: int, size: int
     ) -> None:
-        self.objective, self.data, self.run, self.n_workers = objective, data, run, n_workers
-        self.n_train, self.row_weights = len(data.train.targets), data.train.row_weights
-        n_rows = self.n_train + (len(data.validation.targets) if data.validation else 0)
-        self.outputs = np.empty((size, n_rows, objective.loss.n_outputs), np.float32)
-        # Once it has freed a block this large, glibc keeps each pass's tapes for the next pass.
-        np.empty(32_000_000, np.uint8)
+        self.objective = objective
+        self.data = data
+        self.run = run
+        self.n_workers = n_workers
+        self.n_train = len(data.train.targets)
+        self.row_weights = data.train.row_weights
+        n_held_out = len(data.validation.targets) if data.validation else 0
+        shape = (size, self.n_train + n_held_out, objective.loss.n_outputs)
+        self.outputs = np.empty(shape, np.float32)
+        np.empty(ALLOCATOR_WARM_UP_BYTES, np.uint8)  # freed at once
 
     def refresh(
         self, networks: list[Member], which: Sequence[int], calibration: Calibration | None = None
@@ -53,70 +62,97 @@ class FullBatch:
         """Compute these networks' outputs. A new `Seeded` is first calibrated, if asked."""
         for part, (calibrated, outputs) in self._share(_outputs, networks, which, calibration):
             self.outputs[part] = outputs
-            for k, network in calibrated.items():
-                networks[part[k]] = network
+            for place, network in calibrated.items():
+                networks[part[place]] = network
 
     def losses(self, w: Array) -> tuple[float, Array, float]:
         """The training loss, its (n, C) slopes, and the held-out loss or NaN."""
-        train, held_out, total = self.data.train, self.data.validation, self.objective.loss.total
-        own, others = np.split(self._scores(w, np.flatnonzero(w)), [self.n_train])
-        value, slopes = total(own, train.targets, self.row_weights)
-        watched = total(others, held_out.targets, held_out.row_weights)[0] if held_out else math.nan
-        return value, slopes, watched
+        loss = self.objective.loss
+        scores = self._scores(w, np.flatnonzero(w))
+        train_scores, held_out_scores = np.split(scores, [self.n_train])
+        train_loss, slopes = loss.total(train_scores, self.data.train.targets, self.row_weights)
+        held_out = self.data.validation
+        held_out_loss = math.nan
+        if held_out:
+            held_out_loss, _ = loss.total(held_out_scores, held_out.targets, held_out.row_weights)
+        return train_loss, slopes, held_out_loss
 
     def outer_gradient(self, slopes: Array) -> Array:
-        training = self.outputs.reshape(len(self.outputs), -1)[:, : slopes.size]
-        return (training @ slopes.astype(np.float32).ravel()).astype(np.float64)
+        """The (K,) gradient for the outer weights, given the slopes from `losses`."""
+        train_outputs = self.outputs.reshape(len(self.outputs), -1)[:, : slopes.size]
+        return (train_outputs @ slopes.astype(np.float32).ravel()).astype(np.float64)
 
     def inner_gradients(
         self, networks: list[Member], which: Sequence[int], w: Array, have_moved: bool
     ) -> dict[int, Array]:
         """The gradients of those of these networks that have weight. Refreshes them all."""
-        groups = [[which[i] for i in run] for run in teams([networks[k] for k in which])]
-        active, a = np.flatnonzero(w), as_transformer(networks[which[0]]).architecture
-        if a.has_paper_encoding and len(which) * floats_per_row(a, a.n_tokens) > TEAM_FLOATS:
-            groups = [[k] for k in which]  # a second forward pass is quicker than the memory
-        if len(groups) == 1:
-            others = iter([self._scores(w, np.setdiff1d(active, which))])
-        else:  # each team needs the others' outputs
-            self.refresh(networks, which if have_moved else [])
-            total = self._scores(w, active)
-            others = (total - self._scores(w, np.array(team)) for team in groups)
-        parts = self._parts(math.ceil(self.n_workers / len(groups)), a.group)
+        arch = as_transformer(networks[which[0]]).architecture
+        all_teams = _form_teams(networks, which, arch)
+        if have_moved and len(all_teams) > 1:  # each team needs the others' outputs
+            self.refresh(networks, which)
+        other_scores = self._scores_without_each(all_teams, w)
+        parts = self._parts(math.ceil(self.n_workers / len(all_teams)), arch.group)
+        jobs = self._gradient_jobs(networks, w, all_teams, other_scores, parts)
+        results = list(self.run(_gradients, jobs))  # for each team, one for each part
 
-        def jobs() -> Iterator[tuple]:
-            for team, rest in zip(groups, others, strict=True):
-                members = [as_transformer(networks[k]) for k in team]
-                # Of the networks, the first alone travels whole: it encodes the rows for all.
-                shared = members[0], np.stack([member.weights for member in members]), w[team]
-                for edges in parts:
-                    yield *shared, rest[edges[0] : edges[-1]], edges, self.objective
-
-        results = list(self.run(_gradients, jobs()))
         gradients: dict[int, Array] = {}
-        for team, start in zip(groups, range(0, len(results), len(parts)), strict=True):
-            outputs, sums = zip(*results[start : start + len(parts)], strict=True)
+        for number, team in enumerate(all_teams):
+            start = number * len(parts)
+            outputs, part_gradients = zip(*results[start : start + len(parts)], strict=True)
             self.outputs[team, : self.n_train] = np.concatenate(outputs, axis=1)
-            summed = _sum_in_pairs(iter(sums), len(sums))
-            gradients |= {k: row for k, row in zip(team, summed, strict=True) if w[k]}
-        if have_moved and len(groups) == 1 and self.data.validation is not None:
+            team_gradients = _sum_in_pairs(iter(part_gradients), len(parts))
+            for k, gradient in zip(team, team_gradients, strict=True):
+                if w[k]:
+                    gradients[k] = gradient
+
+        # A lone team was not refreshed above, and its pass covered only the training rows.
+        if have_moved and len(all_teams) == 1 and self.data.validation is not None:
             for part, outputs in self._share(_held_out_outputs, networks, which):
                 self.outputs[part, self.n_train :] = outputs
         return gradients
+
+    def _scores_without_each(self, all_teams: list[list[int]], w: Array) -> Iterable[Array]:
+        """For each team, the (rows, C) scores from the rest of the mixture."""
+        active = np.flatnonzero(w)
+        if len(all_teams) == 1:  # its stored outputs may be stale, so they must not enter the sum
+            return [self._scores(w, np.setdiff1d(active, all_teams[0]))]
+        total = self._scores(w, active)
+        return (total - self._scores(w, np.array(team)) for team in all_teams)
+
+    def _gradient_jobs(
+        self,
+        networks: list[Member],
+        w: Array,
+        all_teams: list[list[int]],
+        other_scores: Iterable[Array],
+        parts: list[list[int]],
+    ) -> Iterator[tuple]:
+        """The arguments of `_gradients`, for each team and each part of the rows."""
+        for team, scores in zip(all_teams, other_scores, strict=True):
+            members = [as_transformer(networks[k]) for k in team]
+            weights = np.stack([member.weights for member in members])
+            team_w = w[team]
+            for edges in parts:
+                part_scores = scores[edges[0] : edges[-1]]
+                # Of the networks, the first alone travels whole: it encodes the rows for all.
+                yield members[0], weights, team_w, part_scores, edges, self.objective
 
     def _parts(self, count: int, group: int) -> list[list[int]]:
         """The edges of the blocks of rows, in about this many parts.
 
         Blocks and parts come in powers of two, so that a part is a branch of `_sum_in_pairs`.
         """
-        lengths = self.data.train.rows.main.lengths / group
-        wanted = min(int(lengths.clip(0, SHORT_ROW).sum()) // BLOCK_TOKENS, self.n_train)
-        n_blocks = 1 << min(max(wanted, 1), MOST_BLOCKS).bit_length() - 1
+        token_counts = self.data.train.rows.main.lengths / group
+        n_tokens = int(token_counts.clip(0, SHORT_ROW).sum())
+        most_blocks = max(min(n_tokens // BLOCK_TOKENS, self.n_train, MOST_BLOCKS), 1)
+        n_blocks = 2 ** (most_blocks.bit_length() - 1)  # rounded down to a power of two
         edges = (np.arange(n_blocks + 1) * self.n_train // n_blocks).tolist()
-        size = max(n_blocks // count, 1) if count.bit_count() == 1 else 1
-        return [edges[first : first + size + 1] for first in range(0, n_blocks, size)]
+        is_power_of_two = count.bit_count() == 1
+        per_part = max(n_blocks // count, 1) if is_power_of_two else 1
+        return [edges[first : first + per_part + 1] for first in range(0, n_blocks, per_part)]
 
     def _scores(self, w: Array, which: Array) -> Array:
+        """The (rows, C) weighted sum of these networks' outputs, in float64."""
         scores = np.zeros(self.outputs.shape[1:])
         for part in np.array_split(which, len(which) // TASK_NETWORKS + 1):
             scores += np.tensordot(w[part], self.outputs[part].astype(np.float64), 1)
@@ -124,43 +160,68 @@ class FullBatch:
 
     def _share(
         self, task: Callable, networks: list[Member], which: Sequence[int], *given: Any
-    ) -> list[tuple[list[int], Any]] | zip:
-        """Run a task on runs of these networks."""
+    ) -> Iterable[tuple[list[int], Any]]:
+        """Run a task on runs of these networks. Gives each run's numbers, with its result."""
+        if len(which) == 0:
+            return []
         n_tasks = max(min(self.n_workers, len(which)), math.ceil(len(which) / TASK_NETWORKS))
-        parts = [part.tolist() for part in np.array_split(which, n_tasks)] if n_tasks else []
+        parts = [part.tolist() for part in np.array_split(which, n_tasks)]
         jobs = (([networks[k] for k in part], *given, self.objective) for part in parts)
-        return zip(parts, self.run(task, jobs), strict=True) if parts else []
+        return zip(parts, self.run(task, jobs), strict=True)
+
+
+def _form_teams(
+    networks: list[Member], which: Sequence[int], arch: Architecture
+) -> list[list[int]]:
+    """These networks' numbers, in teams that go through the rows together."""
+    if arch.has_paper_encoding and len(which) * floats_per_row(arch, arch.n_tokens) > TEAM_FLOATS:
+        return [[k] for k in which]  # a second forward pass is quicker than the memory
+    return [[which[place] for place in team] for team in teams([networks[k] for k in which])]
 
 
 def _outputs(
-    data: Data, progress: Progress, networks: list, wanted: Calibration | None, goal: Objective
+    data: Data,
+    progress: Progress,
+    networks: list,
+    calibration: Calibration | None,
+    objective: Objective,
 ) -> tuple[dict[int, Seeded], Array]:
     """The networks that have now been calibrated, and the (networks, rows, C) truncated outputs."""
 
-    def compute(rows: Views) -> Array:
-        outputs = np.empty((len(networks), rows.n_rows, goal.loss.n_outputs))
-        for k, part, values in raw_outputs(networks, rows, goal.engine):
+    def untruncated(rows: Views) -> Array:
+        outputs = np.empty((len(networks), rows.n_rows, objective.loss.n_outputs))
+        for k, part, values in raw_outputs(networks, rows, objective.engine):
             progress.check()
             outputs[k, part] = values
         return outputs
 
-    parts = [compute(examples.rows) for examples in (data.train, data.validation) if examples]
-    outputs, calibrated = np.concatenate(parts, axis=1), {}
-    new = [k for k, n in enumerate(networks) if isinstance(n, Seeded) and n.calibration is None]
-    if wanted and new:
-        deviation, rows = wanted
-        sample = parts[0] if rows is None else compute(rows)
+    parts = [untruncated(examples.rows) for examples in (data.train, data.validation) if examples]
+    outputs = np.concatenate(parts, axis=1)
+
+    calibrated = {}
+    uncalibrated = [
+        k
+        for k, network in enumerate(networks)
+        if isinstance(network, Seeded) and network.calibration is None
+    ]
+    if calibration and uncalibrated:
+        deviation, rows = calibration
+        sample = parts[0] if rows is None else untruncated(rows)
         with np.errstate(all="ignore"):  # overflow shows in the loss
-            for k in new:
+            for k in uncalibrated:
                 calibrated[k] = networks[k].calibrated(sample[k], deviation)
                 factor, bias = np.asarray(calibrated[k].calibration)
                 outputs[k] = outputs[k] * factor + bias
-    return calibrated, outputs.clip(-goal.beta, goal.beta).astype(np.float32)
+    return calibrated, outputs.clip(-objective.beta, objective.beta).astype(np.float32)
 
 
-def _held_out_outputs(data: Data, progress: Progress, networks: list, goal: Objective) -> Array:
+def _held_out_outputs(
+    data: Data, progress: Progress, networks: list, objective: Objective
+) -> Array:
+    """The (networks, held-out rows, C) truncated outputs."""
     assert data.validation is not None
-    return _outputs(Data(data.validation, None), progress, networks, None, goal)[1]
+    _, outputs = _outputs(Data(data.validation, None), progress, networks, None, objective)
+    return outputs
 
 
 def _gradients(
@@ -169,32 +230,46 @@ def _gradients(
     first: Transformer,
     weights: Array,
     w: Array,
-    others: Array,
+    other_scores: Array,
     edges: list[int],
     objective: Objective,
 ) -> tuple[Array, Array]:
-    """A team's truncated outputs and (K, P) gradients on these blocks, given the others' scores."""
-    a, engine, beta = first.architecture, objective.engine, objective.beta
-    fewest, outputs = PASS_ROWS * a.has_paper_encoding, []
-    weights = np.require(weights, requirements="W")  # numba would compile anew for a read-only one
-    scores, row_weights, w = (x.astype(np.float32) for x in (others, data.train.row_weights, w))
+    """A team's truncated outputs and (K, P) gradients on the blocks of rows with these edges.
 
-    def of_block(start: int, stop: int) -> Array:
+    ``other_scores`` are those of the rest of the mixture, on these rows alone.
+    """
+    arch = first.architecture
+    wiring = wire(arch)
+    beta = objective.beta
+    weights = np.require(weights, requirements="W")  # numba would compile anew for a read-only one
+    w = w.astype(np.float32)
+    scores = other_scores.astype(np.float32)
+    row_weights = data.train.row_weights.astype(np.float32)
+    outputs = []  # (K, rows, C) for each batch in turn
+
+    def block_gradients(start: int, stop: int) -> Array:
         gradients = np.zeros(weights.shape, np.float32)
         rows = data.train.rows[first.view].select(slice(start, stop))
         for part, batch in first.batches(rows):
             progress.check()
-            own = scores[start - edges[0] : stop - edges[0]][part]
-            targets = np.array(data.train.targets[start:stop][part], order="C")
-            outputs.append(np.zeros((len(w), *own.shape), np.float32))
-            team = Team(weights, w, gradients, outputs[-1])
-            goal = Goal(own, targets, row_weights[start:stop][part])
-            at_once = max(objective.rows_at_once(a, len(own), len(w)), fewest)
-            engine.mixture_gradient(objective.loss, wire(a), team, batch, goal, at_once, beta)
+            goal = Goal(
+                scores=scores[start - edges[0] : stop - edges[0]][part],
+                targets=np.array(data.train.targets[start:stop][part], order="C"),
+                row_weights=row_weights[start:stop][part],
+            )
+            team = Team(weights, w, gradients, np.zeros((len(w), *goal.scores.shape), np.float32))
+            rows_at_once = objective.rows_at_once(arch, len(goal.scores), len(w))
+            if arch.has_paper_encoding:
+                rows_at_once = max(rows_at_once, PASS_ROWS)
+            objective.engine.mixture_gradient(
+                objective.loss, wiring, team, batch, goal, rows_at_once, beta
+            )
+            outputs.append(team.outputs)
         return gradients
 
     with np.errstate(all="ignore"):
-        summed = _sum_in_pairs(map(of_block, edges, edges[1:]), len(edges) - 1)
+        blocks = (block_gradients(start, stop) for start, stop in pairwise(edges))
+        summed = _sum_in_pairs(blocks, len(edges) - 1)
     return np.concatenate(outputs, axis=1).clip(-beta, beta), summed
 
 
