@@ -67,8 +67,8 @@ def test_the_readmes_run_command_reaches_the_target_on_digits(capsys):
 @pytest.mark.parametrize("page", ["doc/benchmarks.md", "doc/practical.md"])
 def test_the_tables_are_those_of_the_recorded_results(page):
     pytest.importorskip("pandas")
-    from benchmarks.report import with_tables
+    from benchmarks.reports.pages import with_tables
 
     text = (ROOT / page).read_text(encoding="utf-8")
     assert "<!-- table:" in text
-    assert with_tables(text) == text, "Run python -m benchmarks.report."
+    assert with_tables(text) == text, "Run python -m benchmarks.reports."

@@ -1,10 +1,10 @@
 """Experiments to set beside the paper's bounds.
 
-    python -m benchmarks.theory                    # run what is missing, then report
-    python -m benchmarks.theory --studies rate --redo
-    python -m benchmarks.theory --report           # only rewrite doc/theory.md's tables and plots
+    python -m benchmarks.studies.theory                    # run what is missing, then report
+    python -m benchmarks.studies.theory --studies rate --redo
+    python -m benchmarks.studies.theory --report           # only rewrite doc/theory.md
 
-`theory_studies` says what is fitted. A seed chooses the training rows and the starting weights.
+`experiments` says what is fitted. A seed chooses the training rows and the starting weights.
 """
 
 import argparse
@@ -12,9 +12,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from .result_log import RESULTS, ResultLog
-from .theory_report import report
-from .theory_studies import FIGURES, STUDIES
+from ...reports.theory import report
+from ...result_log import RESULTS, ResultLog
+from .experiments import FIGURES, STUDIES
 
 
 def run(options):

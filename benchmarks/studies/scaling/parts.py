@@ -23,7 +23,8 @@ from threadpoolctl import threadpool_limits
 
 from sktransformer import OverparamTransformerClassifier
 
-from . import sequence_peers, suites
+from ...data import suites
+from ...peers.series import hydra
 
 ENGINES = ("numba", "numpy")
 
@@ -101,10 +102,10 @@ def series(sizes):
     rng, y = np.random.default_rng(0), np.arange(300) % 4
     waves = np.sin((0.1 + 0.01 * y)[:, None] * np.arange(400) + rng.uniform(0, 7, (300, 1)))
     X = (waves + 2 * rng.normal(size=waves.shape))[:, :, None]
-    hydra = sequence_peers.hydra(None).fit(X[:200].swapaxes(1, 2), y[:200])
+    fitted_peer = hydra(None).fit(X[:200].swapaxes(1, 2), y[:200])
 
     def peer(rows):
-        return hydra.predict(rows.swapaxes(1, 2))
+        return fitted_peer.predict(rows.swapaxes(1, 2))
 
     yield from _predictions(sizes, X[:200], y[:200], X[200:], "MultiRocket-Hydra", peer)
 

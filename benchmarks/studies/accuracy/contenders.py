@@ -6,7 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from . import history_peers, ours, scores, sequence_peers, table_peers, text_peers
+from ...data.suites import QUANTILES
+from ...peers import histories, series, tables, text
+from .. import ours
+from . import scores
 
 BUDGETS = (1, 3, 10, 100)  # seconds, for accuracy against time
 KINDS = ["columns", "selected", *ours.ROW_KINDS, "prototypes", "linear", "events", "phrases"]
@@ -26,8 +29,8 @@ def _ours(applies=lambda data: True, fit=ours.fit, score=scores.plain, **paramet
     return Contender(partial(ours.build, **parameters), applies, fit=fit, score=score)
 
 
-def _catboost(applies, score, build=table_peers.catboost):
-    return Contender(build, applies, lambda data: data.map(table_peers.with_calendar), score=score)
+def _catboost(applies, score, build=tables.catboost):
+    return Contender(build, applies, lambda data: data.map(tables.with_calendar), score=score)
 
 
 def _in(*suites):
@@ -71,7 +74,7 @@ OURS = {
         score=scores.deviance,
     ),
     "quantiles": _ours(
-        _is_numeric_table, score=scores.pinball, loss="quantile", quantile=scores.QUANTILES
+        _is_numeric_table, score=scores.pinball, loss="quantile", quantile=QUANTILES
     ),
     "median": _ours(_is_numeric_table, loss="absolute_error"),
     "no attention": _ours(fit=ours.fit_without(*ours.ROW_KINDS, token_attention=False)),
@@ -82,36 +85,27 @@ OURS = {
     **{f"ours in {seconds} s": _ours(max_time=seconds) for seconds in BUDGETS},
 }
 PEERS = {
-    "constant": Contender(table_peers.constant, _is_one_target),
+    "constant": Contender(tables.constant, _is_one_target),
     "catboost": _catboost(lambda data: data.is_table, scores.with_times),
-    "catboost log link": _catboost(_has_deviance, scores.deviance, table_peers.catboost_log_link),
-    "catboost quantiles": _catboost(
-        _is_numeric_table, scores.pinball, table_peers.catboost_quantiles
-    ),
-    "mapie": _catboost(_is_numeric_table, scores.of_mapie, table_peers.Mapie),
-    "boosting": Contender(table_peers.histogram_boosting, _is_one_target),
+    "catboost log link": _catboost(_has_deviance, scores.deviance, tables.catboost_log_link),
+    "catboost quantiles": _catboost(_is_numeric_table, scores.pinball, tables.catboost_quantiles),
+    "mapie": _catboost(_is_numeric_table, scores.of_mapie, tables.Mapie),
+    "boosting": Contender(tables.histogram_boosting, _is_one_target),
     "boosting log link": Contender(
-        lambda data: table_peers.histogram_boosting(data, loss=data.log_link_loss),
+        lambda data: tables.histogram_boosting(data, loss=data.log_link_loss),
         _has_deviance,
         score=scores.deviance,
     ),
-    "autogluon": Contender(table_peers.AutoGluon, _is_one_target),
+    "autogluon": Contender(tables.AutoGluon, _is_one_target),
     **{
-        f"autogluon in {seconds} s": Contender(partial(table_peers.AutoGluon, time_limit=seconds))
+        f"autogluon in {seconds} s": Contender(partial(tables.AutoGluon, time_limit=seconds))
         for seconds in BUDGETS
     },
-    "catboost on aggregates": Contender(
-        table_peers.catboost, _in("histories"), history_peers.aggregated
-    ),
-    "hydra": Contender(
-        sequence_peers.hydra, _in("series"), sequence_peers.channels_first, score=scores.with_times
-    ),
-    "tfidf": Contender(text_peers.tfidf, _in("symbols", "text")),
-    "pooled tokens": Contender(text_peers.pooled, _in("text")),
-    "pooled MiniLM": Contender(partial(text_peers.pooled, model=ours.MINILM), _in("text")),
-    **{
-        name: Contender(build, _in("classic"))
-        for name, build in sequence_peers.SCIKIT_LEARN.items()
-    },
+    "catboost on aggregates": Contender(tables.catboost, _in("histories"), histories.aggregated),
+    "hydra": Contender(series.hydra, _in("series"), series.channels_first, score=scores.with_times),
+    "tfidf": Contender(text.tfidf, _in("symbols", "text")),
+    "pooled tokens": Contender(text.pooled, _in("text")),
+    "pooled MiniLM": Contender(partial(text.pooled, model=ours.MINILM), _in("text")),
+    **{name: Contender(build, _in("classic")) for name, build in series.SCIKIT_LEARN.items()},
 }
 CONTENDERS = OURS | PEERS

@@ -1,8 +1,8 @@
 """A training step and prediction in sktransformer, PyTorch and JAX, on one core.
 
-    python -m benchmarks.speed                 # everything; writes the CSV and the plot
-    python -m benchmarks.speed --shapes 8x8 --libraries numba jax --results /tmp/speed.csv
-    python -m benchmarks.speed --report        # Markdown tables and the plot, from the CSV
+    python -m benchmarks.studies.speed                 # everything; writes the CSV and the plot
+    python -m benchmarks.studies.speed --shapes 8x8 --libraries numba jax --results speed.csv
+    python -m benchmarks.studies.speed --report        # Markdown tables and the plot, from the CSV
 
 All libraries get the same 8 networks, weights and batches, in float32, and must agree on the losses
 of the first steps and on the predictions.
@@ -29,12 +29,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from .machine import processor, versions
-from .result_log import ResultLog
+from ...machine import processor, versions
+from ...result_log import RESULTS, ResultLog
 
-HERE = Path(__file__).resolve().parent
-RESULTS = HERE / "results" / "speed.csv"
-PLOT = HERE.parent / "doc" / "images" / "speed.png"
+RECORDED = (RESULTS / "speed.csv").resolve()
+PLOT = Path(__file__).resolve().parents[3] / "doc" / "images" / "speed.png"
 SHAPES = ["8x8", "32x12", "64x4", "table", "paper"]
 ATTENTIONS = ["hardmax", "softmax"]
 TASKS = ["train", "predict"]
@@ -56,8 +55,8 @@ def confine(cache):
 
 
 def measure(options):
-    from .speed_cases import make_case
-    from .speed_contest import contest, matrix_product_peaks
+    from .cases import make_case
+    from .contest import contest, matrix_product_peaks
 
     log = ResultLog(options.results, key=("machine", "task", "attention", "shape", "library"))
     peers = [name for name in ("torch", "jax") if any(name in own for own in options.libraries)]
@@ -99,7 +98,7 @@ def main():
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=LIBRARIES)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--results", type=Path, default=RESULTS, help="other rows in it are kept")
+    parser.add_argument("--results", type=Path, default=RECORDED, help="other rows in it are kept")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "speed-cache"))
     parser.add_argument("--report", action="store_true", help="measure nothing")
     options = parser.parse_args()
@@ -107,9 +106,9 @@ def main():
         confine(options.cache)
         measure(options)
 
-    from .speed_report import report
+    from ...reports.speed import report
 
-    is_official = options.results.resolve() == RESULTS
+    is_official = options.results.resolve() == RECORDED
     report(options.results, PLOT if is_official else options.results.with_suffix(".png"))
 
 

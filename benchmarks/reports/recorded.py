@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 
-from .result_log import RESULTS
-from .suites import CATALOGUE
+from ..data.suites import CATALOGUE
+from ..result_log import RESULTS
 
 # Added to both log-losses of a ratio, so that a set which everyone solves cannot decide a mean.
 FLOOR = 0.01

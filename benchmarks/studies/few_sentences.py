@@ -1,6 +1,6 @@
 """Test accuracy from a few labelled sentences for each class, beside pooled MiniLM vectors.
 
-    python -m benchmarks.few_sentences DATA_FOLDER
+    python -m benchmarks.studies.few_sentences DATA_FOLDER
 
 A run adds whatever is missing from results/few_sentences.csv, and prints the table; without a
 folder it only prints. Each draw takes the same sentences for both methods, and scores the same 500
@@ -17,18 +17,20 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from . import ours, suites, text_peers
-from .accuracy import measure
-from .contenders import CONTENDERS, Contender
-from .markdown_table import markdown_table
-from .result_log import RESULTS, ResultLog
+from ..data import suites
+from ..peers import text
+from ..reports.markdown_table import markdown_table
+from ..result_log import RESULTS, ResultLog
+from . import ours
+from .accuracy.contenders import CONTENDERS, Contender
+from .accuracy.measuring import measure
 
 SETS = list(suites.CATALOGUE.index[suites.CATALOGUE.suite == "text"])
 COUNTS, DRAWS, TEST_ROWS = [1, 4, 10, 32], range(3), 500
 
 
 def _untuned(data):
-    pipeline = text_peers.pooled(data, ours.MINILM)
+    pipeline = text.pooled(data, ours.MINILM)
     return pipeline.set_params(**{pipeline.steps[-1][0]: LogisticRegression()})
 
 

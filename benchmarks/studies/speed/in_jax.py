@@ -14,7 +14,7 @@ from sktransformer._families.transformer.layers import wire
 from sktransformer._families.transformer.optimiser import MAX_GRADIENT_NORM
 from sktransformer._model.projections import onto_sub_simplex
 
-from .speed_cases import Task
+from .cases import Task
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_cpu_enable_async_dispatch", False)

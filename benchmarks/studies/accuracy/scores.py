@@ -6,8 +6,7 @@ import time
 import numpy as np
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
-QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-COVERAGE = 0.9
+from ...data.suites import COVERAGE, QUANTILES
 
 
 def plain(model, data):

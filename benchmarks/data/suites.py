@@ -12,6 +12,9 @@ from sklearn.utils import _safe_indexing
 
 CATALOGUE = pd.read_csv(Path(__file__).with_name("catalogue.csv"), index_col="name")
 SUITES = list(CATALOGUE.suite.unique())
+# What is asked of a regression set beside its mean: these quantiles, and intervals of this level.
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+COVERAGE = 0.9
 LOG_LINK_LOSSES = dict.fromkeys(["doctor_visits", "rain", "bike_sharing"], "poisson")
 LOG_LINK_LOSSES |= dict.fromkeys(["check_times", "insurance", "diamonds"], "gamma")
 

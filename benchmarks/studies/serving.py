@@ -1,6 +1,6 @@
 """The time that ONNX Runtime, ``predict`` and ``shap_values`` take, for default fits of tables.
 
-    python -m benchmarks.serving DATA_FOLDER
+    python -m benchmarks.studies.serving DATA_FOLDER
 
 Times are processor time on one thread, the least of several runs. ``predict`` is given a pandas
 frame, and ONNX Runtime arrays that are ready.
@@ -19,8 +19,10 @@ from threadpoolctl import threadpool_limits
 from sktransformer.export import to_onnx
 from sktransformer.inspection import shap_values
 
-from . import machine, ours, suites
-from .markdown_table import markdown_table
+from .. import machine
+from ..data import suites
+from ..reports.markdown_table import markdown_table
+from . import ours
 
 SETS, BATCH, EXPLAINED = ["credit_g", "facebook_live", "cpu_act"], 1000, 40
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .contenders import BUDGETS
-from .report_results import geometric_mean, published, within
+from ..studies.accuracy.contenders import BUDGETS
+from .recorded import geometric_mean, published, within
 
 BLUE, ORANGE, GREY = "#08519c", "#e6550d", "#555555"
 

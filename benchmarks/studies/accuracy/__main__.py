@@ -1,42 +1,28 @@
 """Loss, accuracy and cost of our estimators and their peers, on the sets of catalogue.csv.
 
-    python -m benchmarks.accuracy DATA_FOLDER --suites tables --models ours catboost
-    python -m benchmarks.accuracy DATA_FOLDER --sets heart concrete --develop --redo
+    python -m benchmarks.studies.accuracy DATA_FOLDER --suites tables --models ours catboost
+    python -m benchmarks.studies.accuracy DATA_FOLDER --sets heart concrete --develop --redo
 
-A run adds whatever is missing from results/accuracy.csv; ``python -m benchmarks.report`` prints the
+A run adds whatever is missing from results/accuracy.csv; ``python -m benchmarks.reports`` prints the
 tables. Choose defaults with --develop, which splits the training parts and writes to a file of its
 own. Test parts are only for reporting. Times are processor seconds on one thread, after compiling.
 """
 
 import argparse
 import json
-import time
 import warnings
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from . import suites
+from ...data import suites
+from ...result_log import RESULTS, ResultLog
 from .contenders import CONTENDERS, OURS
-from .result_log import RESULTS, ResultLog
+from .measuring import measure
 
 # On these suites our variants differ less than seeds do, so each figure is a mean over several.
 NOISY_SUITES, N_SEEDS = ("series", "histories"), 3
-
-
-def measure(contender, data, seed=0):
-    """The figures of one fit: those of `Contender.score`, and the seconds that it took."""
-    data = contender.prepare(data)
-    model = contender.build(data)
-    if seed:  # every contender is built with the seed 0
-        model.set_params(**{name: seed for name in model.get_params() if "random_state" in name})
-    with threadpool_limits(1):
-        started = time.process_time()
-        contender.fit(model, data)
-        seconds = time.process_time() - started
-        return contender.score(model, data) | {"seconds": seconds}
 
 
 def run(options, log):

@@ -17,7 +17,7 @@ from sktransformer._families.transformer.layers import wire
 from sktransformer._families.transformer.optimiser import MAX_GRADIENT_NORM
 from sktransformer._model.projections import onto_sub_simplex
 
-from .speed_cases import N_NETWORKS, Task
+from .cases import N_NETWORKS, Task
 
 torch.set_num_threads(1)
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from .report_results import PARTS, geometric_mean, published, within
-from .sequence_peers import SCIKIT_LEARN
-from .suites import CATALOGUE, LOG_LINK_LOSSES
+from ..data.suites import CATALOGUE, LOG_LINK_LOSSES
+from ..peers.series import SCIKIT_LEARN
+from .recorded import PARTS, geometric_mean, published, within
 
 TABLES = ["tables", "regression", "field, not split by time", "field, split by time"]
 SERIES_PEERS = {"MR-Hydra": "MultiRocket-Hydra", "ROCKET": "ROCKET", "HC2": "HIVE-COTE 2"}

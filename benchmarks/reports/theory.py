@@ -1,10 +1,4 @@
-"""The tables and plots of doc/theory.md, from the results of the theory studies.
-
-The page asks for a table by the lines ``<!-- table: NAME -->`` and ``<!-- end -->``.
-"""
-
-import re
-from pathlib import Path
+"""The tables and plots of doc/theory.md, from the results of the theory studies."""
 
 import numpy as np
 import pandas as pd
@@ -13,27 +7,27 @@ from scipy import stats
 
 from sktransformer.metrics import rate_exponent
 
+from ..studies.theory.experiments import MODELS
 from .markdown_table import markdown_table
-from .theory_studies import MODELS
+from .pages import DOC, fill_tables, rewrite_page
 
-DOC = Path(__file__).parents[1] / "doc"
 CONDITIONS = {"general": "one posterior", "margin": "under the margin condition"}
-_PLACE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def report(path):
     """Rewrite the tables and plots of those studies that have results."""
-    studies = dict(iter(pd.read_csv(path, dtype={"variant": str, "value": str}).groupby("study")))
-    for name in studies.keys() - {"choices"}:
-        studies[name] = studies[name].astype({"value": int})
+    results = pd.read_csv(path, dtype={"variant": str, "value": str})
+    studies = {}
+    for name, rows in results.groupby("study"):
+        # The values of "choices" are settings of any type. All others are counts.
+        studies[name] = rows if name == "choices" else rows.astype({"value": int})
 
-    def fill(match):
-        if match[2] not in studies:
-            return match[0]
-        return f"{match[1]}\n{markdown_table(*TABLES[match[2]](studies[match[2]]))}\n\n{match[3]}"
+    def table_named(name):
+        if name not in studies:
+            return None
+        return markdown_table(*TABLES[name](studies[name]))
 
-    page = DOC / "theory.md"
-    page.write_text(_PLACE.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
+    rewrite_page("theory.md", lambda text: fill_tables(text, table_named))
     for name in studies.keys() & PLOTS:
         PLOTS[name](studies[name]).savefig(DOC / "images" / f"theory_{name}.png", dpi=110)
 

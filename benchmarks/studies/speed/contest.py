@@ -7,8 +7,8 @@ from importlib import import_module
 
 import numpy as np
 
-from . import speed_ours
-from .speed_cases import Task
+from . import in_sktransformer
+from .cases import Task
 
 CHECKED_STEPS = 3
 TOLERANCE = 5e-5  # rounding gives about 1e-7; a step that is 10% too long gives 2e-4 or more
@@ -17,7 +17,7 @@ AUDITION_REPEATS = 2
 
 def contest(case, task, libraries, repeats):
     """For each library: its quickest set-up, and the seconds for a step or a prediction."""
-    reference = getattr(speed_ours, task)(case, "numpy")
+    reference = getattr(in_sktransformer, task)(case, "numpy")
     expected = reference.run(reference.start())
     chosen = {}
 
@@ -35,24 +35,24 @@ def contest(case, task, libraries, repeats):
 
     for engine in ("numba", "numpy"):
         if engine in libraries:
-            enter(engine, speed_ours, [engine])
+            enter(engine, in_sktransformer, [engine])
     if "fit" in libraries and task == "train" and case.batches is not None:
-        chosen["fit"] = "numpy", speed_ours.fit(case)
+        chosen["fit"] = "numpy", in_sktransformer.fit(case)
     if {"torch", "torch.compile"} & set(libraries):
         from torch._dynamo.exc import BackendCompilerFailed
 
-        from . import speed_torch
+        from . import in_torch
 
-        enter("torch", speed_torch, speed_torch.setups(case))
+        enter("torch", in_torch, in_torch.setups(case))
     if "torch.compile" in libraries:
         try:
-            enter("torch.compile", speed_torch, [chosen["torch"][0]._replace(compiled=True)])
+            enter("torch.compile", in_torch, [chosen["torch"][0]._replace(compiled=True)])
         except BackendCompilerFailed as error:
             print(f"  torch.compile does not run here: {str(error).splitlines()[0]}")
     if "jax" in libraries:
-        from . import speed_jax
+        from . import in_jax
 
-        enter("jax", speed_jax, speed_jax.setups(case))
+        enter("jax", in_jax, in_jax.setups(case))
 
     seconds = best_times({library: timed for library, (_, timed) in chosen.items()}, repeats)
     n_units = case.recipe.n_steps if task == "train" else 1

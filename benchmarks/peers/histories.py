@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .table_peers import with_calendar
+from .tables import with_calendar
 
 STATISTICS = ["first", "last", "mean", "min", "max"]
 

@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .scores import COVERAGE, QUANTILES
+from ..data.suites import COVERAGE, QUANTILES
 
 MAX_BOOSTING_LEVELS = 254
 

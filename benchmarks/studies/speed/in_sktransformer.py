@@ -12,7 +12,7 @@ from sktransformer._paper.descent import Descent, Iterate
 from sktransformer._paper.full_batch import FullBatch
 from sktransformer._runtime.progress import Progress
 
-from .speed_cases import N_CLASSES, N_NETWORKS, Task
+from .cases import N_CLASSES, N_NETWORKS, Task
 
 FIT_STEPS = 600
 

@@ -19,7 +19,7 @@ from sktransformer._model.losses import Softmax
 from sktransformer._selection.recipes import make_recipes, needs_of
 from sktransformer._settings import Settings
 
-from . import suites
+from ...data import suites
 
 N_NETWORKS = 8
 BATCH_SIZE = 32

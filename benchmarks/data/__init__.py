@@ -1,0 +1,1 @@
+"""The data sets: their catalogue, and how each is read and split."""

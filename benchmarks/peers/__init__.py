@@ -1,0 +1,1 @@
+"""The models of other libraries that ours are compared with, by type of data."""

@@ -1,0 +1,1 @@
+"""Tables and pictures, made from the recorded results. Nothing here measures anything."""

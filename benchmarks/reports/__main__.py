@@ -1,0 +1,24 @@
+"""Rewrite the manual's tables and pictures of accuracy from the recorded results.
+
+    python -m benchmarks.reports
+
+No data is needed. The speed, scaling and theory studies each have their own ``--report``.
+"""
+
+from .pages import DOC, rewrite_page, with_tables
+from .pictures import PICTURES
+from .recorded import load
+
+PAGES = ["benchmarks.md", "practical.md"]
+
+
+def main():
+    for name in PAGES:
+        rewrite_page(name, with_tables)
+    results = load()
+    for name, draw in PICTURES.items():
+        draw(results).savefig(DOC / "images" / f"{name}.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()

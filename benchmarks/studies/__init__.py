@@ -1,0 +1,1 @@
+"""What is measured. Run a study as ``python -m benchmarks.studies.NAME``."""

@@ -1,0 +1,1 @@
+"""Loss, accuracy and cost of our estimators and their peers, on real data."""

@@ -1,0 +1,1 @@
+"""The same networks in sktransformer, PyTorch and JAX, timed against each other."""

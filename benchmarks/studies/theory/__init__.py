@@ -1,0 +1,1 @@
+"""Experiments to set beside the bounds of the paper."""
