@@ -19,7 +19,7 @@ LOG_LINK_LOSSES = dict.fromkeys(["doctor_visits", "rain", "bike_sharing"], "pois
 LOG_LINK_LOSSES |= dict.fromkeys(["check_times", "insurance", "diamonds"], "gamma")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that it can be the key of a cache
 class DataSet:
     name: str
     X_train: Any

@@ -132,9 +132,6 @@ def classic(results):
 def changes(results):
     """Refits with one change, beside the defaults."""
     titles = {
-        "no attention": "no attention of either sort",
-        "no row attention": "no attention over rows",
-        "no token attention": "no attention among tokens",
         "without events": "without *events*",
         "without exemplars": "without *exemplars*",
         "transformers": '`kinds="transformers"`',

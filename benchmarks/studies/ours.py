@@ -1,29 +1,29 @@
-"""Our estimators, as the benchmarks set them up. They are imported late, for the sake of peers
-that run in environments of their own.
+"""Our estimators, as the benchmarks set them up, through public parameters only.
+
+The package is imported inside the functions, because some peers run in environments without it.
 """
 
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
-from itertools import product
-from unittest.mock import patch
+from functools import cache, lru_cache
 
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
-# These attend to or from training rows.
-ROW_KINDS = ("neighbours", "levels", "repeats", "shapelets", "exemplars")
+STREAM_PASSES = 10  # partial_fit takes few steps on a chunk, so one pass would learn little
+STREAM_CHUNK_ROWS = 1000  # even the middling tables then arrive in several chunks
 
 
 @cache
 def _compile():
+    """Compile the kernels once, so that no timed fit pays for it."""
     from sktransformer import OverparamTransformerClassifier
 
-    X, y = np.random.default_rng(0).normal(size=(20, 40, 1)), np.arange(20) % 2
-    for rows in X, X[:, :4, 0]:  # series and tables need different kernels
-        OverparamTransformerClassifier(3, n_steps=2).fit(rows, y).predict(rows)
-    OverparamTransformerClassifier(2, n_steps=2, preset="paper").fit(X, y)
+    series = np.random.default_rng(0).normal(size=(20, 40, 1))
+    table = series[:, :4, 0]
+    y = np.arange(20) % 2
+    for X in (series, table):  # they need different kernels
+        OverparamTransformerClassifier(3, n_steps=2).fit(X, y).predict(X)
+    OverparamTransformerClassifier(2, n_steps=2, preset="paper").fit(series, y)
 
 
 def build(data, text_model=None, **parameters):
@@ -32,62 +32,53 @@ def build(data, text_model=None, **parameters):
     from sktransformer.preprocessing import SymbolEncoder, TextEmbedder
 
     _compile()
-    cls = OverparamTransformerRegressor if data.is_regression else OverparamTransformerClassifier
-    model = cls(random_state=0, **{"time_feature": data.time_column or "auto"} | parameters)
+    parameters.setdefault("time_feature", data.time_column or "auto")
+    if data.is_regression:
+        model = OverparamTransformerRegressor(random_state=0, **parameters)
+    else:
+        model = OverparamTransformerClassifier(random_state=0, **parameters)
     if data.has_letters:
         return make_pipeline(SymbolEncoder(), model)
-    return make_pipeline(TextEmbedder(text_model), model) if data.suite == "text" else model
+    if data.suite == "text":
+        return make_pipeline(TextEmbedder(text_model), model)
+    return model
+
+
+def mixture_of(model):
+    """The estimator itself, without any transformer that `build` put in front of it."""
+    return model[-1] if isinstance(model, Pipeline) else model
 
 
 def fit(model, data):
-    model.fit(data.X_train, data.y_train, **{} if data.groups is None else {"groups": data.groups})
+    if data.groups is None:
+        model.fit(data.X_train, data.y_train)
+    else:
+        model.fit(data.X_train, data.y_train, groups=data.groups)
 
 
 def fit_streamed(model, data):
-    """Ten passes of ``partial_fit``, in chunks of 1,000 rows."""
-    X, y = data.X_train, data.y_train
-    for _, start in product(range(10), range(0, len(y), 1000)):
-        model.partial_fit(X[start : start + 1000], y[start : start + 1000], np.unique(y))
+    """Several passes of ``partial_fit`` over chunks of the training rows."""
+    classes = np.unique(data.y_train)
+    for _ in range(STREAM_PASSES):
+        for start in range(0, len(data.y_train), STREAM_CHUNK_ROWS):
+            chunk = slice(start, start + STREAM_CHUNK_ROWS)
+            model.partial_fit(data.X_train[chunk], data.y_train[chunk], classes)
 
 
-def fit_without(*names, token_attention=True):
-    """A fit in which the other kinds take these kinds' networks, and "bins" is among them."""
-
-    def fit_ablated(model, data):
-        with _ablated(names, token_attention):
-            fit(model, data)
-
-    return fit_ablated
+@lru_cache(maxsize=4)  # one data set has at most four splits
+def default_kinds(data):
+    """The kinds that a default fit tries on this data, as a fit of one step reports them."""
+    model = build(data, n_steps=1)
+    fit(model, data)
+    return tuple(mixture_of(model).kinds_)
 
 
-def fit_with(name):
-    """A fit that also tries this kind."""
-
-    def fit_extended(model, data):
-        from sktransformer._selection import kinds
-
-        tried = [
-            k._replace(is_default=lambda p: True) if k.name == name else k for k in kinds.KINDS
-        ]
-        with patch.object(kinds, "KINDS", tried):
-            fit(model, data)
-
-    return fit_extended
+def can_leave_out(kind, data):
+    """Whether the defaults try this kind, and another beside it."""
+    kinds = default_kinds(data)
+    return kind in kinds and len(kinds) > 1
 
 
-@contextmanager
-def _ablated(names, token_attention):
-    from sktransformer._selection import kinds, recipes
-
-    build, kept = recipes._architecture, [kind for kind in kinds.KINDS if kind.name not in names]
-    if set(names) >= set(ROW_KINDS):  # the kinds of the first releases, wherever they were tried
-        old = {"bins": {"stands_in": False}, "prototypes": {"is_default": lambda p: True}}
-        kept = [kind._replace(**old.get(kind.name, {})) for kind in kept]
-
-    def architecture(*arguments):
-        return (
-            build(*arguments) if token_attention else replace(build(*arguments), attention="none")
-        )
-
-    with patch.object(kinds, "KINDS", kept), patch.object(recipes, "_architecture", architecture):
-        yield
+def build_without(kind, data):
+    """The default kinds less one, whose networks go to the others."""
+    return build(data, kinds=[name for name in default_kinds(data) if name != kind])

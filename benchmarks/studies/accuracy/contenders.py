@@ -1,4 +1,4 @@
-"""Everything that `accuracy` can fit: our defaults, variants of them, and the peers."""
+"""Everything that the accuracy study can fit: our defaults, variants of them, and the peers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,21 +12,33 @@ from .. import ours
 from . import scores
 
 BUDGETS = (1, 3, 10, 100)  # seconds, for accuracy against time
-KINDS = ["columns", "selected", *ours.ROW_KINDS, "prototypes", "linear", "events", "phrases"]
-KINDS += ["window", "shares", "winners", "shapelets", "intervals", "flat", "motif", "n-grams"]
+# Each of these gives a contender "without KIND".
+ABLATED_KINDS = [
+    *("columns", "selected", "neighbours", "levels", "repeats", "prototypes", "linear"),  # tables
+    *("events", "exemplars"),  # histories
+    *("window", "shares", "winners", "shapelets", "intervals", "flat"),  # series
+    *("phrases", "motif", "n-grams"),  # sentences and symbols
+]
 
 
 @dataclass(frozen=True)
 class Contender:
-    build: Callable  # from a `DataSet` to an unfitted model
+    """How to run one model on a `DataSet`. Only `fit` is timed."""
+
+    build: Callable  # from a data set to an unfitted model
     applies: Callable = lambda data: True
-    prepare: Callable = lambda data: data
+    prepare: Callable = lambda data: data  # puts the data set in the form that the model reads
     fit: Callable = lambda model, data: model.fit(data.X_train, data.y_train)
     score: Callable = scores.plain
 
 
 def _ours(applies=lambda data: True, fit=ours.fit, score=scores.plain, **parameters):
     return Contender(partial(ours.build, **parameters), applies, fit=fit, score=score)
+
+
+def _ours_without(kind):
+    build = partial(ours.build_without, kind)
+    return Contender(build, partial(ours.can_leave_out, kind), fit=ours.fit)
 
 
 def _catboost(applies, score, build=tables.catboost):
@@ -45,6 +57,14 @@ def _is_numeric_table(data):
     return data.is_table and data.is_regression
 
 
+def _is_split_by_time(data):
+    return data.time_column is not None
+
+
+def _is_univariate_series(data):
+    return data.suite == "series" and data.X_train.shape[2] == 1
+
+
 def _has_deviance(data):
     return data.log_link_loss is not None
 
@@ -59,12 +79,10 @@ OURS = {
     "paper as stated": _ours(_in("classic"), preset="paper", init="random", standardize=False),
     "paper, random start": _ours(_in("classic"), preset="paper", init="random"),
     "streamed": _ours(_in("tables"), ours.fit_streamed),
-    "time ignored": _ours(
-        lambda data: data.time_column, score=scores.of_mixture, time_feature=None
-    ),
+    "time ignored": _ours(_is_split_by_time, score=scores.of_mixture, time_feature=None),
     "MiniLM": _ours(_in("text"), text_model=ours.MINILM),
     "as 2-D": replace(
-        _ours(lambda data: data.suite == "series" and data.X_train.shape[2] == 1),
+        _ours(_is_univariate_series),
         prepare=lambda data: data.map(partial(np.squeeze, axis=2)),
     ),
     "log link": Contender(
@@ -77,11 +95,7 @@ OURS = {
         _is_numeric_table, score=scores.pinball, loss="quantile", quantile=QUANTILES
     ),
     "median": _ours(_is_numeric_table, loss="absolute_error"),
-    "no attention": _ours(fit=ours.fit_without(*ours.ROW_KINDS, token_attention=False)),
-    "no row attention": _ours(fit=ours.fit_without(*ours.ROW_KINDS)),
-    "no token attention": _ours(fit=ours.fit_without(token_attention=False)),
-    "with neighbours": _ours(fit=ours.fit_with("neighbours")),
-    **{f"without {kind}": _ours(fit=ours.fit_without(kind)) for kind in KINDS},
+    **{f"without {kind}": _ours_without(kind) for kind in ABLATED_KINDS},
     **{f"ours in {seconds} s": _ours(max_time=seconds) for seconds in BUDGETS},
 }
 PEERS = {
