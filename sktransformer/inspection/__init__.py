@@ -1,15 +1,21 @@
 """What a fitted model learned, and why it gave a row its prediction."""
 
-from ._attention import attended_rows, attention_maps
-from ._attributions import shap_values, token_importances
-from ._displays import (
-    AttentionDisplay,
-    OuterWeightsDisplay,
-    TokenImportanceDisplay,
-    TrainingCurveDisplay,
-)
+from ._attended_rows import attended_rows
+from ._attention import attention_maps
+from ._attributions import shap_values
+from ._fit_displays import OuterWeightsDisplay, TrainingCurveDisplay
 from ._permutation import feature_importances
+from ._row_displays import AttentionDisplay, TokenImportanceDisplay
+from ._token_importances import token_importances
 
-__all__ = ["AttentionDisplay", "OuterWeightsDisplay", "TokenImportanceDisplay"]
-__all__ += ["TrainingCurveDisplay", "attended_rows", "attention_maps", "feature_importances"]
-__all__ += ["shap_values", "token_importances"]
+__all__ = [
+    "AttentionDisplay",
+    "OuterWeightsDisplay",
+    "TokenImportanceDisplay",
+    "TrainingCurveDisplay",
+    "attended_rows",
+    "attention_maps",
+    "feature_importances",
+    "shap_values",
+    "token_importances",
+]

@@ -41,7 +41,9 @@ _SHARED["of_a_fit"] = f"Parameters\n----------\nclf : {_MODEL}\n{_SHARED['drawin
 
 def filled(documented: Documented) -> Documented:
     """Replace each ``{name}`` in a docstring by the shared part of that name; in methods too."""
-    methods = (getattr(own, "__func__", own) for own in vars(documented).values())
-    for own in documented, *filter(isfunction, methods):
-        own.__doc__ = own.__doc__ and cleandoc(own.__doc__).format_map(_SHARED)
+    # A classmethod keeps its function, and so its docstring, in ``__func__``.
+    members = [getattr(member, "__func__", member) for member in vars(documented).values()]
+    for target in [documented, *filter(isfunction, members)]:
+        if target.__doc__:
+            target.__doc__ = cleandoc(target.__doc__).format_map(_SHARED)
     return documented

@@ -1,6 +1,6 @@
 """The row that a display shows, and the names of its tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +10,8 @@ from .._checks import check_index
 from ._subject import TIME_PARTS, Subject, as_frame, cells_by_column
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
-MAX_VALUE = 28  # characters
+MAX_VALUE = 28  # characters; a longer label would crowd out the plot
+MAX_EVENT_LEVELS = 2  # categories in the name of an event, which must fit beside an axis
 
 
 class Row:
@@ -18,93 +19,147 @@ class Row:
 
     def __init__(self, subject: Subject, X: Any, row: int, tokens: Sequence[str] | None) -> None:
         row = check_index("row", row, X.shape[0] if hasattr(X, "shape") else len(X))
-        self.subject, self.X = subject, getattr(X, "iloc", X)[row : row + 1]
-        self.reader, layout, columns = subject.read(self.X), subject.layout, column_names(subject)
+        self.subject = subject
+        self.X = getattr(X, "iloc", X)[row : row + 1]
+        self.reader = subject.read(self.X)
         self.views = subject.transform.rows(self.reader, slice(1))  # as the networks see it
-        self.n_tokens = count = int(subject.token_counts(self.views)[0])
-        if not count:
+        self.n_tokens = int(subject.token_counts(self.views)[0])
+        if self.n_tokens == 0:
             raise ValueError(f"Row {row} of X has no tokens, so there is nothing to show.")
-        cells = cells_of(self.reader.source, subject)
-        self.values = None if cells is None else cells[0].tolist()
-        if len(columns) == count and self.values and (given := as_frame(self.X)) is not None:
-            # Behind a pipeline, a column that has kept its name shows the user's own value.
-            own = dict(zip(given.columns, cells_of(given, subject)[0], strict=True))
-            self.values = list(map(own.get, columns, self.values))
-        if tokens is None and (words := subject.tokenize(self.X)):
-            tokens = words[0]
-        elif tokens is None:
-            tokens = columns[:count] if layout.token_dim == 1 and len(columns) >= count else None
+        columns = column_names(subject)
+        self.values = self._values(columns)
+        if tokens is None:
+            tokens = self._default_names(columns)
         elif not isinstance(tokens, str) and len(tokens) == subject.width(self.reader):
-            tokens = list(tokens)[:count]  # padding needs no names
-        self.names = check_names(tokens, count)
+            tokens = list(tokens)[: self.n_tokens]  # padding needs no names
+        self.names = check_names(tokens, self.n_tokens)
+
+    def _values(self, columns: list[str]) -> list | None:
+        cells = cells_of(self.reader.source, self.subject)
+        if cells is None:
+            return None
+        values = cells[0].tolist()
+        given = as_frame(self.X)
+        if given is None or len(columns) != self.n_tokens:
+            return values
+        # Behind a pipeline, a column that has kept its name shows the user's own value.
+        given_values = dict(zip(given.columns, cells_of(given, self.subject)[0], strict=True))
+        return [given_values.get(name, value) for name, value in zip(columns, values, strict=False)]
+
+    def _default_names(self, columns: list[str]) -> list[str] | None:
+        words = self.subject.tokenize(self.X)
+        if words:
+            return words[0]
+        if self.subject.layout.token_dim == 1 and len(columns) >= self.n_tokens:
+            return columns[: self.n_tokens]
+        return None
 
     def names_for(self, network: Any) -> list[str] | None:
         """Those of a network's tokens, each of which stands for a group of input tokens."""
-        length, group = int(self.views[network.view].lengths[0]), network.describe()["group"]
+        description = network.describe()
+        length = int(self.views[network.view].lengths[0])
         names = self._input_names(network.view)[-length:]  # a view has the latest events
-        if columns := network.describe().get("columns"):
-            names, length = [names[j] if names else str(j) for j in columns], len(columns)
-        if len(starts := range(0, length, group)) != network.attention_shape(length)[-1]:  # thinned
+        selected = description.get("columns")
+        if selected:
+            names = [names[j] if names else str(j) for j in selected]
+            length = len(selected)
+
+        group = description["group"]
+        starts = range(0, length, group)
+        is_thinned = len(starts) != network.attention_shape(length)[-1]
+        if is_thinned:
             return None
-        if names and length:
+        if names and length > 0:
             separator = ", " if network.view == "table" else " "
             return [_join(names[start : start + group], separator) for start in starts]
-        spans = ((start, min(start + group, length) - 1) for start in starts)
-        return None if group == 1 else [f"{a}-{b}" if b > a else str(a) for a, b in spans]
+        if group == 1:
+            return None
+        return [_span(start, min(start + group, length) - 1) for start in starts]
 
     def _input_names(self, view: str) -> list[str]:
         """A name for each of the row's tokens in this view, if they have any."""
-        subject, layout, parts = self.subject, self.subject.layout, []
+        subject = self.subject
+        layout = subject.layout
         if view == "words":
-            return [w for j in layout.columns_of("text") for w in subject.words(self.reader, j)[0]]
+            texts = [subject.words(self.reader, j)[0] for j in layout.columns_of("text")]
+            return [word for text in texts for word in text]
         if view in subject.parts and not subject.readers[view].is_series:
             return self._event_names(subject.readers[view])
-        if view != layout.view or not layout.columns:
-            return (self.names or []) if view == layout.view else []
+        if view != layout.view:
+            return []
+        if layout.columns:
+            return self._table_token_names()
+        return self.names or []
+
+    def _table_token_names(self) -> list[str]:
+        """A column may give several tokens, and summaries of texts and histories follow them."""
+        layout = self.subject.layout
         names = self.names or [str(j) for j in range(layout.n_tokens)]
+        token_names = []
         for name, column in zip(names, layout.columns, strict=True):
             if column.one_hot:
-                parts += [f"{name}={level[1:]}" for level in column.levels] or [name]
+                token_names += [f"{name}={_untagged(level)}" for level in column.levels] or [name]
             elif column.kind == "datetime":
-                parts += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
+                token_names += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
             else:
-                parts += [name] * column.width
-        return parts + [f"{names[own.owner]}: {own.name}" for own in subject.transform.summaries]
+                token_names += [name] * column.width
+        for summary in self.subject.transform.summaries:
+            token_names.append(f"{names[summary.owner]}: {summary.name}")
+        return token_names
 
     def _event_names(self, history: Any) -> list[str]:
-        """In the order of time: each event's place in the user's lists, and two of its levels."""
-        events, names = self.reader.events(history.columns, slice(None)), []
-        levels = {j: ["=other", *own.levels] for j, own in enumerate(history.fields) if own.n_codes}
+        """In the order of time: each event's place in the user's lists, and its first levels."""
+        events = self.reader.events(history.columns, slice(None))
+        categorical = [j for j, field in enumerate(history.fields) if field.n_codes]
+        names = []
         for i in history.order(events):
-            own = [levels[j][int(events.values[i, j])][1:] for j in list(levels)[:2]]
-            names.append(" ".join([f"{i}:", *own]).rstrip(": "))
+            levels = [
+                _level_name(history.fields[j], int(events.values[i, j]))
+                for j in categorical[:MAX_EVENT_LEVELS]
+            ]
+            names.append(" ".join([f"{i}:", *levels]).rstrip(": "))
         return names
 
 
 def column_names(subject: Subject) -> list[str]:
     """Of the table that reaches the estimator, less a ``ColumnTransformer``'s prefixes; or none."""
-    if own := subject.transform.names or (subject.layout.columns and subject.layout.channels):
-        return list(own)
+    layout = subject.layout
+    if subject.transform.names:
+        return list(subject.transform.names)
+    if layout.columns and layout.channels:
+        return list(layout.channels)
+    if not layout.is_table:
+        return []
+    full_names = _pipeline_names(subject.steps)
+    short_names = [name.rpartition("__")[2] for name in full_names]
+    are_distinct = len(set(short_names)) == len(short_names)
+    return short_names if are_distinct else full_names
+
+
+def _pipeline_names(steps: tuple) -> list[str]:
+    """The names of the columns that these transformers give, if all of them can tell."""
     names: Any = None
     try:
-        for step in subject.steps if subject.layout.is_table else ():
+        for step in steps:
             names = step.get_feature_names_out(names)
     except AttributeError:  # a transformer, or one within it, gives no names
         return []
-    whole = [] if names is None else list(map(str, names))
-    short = [name.rpartition("__")[2] for name in whole]
-    return short if len(set(short)) == len(short) else whole
+    return [] if names is None else [str(name) for name in names]
 
 
 def cells_of(table: Any, subject: Subject) -> Any:
     """A table's cells as objects, with a list shown by its length. None for sequences."""
-    if not (subject.layout.is_table and len(getattr(table, "shape", ())) == 2):
+    if not subject.layout.is_table or len(getattr(table, "shape", ())) != 2:
         return None
-    out = np.empty(table.shape, object)
-    for j, own in enumerate(cells_by_column(table, "X")):
-        shown = (f"{len(c)} events" for c in own.lists()) if own.sort == "sequence" else own.objects
-        out[:, j] = np.fromiter(shown, object, len(out))
-    return out
+    cells = np.empty(table.shape, object)
+    for j, column in enumerate(cells_by_column(table, "X")):
+        shown: Iterable
+        if column.sort == "sequence":
+            shown = (f"{len(events)} events" for events in column.lists())
+        else:
+            shown = column.objects
+        cells[:, j] = np.fromiter(shown, object, len(cells))
+    return cells
 
 
 def check_names(tokens: Sequence[str] | None, count: int) -> list[str] | None:
@@ -119,11 +174,33 @@ def check_names(tokens: Sequence[str] | None, count: int) -> list[str] | None:
 
 
 def show_value(cell: Any) -> str:
-    text = "missing" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-    return text if len(text) <= MAX_VALUE else text[: MAX_VALUE - 1] + "…"
+    """A cell or a name, short enough for a label."""
+    if cell is None:
+        return "missing"
+    text = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    if len(text) > MAX_VALUE:
+        return text[: MAX_VALUE - 1] + "…"
+    return text
+
+
+def _untagged(level: str) -> str:
+    """A level is stored behind one character, which tells its type."""
+    return level[1:]
+
+
+def _level_name(field: Any, code: int) -> str:
+    """Code 0 stands for every level that has none of its own."""
+    return "other" if code == 0 else _untagged(field.levels[code - 1])
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first}-{last}" if last > first else str(first)
 
 
 def _join(names: list[str], separator: str) -> str:
+    """One name for a group of tokens. A run of equal names counts once."""
     names = [show_value(name) for name, _ in groupby(names)]
     text = separator.join(names)
-    return text if len(names) < 3 or len(text) <= MAX_GROUP_NAME else f"{names[0]} … {names[-1]}"
+    if len(names) > 2 and len(text) > MAX_GROUP_NAME:
+        return f"{names[0]} … {names[-1]}"
+    return text
