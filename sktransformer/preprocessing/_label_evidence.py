@@ -9,7 +9,6 @@ afterwards. So the training texts get theirs from the other folds, as in `Target
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -18,126 +17,169 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from .._data.hashing import hash_strings
 from .._families.levels.member import look_up
-from .._segments import bounds
-from ._words import Corpus, sign_codes
+from .._segments import bounds, row_numbers
+from ._corpus import Corpus
+from ._sign_codes import sign_codes
 
-_N_FOLDS = 10
-_NGRAM_SIZES = (3, 4, 5)
-_MAX_FEATURES = 2**18
-_MAX_CLASS_CHANNELS = 24
-_RIDGE_PENALTY = 0.3
-_RIDGE_STEPS = 30
-_SMOOTHING = 0.5
+_N_UNITS = 3  # of a token: its word, its pair and its spelling
+_N_FOLDS = 10  # scores from nine tenths of the texts are nearly those that new texts will get
+_NGRAM_SIZES = (3, 4, 5)  # letters; about the length of a stem or an ending
+_MAX_FEATURES = 2**18  # bounds the saved size; the rarest features are dropped
+_MAX_CLASS_CHANNELS = 24  # more classes share these, which bounds the width of a token
+_RIDGE_PENALTY = 0.3  # needs no scaling, since each text is divided by the root of its length
+_RIDGE_STEPS = 30  # of conjugate gradients at most, since every fold pays for them
+_RIDGE_TOLERANCE = 1e-3  # of the residual for each text; evidence needs no more digits
+_SMOOTHING = 0.5  # added to each count, so that a ratio is finite and a rare feature says little
 _PAIR_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that order matters and no bit is lost
 
 Scores = dict[str, Array]
 
 
 class Units:
-    """A corpus's units, and their features."""
+    """A corpus's distinct units, and their features. Words and pairs come before spellings."""
 
     def __init__(self, corpus: Corpus) -> None:
-        singles = hash_strings(corpus.words)[corpus.tokens]
-        pairs = (corpus.shift(singles, 0) + np.uint64(1)) * _PAIR_MULTIPLIER + singles
-        hashes, of_token = np.unique(np.concatenate([singles, pairs]), return_inverse=True)
-        # The leading space keeps an n-gram apart from the word of the same letters.
-        ngrams = [
-            [f" {marked[i : i + n]}" for n in _NGRAM_SIZES for i in range(len(marked) - n + 1)]
-            for marked in (f"<{word}>" for word in corpus.words)
-        ]
-        self.of_token = np.append(of_token, len(hashes) + corpus.tokens).reshape(3, -1)
-        self.sizes = np.array([1] * len(hashes) + list(map(len, ngrams)), np.intp)  # in features
-        self.features = np.append(hashes, hash_strings(gram for row in ngrams for gram in row))
+        words = corpus.words
+        word_hashes = hash_strings(words)[corpus.tokens]
+        previous_hashes = corpus.shift(word_hashes, 0)
+        pair_hashes = (previous_hashes + np.uint64(1)) * _PAIR_MULTIPLIER + word_hashes
+        distinct_hashes, word_and_pair_units = np.unique(
+            np.concatenate([word_hashes, pair_hashes]), return_inverse=True
+        )
+        spelling_units = len(distinct_hashes) + corpus.tokens
+        # (3, n_tokens): the numbers of each token's units.
+        self.of_token = np.append(word_and_pair_units, spelling_units).reshape(_N_UNITS, -1)
+
+        ngrams = [_character_ngrams(word) for word in words]
+        ngram_hashes = hash_strings(ngram for of_word in ngrams for ngram in of_word)
+        # The hashes of all units' features, end to end, and how many belong to each unit.
+        self.features = np.append(distinct_hashes, ngram_hashes)
+        self.sizes = np.array([1] * len(distinct_hashes) + list(map(len, ngrams)), np.intp)
 
     def matrix(self, known: Array) -> csr_array:
         """Return (n_units, n_known), without the features whose hashes are not `known`."""
+        # Unknown features go into one more column, which is cut off.
         columns = look_up(self.features, known, np.arange(len(known) + 1))
-        entries = np.repeat(self.sizes**-0.5, self.sizes), columns, bounds(self.sizes)
-        return csr_array(entries, (len(self.sizes), len(known) + 1))[:, :-1]
+        values = np.repeat(self.sizes**-0.5, self.sizes)  # a long word weighs no more than a short
+        shape = (len(self.sizes), len(known) + 1)
+        return csr_array((values, columns, bounds(self.sizes)), shape)[:, :-1]
 
-    def evidence(self, scores: Scores, matrix: Any = None, tokens: Any = slice(None)) -> Array:
+    def evidence(
+        self, scores: Scores, matrix: csr_array | None = None, tokens: Array | slice = slice(None)
+    ) -> Array:
         """Return (tokens, 4 k): the ratios of the three units, then their summed weights."""
-        matrix = self.matrix(scores["hashes"]) if matrix is None else matrix
-        ratios, weights = ((matrix @ scores[k]).astype(np.float32) for k in ("ratios", "weights"))
+        if matrix is None:
+            matrix = self.matrix(scores["hashes"])
+        unit_ratios = (matrix @ scores["ratios"]).astype(np.float32)
+        unit_weights = (matrix @ scores["weights"]).astype(np.float32)
         units = self.of_token[:, tokens]
-        return np.hstack([*ratios[units], weights[units].sum(axis=0)])
+        return np.hstack([*unit_ratios[units], unit_weights[units].sum(axis=0)])
 
 
 class EvidenceLearner:
     """Learn feature scores from a corpus and its labels, which are 0, 1, ... in order."""
 
     def __init__(self, corpus: Corpus, labels: Array) -> None:
-        self.corpus, self.labels = corpus, labels
+        self.corpus = corpus
+        self.labels = labels
         self.class_codes = _class_codes(labels.max() + 1)
-        self.n_channels = 4 * self.class_codes.shape[1]
-        self.units = units = Units(corpus)
+        self.n_channels = (_N_UNITS + 1) * self.class_codes.shape[1]
+        self.units = Units(corpus)
         # Texts by features is kept as a product of two matrices, which is far sparser.
-        texts = np.tile(np.repeat(np.arange(len(labels)), corpus.lengths), 3)
-        entries = np.ones(len(texts)), (texts, units.of_token.ravel())
-        self.text_units = csr_array(entries, (len(labels), len(units.sizes)))
-        self.text_units.data[:] = 1  # a repeated word counts once
-        hashes, feature = np.unique(units.features, return_inverse=True)
-        counts = np.bincount(feature, np.repeat(self.text_units.sum(axis=0), units.sizes))
-        kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_FEATURES])
-        self.hashes = hashes[kept]
-        self.unit_features = units.matrix(self.hashes)
-        self.rarity = np.log1p(len(labels) / counts[kept])[:, None] / np.log1p(len(labels))
+        self.text_units = _texts_by_units(corpus, self.units)
+        self.hashes, counts = _commonest_features(self.units, self.text_units)
+        self.unit_features = self.units.matrix(self.hashes)
+        # (n_features, 1): an inverse document frequency, which is 1 for a feature of one text.
+        self.rarity = np.log1p(len(labels) / counts)[:, None] / np.log1p(len(labels))
 
     def fit(self, rows: Array | slice = slice(None)) -> Scores:
         """Return sorted feature `hashes`, and their (n_features, k) `ratios` and `weights`."""
-        text_units, labels = self.text_units[rows], self.labels[rows]
+        text_units = self.text_units[rows]
+        labels = self.labels[rows]
         ratios = self._log_count_ratios(text_units, labels).astype(np.float32)
         weights = self._ridge_weights(text_units, labels, self.corpus.lengths[rows])
         return {"hashes": self.hashes, "ratios": ratios, "weights": weights.astype(np.float32)}
 
-    def own_splits(self, groups: Array | None) -> list[tuple[Array, Array]]:
+    def default_splits(self, groups: Array | None) -> list[tuple[Array, Array]]:
         """A text's fold follows from its group, or from its words, which its copies share."""
         if groups is None:
             words = np.array(self.corpus.words, dtype=object)[self.corpus.tokens]
             keys = hash_strings(" ".join(text) for text in self.corpus.split(words))
         else:  # numbered, since the hashes of a few groups might all fall in one fold
-            keys = np.unique(groups, return_inverse=True)[1]
+            _, keys = np.unique(groups, return_inverse=True)
         folds = keys % _N_FOLDS
         return [(folds != fold, folds == fold) for fold in np.unique(folds)]
 
     def cross_fit(self, splits: Sequence[tuple[Array, Array]]) -> Array:
         """Return (n_tokens, 4 k) evidence. In each split, the first texts inform the second."""
         evidence = np.zeros((len(self.corpus.tokens), self.n_channels), np.float32)
-        for informing, informed in splits:
-            if informing.any() and (held_out := np.repeat(informed, self.corpus.lengths)).any():
-                scores = self.fit(np.flatnonzero(informing))
-                evidence[held_out] = self.units.evidence(scores, self.unit_features, held_out)
+        for training_texts, held_out_texts in splits:
+            tokens = np.repeat(held_out_texts, self.corpus.lengths)
+            if training_texts.any() and tokens.any():
+                scores = self.fit(np.flatnonzero(training_texts))
+                evidence[tokens] = self.units.evidence(scores, self.unit_features, tokens)
         return evidence
 
     def _log_count_ratios(self, text_units: csr_array, labels: Array) -> Array:
         """Log of a feature's count in each class over the count that chance would give."""
-        presence = (self.unit_features > 0).T
-        totals = presence @ text_units.sum(axis=0)
+        feature_units = (self.unit_features > 0).T
+        totals = feature_units @ text_units.sum(axis=0)
         ratios = np.zeros((len(totals), self.class_codes.shape[1]))
         for label in np.unique(labels):
-            counts = presence @ (text_units.T @ (labels == label).astype(float))
+            counts = feature_units @ (text_units.T @ (labels == label).astype(float))
             expected = totals * counts.sum() / max(totals.sum(), 1)
             ratio = np.log((counts + _SMOOTHING) / (expected + _SMOOTHING))
             ratios += ratio[:, None] * self.class_codes[label]
         return ratios
 
     def _ridge_weights(self, text_units: csr_array, labels: Array, lengths: Array) -> Array:
-        """Solve (A A' + penalty) dual = targets by conjugate gradients, all classes at once."""
-        scale = np.maximum(lengths, 1)[:, None] ** -0.5
+        """Solve (A A' + penalty) dual = targets by conjugate gradients, all classes at once.
+
+        A is texts by features, with rows scaled for the texts' lengths and columns by `rarity`.
+        """
+        text_scales = np.maximum(lengths, 1)[:, None] ** -0.5
+        targets = self.class_codes[labels] - self.class_codes[labels].mean(axis=0)
 
         def to_weights(dual: Array) -> Array:
-            return self.rarity**2 * (self.unit_features.T @ (text_units.T @ (scale * dual)))
+            return self.rarity**2 * (self.unit_features.T @ (text_units.T @ (text_scales * dual)))
 
-        def multiply(flat: Array) -> Array:
-            dual = flat.reshape(targets.shape)
-            image = scale * (text_units @ (self.unit_features @ to_weights(dual)))
-            return image + (_RIDGE_PENALTY * dual - image.mean(axis=0))  # a free intercept
+        def multiply(flat_dual: Array) -> Array:
+            dual = flat_dual.reshape(targets.shape)
+            fitted = text_scales * (text_units @ (self.unit_features @ to_weights(dual)))
+            return fitted + (_RIDGE_PENALTY * dual - fitted.mean(axis=0))  # a free intercept
 
-        targets = self.class_codes[labels] - self.class_codes[labels].mean(axis=0)
         system = LinearOperator((targets.size, targets.size), multiply, dtype=float)
-        tolerance = 1e-3 * len(labels) ** 0.5
+        tolerance = _RIDGE_TOLERANCE * len(labels) ** 0.5
         dual, _ = cg(system, targets.ravel(), rtol=0, atol=tolerance, maxiter=_RIDGE_STEPS)
         return to_weights(dual.reshape(targets.shape))
+
+
+def _character_ngrams(word: str) -> list[str]:
+    """With marks for the word's ends. A leading space keeps each apart from a like-spelled word."""
+    marked = f"<{word}>"
+    ngrams = []
+    for size in _NGRAM_SIZES:
+        for start in range(len(marked) - size + 1):
+            ngrams.append(" " + marked[start : start + size])
+    return ngrams
+
+
+def _texts_by_units(corpus: Corpus, units: Units) -> csr_array:
+    """Return (n_texts, n_units): 1 where a text has a unit."""
+    texts = np.tile(row_numbers(corpus.lengths), _N_UNITS)
+    shape = (len(corpus.lengths), len(units.sizes))
+    matrix = csr_array((np.ones(len(texts)), (texts, units.of_token.ravel())), shape)
+    matrix.data[:] = 1  # a repeated word counts once
+    return matrix
+
+
+def _commonest_features(units: Units, text_units: csr_array) -> tuple[Array, Array]:
+    """Return the sorted hashes of the features that are kept, and how often each occurs."""
+    hashes, feature_numbers = np.unique(units.features, return_inverse=True)
+    texts_with_unit = text_units.sum(axis=0)
+    counts = np.bincount(feature_numbers, np.repeat(texts_with_unit, units.sizes))
+    kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_FEATURES])
+    return hashes[kept], counts[kept]
 
 
 def _class_codes(n_classes: int) -> Array:

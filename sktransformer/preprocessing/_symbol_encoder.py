@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import COUNT, FLAG, check, is_missing
-from ._base import FORMAT_VERSION, SequenceTransformer, as_string, is_ordered_collection, read_rows
-from ._words import sign_codes
+from ._base import FORMAT_VERSION, SequenceTransformer
+from ._rows import as_string, is_ordered_collection, read_rows
+from ._sign_codes import sign_codes
 
 Symbol = str | int | None  # None is a missing symbol
 
@@ -53,7 +54,8 @@ class SymbolEncoder(SequenceTransformer):
     def __init__(
         self, *, ignore_case: bool = True, ignore_whitespace: bool = True, max_token_dim: int = 128
     ) -> None:
-        self.ignore_case, self.ignore_whitespace = ignore_case, ignore_whitespace
+        self.ignore_case = ignore_case
+        self.ignore_whitespace = ignore_whitespace
         self.max_token_dim = max_token_dim
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -79,12 +81,15 @@ class SymbolEncoder(SequenceTransformer):
         symbols = {symbol for sequence in sequences for symbol in sequence if symbol is not None}
         if not symbols:
             raise ValueError("X holds no symbols. Fit on at least one sequence that is not empty.")
-        if max(map(len, sequences)) == 1 and any(isinstance(s, str) and s[2:] for s in symbols):
+        strings = sorted(symbol for symbol in symbols if isinstance(symbol, str))
+        integers = sorted(symbol for symbol in symbols if isinstance(symbol, int))
+        has_long_symbol = any(len(string) > 2 for string in strings)
+        if has_long_symbol and max(map(len, sequences)) == 1:
             raise ValueError(
                 "Every row of X is a list of one string, which would be read as one symbol. To "
                 "read its characters, pass the strings themselves: [row[0] for row in X]."
             )
-        self.symbols_ = sorted(symbols, key=lambda symbol: (isinstance(symbol, str), symbol))
+        self.symbols_ = [*integers, *strings]
         self.token_dim_ = min(len(symbols), int(self.max_token_dim))
         self.format_version_ = FORMAT_VERSION
         return self
@@ -95,17 +100,18 @@ class SymbolEncoder(SequenceTransformer):
         else:
             codes = sign_codes(map(repr, self.symbols_), self.token_dim_)
         codes = np.pad(codes, ((0, 1), (0, 0)))  # row -1 is for unknown symbols
-        index: dict[Symbol, int] = {symbol: i for i, symbol in enumerate(self.symbols_)}
-        return [codes[[index.get(symbol, -1) for symbol in row]] for row in self._tokenize(X)]
+        numbers: dict[Any, int] = {symbol: i for i, symbol in enumerate(self.symbols_)}
+        sequences = []
+        for symbols in self._tokenize(X):
+            sequences.append(codes[[numbers.get(symbol, -1) for symbol in symbols]])
+        return sequences
 
     def _tokenize(self, X: Any) -> list[list[Symbol]]:
         return [self._read_sequence(value, row) for row, value in enumerate(read_rows(X))]
 
     def _read_sequence(self, value: Any, row: int) -> list[Symbol]:
         if isinstance(value, str | bytes):
-            string = as_string(value, row)
-            string = "".join(string.split()) if self.ignore_whitespace else string
-            return list(map(str.upper, string)) if self.ignore_case else list(string)
+            return self._read_characters(as_string(value, row))
         if is_missing(value):
             return []
         if not is_ordered_collection(value):
@@ -113,17 +119,26 @@ class SymbolEncoder(SequenceTransformer):
                 f"Row {row} of X is {value!r:.60} ({type(value).__name__}), but SymbolEncoder "
                 "takes one string or list of symbols per row. For a single sequence, pass [X]."
             )
-        symbols = [symbol for item in value if (symbol := self._read_symbol(item, row)) != ""]
+        symbols = [self._read_symbol(item, row) for item in value]
+        symbols = [symbol for symbol in symbols if symbol != ""]  # these were only white space
         while symbols and symbols[-1] is None:  # a table's padding
             symbols.pop()
         return symbols
 
+    def _read_characters(self, string: str) -> list[Symbol]:
+        if self.ignore_whitespace:
+            string = "".join(string.split())
+        if self.ignore_case:  # one by one, so that "ß" stays one symbol, though it becomes "SS"
+            return [character.upper() for character in string]
+        return list(string)
+
     def _read_symbol(self, item: Any, row: int) -> Symbol:
         if isinstance(item, str | bytes):
             string = as_string(item, row)
-            string = string.strip() if self.ignore_whitespace else string
-            if not item:  # an empty cell keeps its place, unlike white space
+            if not string:  # an empty cell keeps its place, unlike white space
                 return None
+            if self.ignore_whitespace:
+                string = string.strip()
             return string.upper() if self.ignore_case else string
         if is_missing(item):
             return None
