@@ -1,7 +1,7 @@
 """Synthetic classification problems whose true posterior is known."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,11 @@ from ._checks import COUNT, NONE, POSITIVE, Rule, check, integers, is_number
 
 __all__ = ["make_hierarchical_classification"]
 
-_MAX_LEAVES = 1024
+_MAX_LEAVES = 1024  # their number is exponential in the depth, so a slip would never finish
 _N_REFERENCE_ROWS = 4096  # centres each function's median to within about 1% of the rows
-_MANTISSA_BITS = 52
+_MANTISSA_BITS = 52  # a float64 resolves no more halvings of a grid than this
+_MIXING_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's, which hash well
+_ZERO = Rule("0", lambda value: is_number(value) and value == 0)
 _SMOOTHNESS = Rule("a number > 0", lambda value: is_number(value) and value > 0)
 
 
@@ -99,15 +101,17 @@ def make_hierarchical_classification(
     >>> X.shape, y.shape, posterior.shape
     ((100, 15), (100,), (100,))
     """
-    counts = {"n_samples": n_samples, "n_tokens": n_tokens, "token_dim": token_dim}
-    for name, count in (counts | {"depth": depth}).items():
-        check(name, count, COUNT)
-    n_tokens, token_dim = int(n_tokens), int(token_dim)
+    check("n_samples", n_samples, COUNT)
+    check("n_tokens", n_tokens, COUNT)
+    check("token_dim", token_dim, COUNT)
+    check("depth", depth, COUNT)
+    n_tokens = int(n_tokens)
+    token_dim = int(token_dim)
     orders = _by_level("order", order, depth, COUNT)
     smoothnesses = _by_level("smoothness", smoothness, depth, _SMOOTHNESS)
     check("n_informative_tokens", n_informative_tokens, NONE, COUNT)
     check("problem_seed", problem_seed, integers(0))
-    check("noise", noise, POSITIVE, Rule("0", lambda value: is_number(value) and value == 0))
+    check("noise", noise, POSITIVE, _ZERO)
     n_informative = _count_informative(n_informative_tokens, n_tokens, token_dim, orders)
 
     # The irrelevant tokens are drawn last, one after another, so that adding one changes no other.
@@ -117,26 +121,30 @@ def make_hierarchical_classification(
     irrelevant = rng.uniform(-1, 1, (n_tokens - n_informative, n_samples, token_dim))
 
     problem_rng = RandomState([problem_seed, 1])  # not random_state's stream, if equal
-    # Each leaf's column: one from every token in turn, and none twice until all are used.
-    columns = [j * token_dim + problem_rng.permutation(token_dim) for j in range(n_informative)]
-    leaves = np.resize(np.transpose(columns), math.prod(orders))
-    score = _tree_score(informative, leaves, zip(smoothnesses, orders, strict=True), problem_rng)
+    leaves = _deal_leaves(math.prod(orders), n_informative, token_dim, problem_rng)
+    score = _tree_score(informative, leaves, smoothnesses, orders, problem_rng)
     posterior = expit(score / noise) if noise > 0 else (score >= 0).astype(np.float64)
 
     X = np.hstack([informative, *irrelevant])
     y = (label_draws < posterior).astype(np.int64)
-    return (X, y, posterior) if return_posterior else (X, y)
+    if return_posterior:
+        return X, y, posterior
+    return X, y
 
 
 def _by_level(name: str, value: Any, depth: int, rule: Rule) -> list:
+    """Check a parameter that is one value, or one for each level, and return it as the latter."""
     is_list = np.shape(value) == (depth,) and all(map(rule.accepts, value))
     check(name, value, rule, Rule(f"a list of depth={depth} of those", lambda _: is_list))
     return np.broadcast_to(value, depth).tolist()
 
 
-def _count_informative(requested: int | None, n_tokens: int, token_dim: int, orders: list) -> int:
+def _count_informative(
+    requested: int | None, n_tokens: int, token_dim: int, orders: list[int]
+) -> int:
     """Resolve `n_informative_tokens`. The result must not depend on `n_tokens`."""
-    order, depth = orders[0] if len(set(orders)) == 1 else orders, len(orders)
+    order = orders[0] if len(set(orders)) == 1 else orders  # as the messages show it
+    depth = len(orders)
     if sum(map(math.log2, orders)) > math.log2(_MAX_LEAVES):
         raise ValueError(
             f"order={order} and depth={depth} give more than {_MAX_LEAVES} leaves. Lower either."
@@ -157,14 +165,22 @@ def _count_informative(requested: int | None, n_tokens: int, token_dim: int, ord
     return count
 
 
-def _tree_score(X: Array, leaves: Array, levels: Iterable, rng: RandomState) -> Array:
+def _deal_leaves(n_leaves: int, n_tokens: int, token_dim: int, rng: RandomState) -> Array:
+    """Each leaf's column: one from every token in turn, and none twice until all are used."""
+    by_token = [token * token_dim + rng.permutation(token_dim) for token in range(n_tokens)]
+    return np.resize(np.transpose(by_token), n_leaves)
+
+
+def _tree_score(
+    X: Array, leaves: Array, smoothnesses: list[float], orders: list[int], rng: RandomState
+) -> Array:
     """Draw a tree from `rng`, and evaluate its root on the rows of `X`."""
     # Rows that belong to the problem fix each function's centre and scale; the sample never does.
     reference = rng.uniform(-1, 1, (_N_REFERENCE_ROWS, X.shape[1]))
     values = np.vstack([reference, X])[:, leaves]  # (rows, nodes of the level)
-    for smoothness, order in levels:
-        groups = np.hsplit(values, values.shape[1] // order)
-        scores = np.column_stack([_random_function(u, float(smoothness), rng) for u in groups])
+    for smoothness, order in zip(smoothnesses, orders, strict=True):
+        arguments = np.hsplit(values, values.shape[1] // order)  # of each function of this level
+        scores = np.column_stack([_random_function(u, float(smoothness), rng) for u in arguments])
         scores -= np.median(scores[:_N_REFERENCE_ROWS], axis=0)
         scores /= np.std(scores[:_N_REFERENCE_ROWS], axis=0)
         values = np.tanh(scores)
@@ -173,26 +189,35 @@ def _tree_score(X: Array, leaves: Array, levels: Iterable, rng: RandomState) -> 
 
 def _random_function(u: Array, smoothness: float, rng: RandomState) -> Array:
     """Draw a function on [-1, 1]^order from `rng`, and evaluate it on the rows of `u`."""
-    order = u.shape[1]
-    terms = np.hstack([u, 2 * u[:, :-1] * u[:, 1:]])  # the arguments, and neighbours' products
-    weights = rng.choice([-1, 1], terms.shape[1]) * rng.uniform(0.5, 1, terms.shape[1])
-    total = (terms * weights).sum(axis=1) / order
-
+    total = _random_quadratic(u, rng)
     # Drawn for every scale, so that the rest of the tree is the same at any smoothness.
-    shifts = rng.uniform(size=(_MANTISSA_BITS, order))
+    shifts = rng.uniform(size=(_MANTISSA_BITS, u.shape[1]))
     salts = rng.randint(2**63, size=_MANTISSA_BITS, dtype=np.uint64)
     n_scales = int(_MANTISSA_BITS / max(smoothness, 1))  # finer ones are lost to rounding
     for scale in range(1, n_scales + 1):
-        height = 2.0 ** (-scale * smoothness)
-        if smoothness.is_integer():
-            # For a whole p every scale adds equally to the p-th derivative, which would then be
-            # unbounded. A summable factor bounds it, and is too weak to raise the smoothness.
-            height /= scale**1.1
-        cell, offset = np.divmod(2.0 ** (scale - 1) * u + shifts[scale - 1], 1)
-        # A bump meets its neighbours with smoothness floor(p) + 1, which is above p.
-        bump = np.prod(4 * offset * (1 - offset), axis=1) ** (math.floor(smoothness) + 1)
-        total += height * _cell_signs(cell, salts[scale - 1]) * bump
+        total += _bumps(u, smoothness, scale, shifts[scale - 1], salts[scale - 1])
     return total
+
+
+def _random_quadratic(u: Array, rng: RandomState) -> Array:
+    """A weighted sum of the arguments and of neighbours' products, in which every term counts."""
+    terms = np.hstack([u, 2 * u[:, :-1] * u[:, 1:]])
+    signs = rng.choice([-1, 1], terms.shape[1])
+    sizes = rng.uniform(0.5, 1, terms.shape[1])
+    return (terms * (signs * sizes)).sum(axis=1) / u.shape[1]
+
+
+def _bumps(u: Array, smoothness: float, scale: int, shift: Array, salt: np.uint64) -> Array:
+    """A bump of random sign in each cell of a grid, which has 2 ** scale cells along an axis."""
+    height = 2.0 ** (-scale * smoothness)
+    if smoothness.is_integer():
+        # For a whole p every scale adds equally to the p-th derivative, which would then be
+        # unbounded. A summable factor bounds it, and is too weak to raise the smoothness.
+        height /= scale**1.1
+    cell, offset = np.divmod(2.0 ** (scale - 1) * u + shift, 1)
+    # A bump meets its neighbours with smoothness floor(p) + 1, which is above p.
+    bump = np.prod(4 * offset * (1 - offset), axis=1) ** (math.floor(smoothness) + 1)
+    return height * _cell_signs(cell, salt) * bump
 
 
 def _cell_signs(cells: Array, salt: np.uint64) -> Array:
@@ -200,7 +225,8 @@ def _cell_signs(cells: Array, salt: np.uint64) -> Array:
     state = np.full(len(cells), salt)
     for index in cells.astype(np.int64).view(np.uint64).T:
         state += index
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
+        for multiplier in _MIXING_MULTIPLIERS:
             state ^= state >> np.uint64(30)
             state *= np.uint64(multiplier)
-    return np.where(state >> np.uint64(63), 1.0, -1.0)
+    top_bit = state >> np.uint64(63)
+    return np.where(top_bit, 1.0, -1.0)

@@ -1,9 +1,9 @@
 """The quantities of the paper's theorem: the excess risk, and the rate at which its bound falls."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 import numpy as np
+from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
@@ -63,11 +63,13 @@ def excess_log_loss(posterior: ArrayLike, decision: ArrayLike) -> float:
     float
         The mean Kullback-Leibler divergence of the predicted from the true probabilities.
     """
-    m, f = _check_pair(posterior, "decision", decision)
-    if not np.isfinite(f).all():
-        raise ValueError(f"decision must hold finite log-odds, got {f[~np.isfinite(f)][0]}.")
-    expected = m * np.logaddexp(0, -f) + (1 - m) * np.logaddexp(0, f)
-    return max(float(np.mean(expected - entr(m) - entr(1 - m))), 0.0)
+    m, f = _check_pair(posterior, "decision", decision)  # in the paper's notation
+    not_finite = f[~np.isfinite(f)]
+    if not_finite.size:
+        raise ValueError(f"decision must hold finite log-odds, got {not_finite[0]}.")
+    expected_loss = m * np.logaddexp(0, -f) + (1 - m) * np.logaddexp(0, f)
+    excess = float(np.mean(expected_loss - entr(m) - entr(1 - m)))
+    return max(excess, 0.0)  # it is negative only by rounding
 
 
 def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = False) -> float:
@@ -101,30 +103,44 @@ def rate_exponent(constraints: Iterable[tuple[float, int]], *, margin: bool = Fa
     """
     check("margin", margin, FLAG)
     # p / (2p + K*), in a form that holds for an infinite p.
-    exponent = min(1 / 3, *(1 / (2 + order / p) for p, order in _check_constraints(constraints)))
+    exponents = [1 / (2 + order / p) for p, order in _check_constraints(constraints)]
+    exponent = min(1 / 3, *exponents)
     return exponent if margin else exponent / 2
 
 
-def _check_pair(posterior: ArrayLike, name: str, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    for own, array in ("posterior", np.asarray(posterior)), (name, np.asarray(other)):
-        if array.dtype.kind not in "biuf":
-            raise ValueError(f"{own} must hold numbers, got dtype {array.dtype}.")
-        if array.ndim != 1 or len(array) == 0:
-            raise ValueError(f"{own} must hold one value for each row, got shape {array.shape}.")
-    m, values = np.asarray(posterior, float), np.asarray(other, float)
-    if len(m) != len(values):
-        raise ValueError(f"posterior has {len(m)} rows and {name} has {len(values)}. Match them.")
-    if (invalid := m[~((m >= 0) & (m <= 1))]).size:
-        raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid[0]}.")
-    return m, values
+def _check_pair(posterior: ArrayLike, name: str, values: ArrayLike) -> tuple[Array, Array]:
+    """The posterior and the argument called `name`, as float vectors of one length."""
+    posterior = _as_vector("posterior", posterior)
+    values = _as_vector(name, values)
+    if len(posterior) != len(values):
+        raise ValueError(
+            f"posterior has {len(posterior)} rows and {name} has {len(values)}. Match them."
+        )
+    is_probability = (posterior >= 0) & (posterior <= 1)  # false for NaN too
+    if not is_probability.all():
+        invalid = posterior[~is_probability][0]
+        raise ValueError(f"posterior must hold probabilities from 0 to 1, got {invalid}.")
+    return posterior, values
+
+
+def _as_vector(name: str, values: ArrayLike) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, got dtype {array.dtype}.")
+    if array.ndim != 1 or len(array) == 0:
+        raise ValueError(f"{name} must hold one value for each row, got shape {array.shape}.")
+    return np.asarray(array, float)
 
 
 def _check_constraints(constraints: Iterable[tuple[float, int]]) -> list[tuple[float, float]]:
-    with suppress(TypeError, ValueError):  # of what is no pair, or no number
+    try:
         pairs = [(p, order) for p, order in constraints]
-        if pairs and all(p > 0 and order >= 1 and float(order).is_integer() for p, order in pairs):
-            return [(float(p), float(order)) for p, order in pairs]
-    raise ValueError(
-        "constraints must be one or more (p, K*) pairs such as [(2, 3)], with p positive and "
-        f"K* a whole number from 1 up, got {constraints!r}."
-    )
+        are_valid = all(p > 0 and order >= 1 and float(order).is_integer() for p, order in pairs)
+    except (TypeError, ValueError):  # of what is no pair, or no number
+        are_valid = False
+    if not are_valid or not pairs:
+        raise ValueError(
+            "constraints must be one or more (p, K*) pairs such as [(2, 3)], with p positive and "
+            f"K* a whole number from 1 up, got {constraints!r}."
+        )
+    return [(float(p), float(order)) for p, order in pairs]
