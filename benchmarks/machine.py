@@ -7,14 +7,25 @@ from pathlib import Path
 
 def processor():
     """Its name, and on Linux its widest vector instructions."""
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    fields = {name.strip(): text.strip() for name, _, text in (x.partition(":") for x in lines)}
+    fields = _cpu_info()
     name = fields.get("model name") or platform.processor() or platform.machine()
-    for flag, vectors in (("avx512f", "AVX-512"), ("avx2", "AVX2")):
-        if flag in fields.get("flags", "").split():
-            return f"{name} ({vectors})"
+    flags = fields.get("flags", "").split()
+    if "avx512f" in flags:
+        return f"{name} (AVX-512)"
+    if "avx2" in flags:
+        return f"{name} (AVX2)"
     return name
+
+
+def _cpu_info():
+    path = Path("/proc/cpuinfo")
+    if not path.exists():
+        return {}
+    fields = {}
+    for line in path.read_text().splitlines():
+        name, _, value = line.partition(":")
+        fields[name.strip()] = value.strip()
+    return fields
 
 
 def versions(*packages):

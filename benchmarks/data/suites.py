@@ -1,4 +1,4 @@
-"""The data sets in catalogue.csv: each as a user would hold it, and splits of its training part."""
+"""The data sets in catalogue.csv, each as a user would hold it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,15 +8,21 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
-from sklearn.utils import _safe_indexing
 
 CATALOGUE = pd.read_csv(Path(__file__).with_name("catalogue.csv"), index_col="name")
 SUITES = list(CATALOGUE.suite.unique())
 # What is asked of a regression set beside its mean: these quantiles, and intervals of this level.
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 COVERAGE = 0.9
-LOG_LINK_LOSSES = dict.fromkeys(["doctor_visits", "rain", "bike_sharing"], "poisson")
-LOG_LINK_LOSSES |= dict.fromkeys(["check_times", "insurance", "diamonds"], "gamma")
+# The sets whose targets are counts or amounts, and the loss that suits each.
+LOG_LINK_LOSSES = {
+    "doctor_visits": "poisson",
+    "rain": "poisson",
+    "bike_sharing": "poisson",
+    "check_times": "gamma",
+    "insurance": "gamma",
+    "diamonds": "gamma",
+}
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that it can be the key of a cache
@@ -59,67 +65,72 @@ class DataSet:
         return LOG_LINK_LOSSES.get(self.name)
 
     def map(self, function):
+        """The set with `function` applied to the X of both parts."""
         return replace(self, X_train=function(self.X_train), X_test=function(self.X_test))
 
 
 def load(folder, name):
     """The set with its fixed training and test parts."""
-    entry = CATALOGUE.loc[name]
     if name == "digits":
-        digits = load_digits()
-        X, y = digits.images.astype(np.float32), digits.target
-        X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-        return DataSet(name, X_train, y_train, X_test, y_test)
+        return _load_digits()
+    entry = CATALOGUE.loc[name]
     path = Path(folder) / entry.path
     if path.suffix == ".npz":
-        with np.load(path) as arrays:
-            data = DataSet(name, **arrays)
-        return data if " x " in entry["shape"] else data.map(lambda X: X[:, :, 0])
+        return _load_arrays(path, entry)
     if path.name.endswith(".tsv.gz"):
-        frame = pd.read_csv(path, sep="\t", keep_default_na=False)
-        X, y = frame["text"], frame["label"]
+        return _load_strings(path, entry)
+    return _load_table(path, entry)
+
+
+def _load_digits():
+    digits = load_digits()
+    X_train, X_test, y_train, y_test = train_test_split(
+        digits.images.astype(np.float32), digits.target, stratify=digits.target, random_state=0
+    )
+    return DataSet("digits", X_train, y_train, X_test, y_test)
+
+
+def _load_arrays(path, entry):
+    with np.load(path) as arrays:
+        data = DataSet(entry.name, **arrays)
+    is_series = " x " in entry["shape"]
+    if is_series:
+        return data
+    return data.map(lambda X: X[:, :, 0])  # a table, which is stored as series of one channel
+
+
+def _load_strings(path, entry):
+    frame = pd.read_csv(path, sep="\t", keep_default_na=False)
+    return _split_as_marked(entry, frame, frame["text"], frame["label"])
+
+
+def _load_table(path, entry):
+    frame = _read_frame(path, entry)
+    if entry.suite == "histories":  # each field of the events becomes a column of lists
+        events = _read_frame(str(path).replace("_subjects", "_events"), entry)
+        frame = frame.join(events.groupby("id").agg(list), on="id").drop(columns="id")
+    if entry.task == "labels":
+        y = frame.filter(like="target_")
+        target_columns = list(y.columns)
     else:
-        frame = _read_frame(path, entry)
-        if entry.suite == "histories":
-            events = _read_frame(str(path).replace("_subjects", "_events"), entry)
-            frame = frame.join(events.groupby("id").agg(list), on="id").drop(columns="id")
-        y = frame.filter(like="target_") if entry.task == "labels" else frame["target"]
-        X = frame.drop(columns=["split", "group", *pd.DataFrame(y).columns], errors="ignore")
-    train, y = (frame["split"] == "train").to_numpy(), y.to_numpy()
-    groups = frame["group"].to_numpy()[train] if entry.split == "group" else None
-    return DataSet(name, X[train], y[train], X[~train], y[~train], groups)
+        y = frame["target"]
+        target_columns = ["target"]
+    X = frame.drop(columns=["split", "group", *target_columns], errors="ignore")
+    return _split_as_marked(entry, frame, X, y)
 
 
 def _read_frame(path, entry):
     frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    if isinstance(entry.codes, str):
+    if isinstance(entry.codes, str):  # the columns whose numbers stand for categories
         frame = frame.astype(dict.fromkeys(entry.codes.split(","), "category"))
     if entry.dates in frame:
         frame[entry.dates] = pd.to_datetime(frame[entry.dates])
     return frame
 
 
-def development_splits(data):
-    """Splits of the training part, made as the test part was: by time, by group or at random.
-
-    A small set gives more of them.
-    """
-    n = len(data.y_train)
-    if data.time_column:  # the rows are in time order
-        for start, stop in (0.6, 0.8), (0.75, 1.0):
-            yield _part(data, np.arange(int(start * n)), np.arange(int(start * n), int(stop * n)))
-        return
-    order = np.random.default_rng(0).permutation(n)
-    if data.entry.task == "classification":  # dealt class by class, so that all quarters are alike
-        order = order[np.argsort(data.y_train[order], kind="stable")]
-    quarters = np.argsort(order) % 4 if data.groups is None else pd.factorize(data.groups)[0] % 4
-    for quarter in range(int(np.clip(5000 // n, 1, 4))):
-        yield _part(data, np.flatnonzero(quarters != quarter), np.flatnonzero(quarters == quarter))
-
-
-def _part(data, kept, held_out):
-    X, y, groups = data.X_train, data.y_train, data.groups
-    train, test = (_safe_indexing(X, rows) for rows in (kept, held_out))
-    return DataSet(
-        data.name, train, y[kept], test, y[held_out], None if groups is None else groups[kept]
-    )
+def _split_as_marked(entry, frame, X, y):
+    """Divide X and y by the frame's column "split"."""
+    is_train = (frame["split"] == "train").to_numpy()
+    y = y.to_numpy()
+    groups = frame["group"].to_numpy()[is_train] if entry.split == "group" else None
+    return DataSet(entry.name, X[is_train], y[is_train], X[~is_train], y[~is_train], groups)

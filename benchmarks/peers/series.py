@@ -11,17 +11,17 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 
 
-def _flattened(make):
+def _flattened(make_classifier):
     """Letters become one-hot, numbers are scaled, and padding is at the mean."""
 
     def build(data):
         if data.has_letters:
             letters = FunctionTransformer(lambda X: np.array([list(string) for string in X]))
-            return make_pipeline(
-                letters, OneHotEncoder(handle_unknown="ignore", sparse_output=False), make()
-            )
+            one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+            return make_pipeline(letters, one_hot, make_classifier())
         flat = FunctionTransformer(lambda X: X.reshape(len(X), -1).astype(np.float64))
-        return make_pipeline(flat, StandardScaler(), FunctionTransformer(np.nan_to_num), make())
+        fill_padding = FunctionTransformer(np.nan_to_num)
+        return make_pipeline(flat, StandardScaler(), fill_padding, make_classifier())
 
     return build
 
@@ -37,6 +37,7 @@ SCIKIT_LEARN = {
 
 
 def channels_first(data):
+    """The set as aeon reads it: (rows, channels, steps), with zeros for padding."""
     return data.map(lambda X: np.ascontiguousarray(np.nan_to_num(X).swapaxes(1, 2)))
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from ..data.suites import COVERAGE, QUANTILES
 
-MAX_BOOSTING_LEVELS = 254
+MAX_BOOSTING_LEVELS = 254  # histogram boosting refuses a category with more levels than bins
 
 
 def constant(data):
@@ -44,7 +44,9 @@ def catboost(data, **options):
     strings = [name for name, dtype in data.X_train.dtypes.items() if dtype.kind not in "fiubM"]
     options["cat_features"] = tuple(name for name in strings if name != "text")
     options["text_features"] = ["text"] if "text" in strings else None
-    return (CatBoostRegressor if data.is_regression else CatBoostClassifier)(**options)
+    if data.is_regression:
+        return CatBoostRegressor(**options)
+    return CatBoostClassifier(**options)
 
 
 def catboost_log_link(data):
@@ -70,10 +72,13 @@ class Mapie:
 
         folds = KFold(5, shuffle=True, random_state=0) if data.groups is None else GroupKFold(5)
         self._model = CrossConformalRegressor(catboost(data), COVERAGE, cv=folds)
-        self._groups, self.predict_interval = data.groups, self._model.predict_interval
+        self._groups = data.groups
 
     def fit(self, X, y):
         self._model.fit_conformalize(X, y, groups=self._groups)
+
+    def predict_interval(self, X):
+        return self._model.predict_interval(X)
 
 
 def histogram_boosting(data, **options):
@@ -89,7 +94,8 @@ def histogram_boosting(data, **options):
         X = with_calendar(X)
         for name, known in levels.items():
             X[name] = pd.Categorical(X[name].where(X[name].isin(known)), known)
-        return X.loc[:, data.X_train.notna().any().reindex(X.columns, fill_value=True)]
+        has_values = data.X_train.notna().any()  # the new calendar columns are not in this
+        return X.loc[:, has_values.reindex(X.columns, fill_value=True)]
 
     cls = HistGradientBoostingRegressor if data.is_regression else HistGradientBoostingClassifier
     return make_pipeline(FunctionTransformer(prepare), cls(random_state=0, **options))
@@ -99,32 +105,45 @@ class AutoGluon:
     """Its ``TabularPredictor`` on one core, with five bagged folds and no stacking."""
 
     def __init__(self, data, time_limit=90):
-        self.is_regression, self.time_limit = data.is_regression, time_limit
+        self.is_regression = data.is_regression
+        self.time_limit = time_limit
 
     def fit(self, X, y):
         from autogluon.tabular import TabularPredictor
 
-        self._folder, self.classes_ = tempfile.TemporaryDirectory(), np.unique(y)
-        task = "binary" if len(self.classes_) == 2 else "multiclass"
+        self._folder = tempfile.TemporaryDirectory()  # it keeps its models on disk
+        self.classes_ = np.unique(y)
         self._predictor = TabularPredictor(
             "target",
-            problem_type="regression" if self.is_regression else task,
+            problem_type=self._problem_type(),
             eval_metric="root_mean_squared_error" if self.is_regression else "log_loss",
             path=self._folder.name,
             verbosity=0,
         )
         extra_trees = {"extra_trees": True, "ag_args": {"name_suffix": "XT"}}
+        models = {
+            "GBM": [{}, extra_trees],
+            "CAT": {},
+            "XGB": {},
+            "RF": {},
+            "XT": {},
+            "NN_TORCH": {},
+        }
         self._predictor.fit(
             X.assign(target=y),
             time_limit=self.time_limit,
             num_cpus=1,
             num_bag_folds=5,
             num_stack_levels=0,
-            hyperparameters={"GBM": [{}, extra_trees]}
-            | {name: {} for name in ("CAT", "XGB", "RF", "XT", "NN_TORCH")},
+            hyperparameters=models,
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
         )
         return self
+
+    def _problem_type(self):
+        if self.is_regression:
+            return "regression"
+        return "binary" if len(self.classes_) == 2 else "multiclass"
 
     def predict(self, X):
         return self._predictor.predict(X).to_numpy()

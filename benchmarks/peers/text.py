@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-MINILM_WIDTH = 384
+MINILM_WIDTH = 384  # all of the model's channels
 
 
 def _logistic(*grid):
@@ -16,9 +16,10 @@ def _logistic(*grid):
 
 def tfidf(data):
     """Of one to six letters, or of one or two words. Unlike the default, punctuation counts."""
-    words = {"ngram_range": (1, 2), "token_pattern": r"\w+|\S"}
-    letters = {"ngram_range": (1, 6), "analyzer": "char"}
-    counts = TfidfVectorizer(sublinear_tf=True, **letters if data.has_letters else words)
+    if data.has_letters:
+        counts = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 6), analyzer="char")
+    else:
+        counts = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), token_pattern=r"\w+|\S")
     return make_pipeline(counts, _logistic(1, 10, 100, 1000))
 
 

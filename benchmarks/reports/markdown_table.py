@@ -3,5 +3,6 @@
 
 def markdown_table(header, rows):
     """The first column is aligned left, and the others right."""
-    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    alignments = ["---"] + ["---:"] * (len(header) - 1)
+    lines = [header, alignments, *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -7,7 +7,10 @@ from matplotlib.figure import Figure
 from ..studies.accuracy.contenders import BUDGETS
 from .recorded import geometric_mean, published, within
 
-BLUE, ORANGE, GREY = "#08519c", "#e6550d", "#555555"
+BLUE = "#08519c"
+ORANGE = "#e6550d"
+GREY = "#555555"
+BUDGET_PEERS = {"catboost": "CatBoost", "boosting": "histogram boosting", "autogluon": "AutoGluon"}
 
 
 def tables(results):
@@ -33,8 +36,9 @@ def series(results):
 
 def budgets(results):
     """On the sets that were run under every budget. Each point is a pair of geometric means."""
-    ours = [name for seconds in BUDGETS if (name := f"ours in {seconds} s") in results]
-    sets = sorted(set.intersection(*(set(results[name].index) for name in ours)))
+    limited = {f"ours in {seconds} s": f"max_time={seconds}" for seconds in BUDGETS}
+    limited = {model: label for model, label in limited.items() if model in results}
+    sets = sorted(set.intersection(*(set(results[model].index) for model in limited)))
 
     def point(model):
         ratios = results.ratio(model, "catboost")
@@ -42,15 +46,20 @@ def budgets(results):
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*zip(*map(point, [*ours, "ours"]), strict=True), "o-", color=BLUE)
-    labels = {name: f"max_time={name.split()[2]}" for name in ours} | {"ours": "no limit"}
-    peers = {"catboost": "CatBoost", "boosting": "histogram boosting", "autogluon": "AutoGluon"}
-    for model, label in (labels | peers).items():
-        if model in peers:
-            axes.plot(*point(model), "D", color=GREY)
-        is_below = model in peers or model == "ours"
-        place = {"xytext": (-6, -13) if is_below else (6, 5), "textcoords": "offset points"}
-        axes.annotate(label, point(model), color=GREY if model in peers else BLUE, **place)
+
+    def annotate(model, label, colour, offset):
+        axes.annotate(label, point(model), color=colour, xytext=offset, textcoords="offset points")
+
+    above = (6, 5)
+    below = (-6, -13)
+    seconds, ratios = np.transpose([point(model) for model in [*limited, "ours"]])
+    axes.plot(seconds, ratios, "o-", color=BLUE)
+    for model, label in limited.items():
+        annotate(model, label, BLUE, above)
+    annotate("ours", "no limit", BLUE, below)
+    for model, label in BUDGET_PEERS.items():
+        axes.plot(*point(model), "D", color=GREY)
+        annotate(model, label, GREY, below)
     axes.set(
         xscale="log", xlabel="seconds of a fit, on one core", ylabel="log-loss over CatBoost's"
     )
@@ -62,6 +71,7 @@ def budgets(results):
 
 
 def _rows(count, origin):
+    """A figure with a line for each of so many sets, and a vertical rule at `origin`."""
     figure = Figure(figsize=(7, 1 + 0.19 * count), layout="constrained")
     axes = figure.subplots()
     axes.axvline(origin, color="black", linewidth=0.8)

@@ -11,7 +11,9 @@ from ..result_log import RESULTS
 # Added to both log-losses of a ratio, so that a set which everyone solves cannot decide a mean.
 FLOOR = 0.01
 
-_is_field, _is_timed = CATALOGUE.suite == "field", CATALOGUE.split == "time"
+_is_field = CATALOGUE.suite == "field"
+_is_timed = CATALOGUE.split == "time"
+# The parts of the catalogue that are reported apart, each as a mask of its sets.
 PARTS = {
     "tables": CATALOGUE.suite == "tables",
     "regression": CATALOGUE.suite == "regression",
@@ -31,7 +33,7 @@ class Results(dict):
 
     def ratio(self, model, peer):
         """Of the losses, on the sets where both have run."""
-        floor = FLOOR * (CATALOGUE.task != "regression")
+        floor = pd.Series(FLOOR, CATALOGUE.index).where(CATALOGUE.task != "regression", 0.0)
         return ((self[model].loss + floor) / (self[peer].loss + floor)).dropna()
 
     def time_ratio(self, model, peer, column="seconds"):
@@ -41,8 +43,10 @@ class Results(dict):
 def load():
     rows = pd.read_csv(RESULTS / "accuracy.csv", index_col="set")
     details = pd.DataFrame(map(json.loads, rows.pop("details")), rows.index)
+    # On histories, this is what stands for CatBoost.
     rows["model"] = rows["model"].replace("catboost on aggregates", "catboost")
-    return Results(list(pd.concat([rows, details], axis=1).groupby("model")))
+    figures = pd.concat([rows, details], axis=1)
+    return Results({model: by_set for model, by_set in figures.groupby("model")})
 
 
 def published(name):

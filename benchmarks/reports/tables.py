@@ -6,7 +6,9 @@ from ..data.suites import CATALOGUE, LOG_LINK_LOSSES
 from ..peers.series import SCIKIT_LEARN
 from .recorded import PARTS, geometric_mean, published, within
 
-TABLES = ["tables", "regression", "field, not split by time", "field, split by time"]
+LARGE_TABLE_ROWS = 5000  # these get a line of their own, since small sets outnumber them
+TABLE_PEERS = {"catboost": "CatBoost", "autogluon": "AutoGluon"}
+TABLE_PARTS = ["tables", "regression", "field, not split by time", "field, split by time"]
 SERIES_PEERS = {"MR-Hydra": "MultiRocket-Hydra", "ROCKET": "ROCKET", "HC2": "HIVE-COTE 2"}
 
 
@@ -20,10 +22,12 @@ def _summary(ratios):
 
 
 def _frame(lines, name):
+    """From a dict of cells for each line. `name` heads the first column."""
     return pd.DataFrame.from_dict(lines, orient="index").rename_axis(name)
 
 
 def _columns(results, column, **models):
+    """One figure of several models, side by side. Each keyword is a title."""
     return pd.DataFrame({title: results[model][column] for title, model in models.items()})
 
 
@@ -33,14 +37,22 @@ def _tenths(values):
 
 def summary(results):
     lines = {}
-    for part in list(PARTS)[:-1]:
-        for peer, title in ("catboost", "CatBoost"), ("autogluon", "AutoGluon"):
-            if len(ratios := within(results.ratio("ours", peer), part)):
-                times = within(results.time_ratio("ours", peer), part)
-                cost = {"time": f"{geometric_mean(times):.2f}", "worst time": f"{times.max():.1f}"}
-                lines[f"{part}, over {title}"] = _summary(ratios) | (cost if len(times) else {})
-    large = results.ratio("ours", "catboost").pipe(lambda r: r[CATALOGUE.train[r.index] >= 5000])
-    lines["tables from 5,000 rows, over CatBoost"] = _summary(within(large, "tables"))
+    for part in PARTS:
+        if part == "series":  # these have other peers
+            continue
+        for peer, title in TABLE_PEERS.items():
+            ratios = within(results.ratio("ours", peer), part)
+            if ratios.empty:
+                continue
+            line = _summary(ratios)
+            times = within(results.time_ratio("ours", peer), part)
+            if not times.empty:
+                line["time"] = f"{geometric_mean(times):.2f}"
+                line["worst time"] = f"{times.max():.1f}"
+            lines[f"{part}, over {title}"] = line
+    ratios = within(results.ratio("ours", "catboost"), "tables")
+    is_large = CATALOGUE.train[ratios.index] >= LARGE_TABLE_ROWS
+    lines[f"tables from {LARGE_TABLE_ROWS:,} rows, over CatBoost"] = _summary(ratios[is_large])
     return _frame(lines, "our loss on")
 
 
@@ -88,12 +100,16 @@ def deviance(results):
 
 
 def uncertainty(results):
-    ours, mapie = results["ours"], results["mapie"]
-    table = {"coverage": ours.coverage, "MAPIE's": mapie.coverage}
-    table["interval score over MAPIE's"] = ours["interval score"] / mapie["interval score"]
-    table["pinball loss over CatBoost's"] = results.ratio("quantiles", "catboost quantiles")
-    table["time over one quantile's"] = results.time_ratio("quantiles", "median")
-    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLES).rename_axis("set")
+    ours = results["ours"]
+    mapie = results["mapie"]
+    table = {
+        "coverage": ours.coverage,
+        "MAPIE's": mapie.coverage,
+        "interval score over MAPIE's": ours["interval score"] / mapie["interval score"],
+        "pinball loss over CatBoost's": results.ratio("quantiles", "catboost quantiles"),
+        "time over one quantile's": results.time_ratio("quantiles", "median"),
+    }
+    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLE_PARTS).rename_axis("set")
 
 
 def series(results):
@@ -102,10 +118,10 @@ def series(results):
     table = table.rename(columns=SERIES_PEERS)
     is_univariate = CATALOGUE["shape"][table.index].str.endswith(" x 1")
     means = {
-        "**mean, univariate**": table[is_univariate],
-        "**mean, others**": table[~is_univariate],
+        "**mean, univariate**": table[is_univariate].mean(),
+        "**mean, others**": table[~is_univariate].mean(),
     }
-    return pd.concat([table, _frame({name: own.mean() for name, own in means.items()}, "set")])
+    return pd.concat([table, _frame(means, "set")])
 
 
 def series_regression(results):
@@ -141,22 +157,29 @@ def changes(results):
     lines = {}
     for model, title in titles.items():
         for part in PARTS:
-            if len(ratios := within(results.ratio(model, "ours"), part)):
-                gains = (results[model].accuracy - results["ours"].accuracy)[ratios.index]
-                times = results.time_ratio(model, "ours")[ratios.index]
-                lines[f"{title}: {part}"] = {
-                    "loss is higher on": f"{(ratios > 1).sum()} of {len(ratios)}",
-                    "median ratio": ratios.median(),
-                    "geometric mean": geometric_mean(ratios),
-                    "accuracy, in points": f"{gains.mean():+.1f}" if gains.notna().all() else "",
-                    "time ratio": f"{geometric_mean(times):.1f}",
-                }
+            ratios = within(results.ratio(model, "ours"), part)
+            if not ratios.empty:
+                lines[f"{title}: {part}"] = _change(results, model, ratios)
     return _frame(lines, "change")
+
+
+def _change(results, model, ratios):
+    gains = (results[model].accuracy - results["ours"].accuracy)[ratios.index]
+    times = results.time_ratio(model, "ours")[ratios.index]
+    return {
+        "loss is higher on": f"{(ratios > 1).sum()} of {len(ratios)}",
+        "median ratio": ratios.median(),
+        "geometric mean": geometric_mean(ratios),
+        "accuracy, in points": f"{gains.mean():+.1f}" if gains.notna().all() else "",
+        "time ratio": f"{geometric_mean(times):.1f}",
+    }
 
 
 def weights(results):
     """Each kind's mean fraction of the outer weight, over the sets on which it is tried."""
-    fractions = results["ours"].filter(regex="^w ").rename(columns=lambda name: name[2:])
+    fractions = (
+        results["ours"].filter(regex="^w ").rename(columns=lambda name: name.removeprefix("w "))
+    )
     suites = CATALOGUE.suite[fractions.index]
     table = fractions.groupby(suites).mean().T
     table = table.reindex(columns=["tables", "regression", "field", "histories", "series", "text"])

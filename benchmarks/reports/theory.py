@@ -56,15 +56,17 @@ def _rate_curves(rows):
 
 def rate_table(rows):
     header = ["(p, K*)", "condition", "excess risk", "its slope", "bound's", "log-loss's slope"]
-    return header, [
-        [name, kind, _ends(c), _slope_cell(c), f"{bound:.2f}", _slope_cell(c, "excess_log_loss")]
-        for kind, name, bound, c in _rate_curves(rows)
-    ]
+    lines = []
+    for condition, model, bound, curve in _rate_curves(rows):
+        slopes = [_slope_cell(curve), f"{bound:.2f}", _slope_cell(curve, "excess_log_loss")]
+        lines.append([model, condition, _ends(curve), *slopes])
+    return header, lines
 
 
 def regime_table(rows):
     means = rows.groupby(["variant", "value"]).mean(numeric_only=True).unstack()
-    lines = [
+    # Each line's title, figure, variant and number format.
+    contents = [
         *((f"excess risk, {name}", "excess_risk", name, ".3f") for name in means.index),
         ("networks with weight, radius 0", "n_in_use", "radius 0", ".0f"),
         ("seconds, radius 0", "seconds", "radius 0", ".1f"),
@@ -73,54 +75,62 @@ def regime_table(rows):
         ("Rademacher complexity of that mixture", "rademacher_mixture", "radius 0", ".2f"),
         ("and of one of its networks", "rademacher_one", "radius 0", ".2f"),
     ]
-    return ["K", *(f"{k:,}" for k in means["gap"])], [
-        [title, *("" if np.isnan(v) else format(v, spec) for v in means[column].loc[variant])]
-        for title, column, variant, spec in lines
-    ]
+    header = ["K", *(f"{n_networks:,}" for n_networks in means["gap"])]
+    lines = []
+    for title, figure, variant, number_format in contents:
+        values = means[figure].loc[variant]
+        cells = ["" if np.isnan(value) else format(value, number_format) for value in values]
+        lines.append([title, *cells])
+    return header, lines
 
 
 def capacity_table(rows):
-    found = rows.groupby("value")["rademacher_one"].mean()
-    return ["radius", "one network's complexity, at least"], [
-        [radius, f"{value:.1f}"] for radius, value in found.items()
-    ]
+    complexities = rows.groupby("value")["rademacher_one"].mean()
+    header = ["radius", "one network's complexity, at least"]
+    lines = [[radius, f"{complexity:.1f}"] for radius, complexity in complexities.items()]
+    return header, lines
 
 
 def tokens_table(rows):
-    return ["model: tokens", "excess risk", "its slope"], [
-        [name, _ends(curve), _slope_cell(curve)]
-        for name, curve in rows.groupby("variant", sort=False)
-    ]
+    header = ["model: tokens", "excess risk", "its slope"]
+    curves = rows.groupby("variant", sort=False)
+    lines = [[name, _ends(curve), _slope_cell(curve)] for name, curve in curves]
+    return header, lines
 
 
 def choices_table(rows):
-    means = rows.groupby(["variant", "value"], sort=False)[
-        ["excess_risk", "excess_log_loss"]
-    ].mean()
-    return ["setting", "excess risk", "excess log-loss"], [
-        [f"`{name}={value}`", *(f"{figure:.3f}" for figure in figures)]
-        for (name, value), figures in means.iterrows()
+    by_setting = rows.groupby(["variant", "value"], sort=False)
+    means = by_setting[["excess_risk", "excess_log_loss"]].mean()
+    header = ["setting", "excess risk", "excess log-loss"]
+    lines = [
+        [f"`{name}={value}`", f"{risk:.3f}", f"{log_loss:.3f}"]
+        for (name, value), risk, log_loss in means.itertuples()
     ]
+    return header, lines
 
 
 def cost_table(rows):
     best = 1000 * rows.groupby(["variant", "value"], sort=False)["seconds"].min().unstack()
-    return ["networks", "64 tokens", "256 tokens", "ratio"], [
-        [count, f"{short:.0f} ms", f"{long:.0f} ms", f"{long / short:.1f}"]
-        for count, short, long in best.itertuples()
+    header = ["networks", "64 tokens", "256 tokens", "ratio"]
+    lines = [
+        [n_networks, f"{short:.0f} ms", f"{long:.0f} ms", f"{long / short:.1f}"]
+        for n_networks, short, long in best.itertuples()
     ]
+    return header, lines
 
 
 def rate_plot(rows):
-    figure, (*curves, slopes) = _panels([*CONDITIONS.values(), "slopes, with 95% intervals"])
+    figure, (general, margin, slopes) = _panels(
+        [*CONDITIONS.values(), "slopes, with 95% intervals"]
+    )
     for condition, name, bound, curve in _rate_curves(rows):
-        axes = curves[condition == "margin"]
+        axes = margin if condition == "margin" else general
         colour = _draw(axes, curve, name, "excess_risk")
         axes.set(xscale="log", yscale="log", xlabel="training rows n", ylabel="excess risk")
         shift = 0.002 * (list(MODELS).index(name) - 2)  # to part models with equal exponents
         marker = "s" if condition == "margin" else "o"
         slopes.errorbar(shift - bound, *slope(curve), fmt=marker, color=colour, capsize=2)
-    figure.legend(*curves[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*general.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     slopes.plot([0, 0.35], [0, -0.35], "k--", label="the bound")
     slopes.plot([], [], "ko", label="one posterior")
     slopes.plot([], [], "ks", label="margin")
@@ -130,16 +140,20 @@ def rate_plot(rows):
 
 
 def regime_plot(rows):
-    titles = {"excess_risk": "excess risk", "gap": "test less training loss"}
-    titles["rademacher_mixture"] = "Rademacher complexity"
+    titles = {
+        "excess_risk": "excess risk",
+        "gap": "test less training loss",
+        "rademacher_mixture": "Rademacher complexity",
+    }
     figure, panels = _panels(titles.values())
     for axes, column in zip(panels, titles, strict=True):
         for variant, curve in rows.dropna(subset=column).groupby("variant", sort=False):
             _draw(axes, curve, variant, column)
         axes.set(xscale="log", xlabel="networks K", ylim=(0, None))
-    one = rows[rows["variant"] == "radius 0"]["rademacher_one"].mean()
-    panels[2].axhline(one, color="k", linestyle="--", label="one frozen network")
-    for axes in panels[0], panels[2]:
+    risk_panel, _, complexity_panel = panels
+    of_one_network = rows[rows["variant"] == "radius 0"]["rademacher_one"].mean()
+    complexity_panel.axhline(of_one_network, color="k", linestyle="--", label="one frozen network")
+    for axes in (risk_panel, complexity_panel):
         axes.legend(fontsize="small")
     return figure
 
@@ -162,6 +176,13 @@ def _draw(axes, curve, label, column):
     return colour
 
 
-TABLES = {"rate": rate_table, "regime": regime_table, "capacity": capacity_table}
-TABLES |= {"tokens": tokens_table, "choices": choices_table, "cost": cost_table}
+# By the name of the study. A table's function returns its header and its lines.
+TABLES = {
+    "rate": rate_table,
+    "regime": regime_table,
+    "capacity": capacity_table,
+    "tokens": tokens_table,
+    "choices": choices_table,
+    "cost": cost_table,
+}
 PLOTS = {"rate": rate_plot, "regime": regime_plot}

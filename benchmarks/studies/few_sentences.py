@@ -26,12 +26,15 @@ from .accuracy.contenders import CONTENDERS, Contender
 from .accuracy.measuring import measure
 
 SETS = list(suites.CATALOGUE.index[suites.CATALOGUE.suite == "text"])
-COUNTS, DRAWS, TEST_ROWS = [1, 4, 10, 32], range(3), 500
+COUNTS = [1, 4, 10, 32]  # sentences for each class, in steps of about three times
+DRAWS = range(3)  # with so few sentences, the choice of them matters
+TEST_ROWS = 500  # the encoder's time on these is most of a run's
 
 
 def _untuned(data):
     pipeline = text.pooled(data, ours.MINILM)
-    return pipeline.set_params(**{pipeline.steps[-1][0]: LogisticRegression()})
+    last_step, _ = pipeline.steps[-1]
+    return pipeline.set_params(**{last_step: LogisticRegression()})
 
 
 MODELS = {
@@ -40,13 +43,36 @@ MODELS = {
 }
 
 
-def few(data, count, draw):
+def subsample(data, count, draw):
     """The set with `count` training sentences of each class."""
-    rng, y = np.random.default_rng(draw), data.y_train
-    rows = np.concatenate([rng.permutation(np.flatnonzero(y == c))[:count] for c in np.unique(y)])
+    rng = np.random.default_rng(draw)
+    by_class = [np.flatnonzero(data.y_train == label) for label in np.unique(data.y_train)]
+    train = np.concatenate([rng.permutation(rows)[:count] for rows in by_class])
     test = np.random.default_rng(0).permutation(len(data.y_test))[:TEST_ROWS]
-    data = replace(data, X_train=data.X_train.iloc[rows], y_train=y[rows])
-    return replace(data, X_test=data.X_test.iloc[test], y_test=data.y_test[test])
+    return replace(
+        data,
+        X_train=data.X_train.iloc[train],
+        y_train=data.y_train[train],
+        X_test=data.X_test.iloc[test],
+        y_test=data.y_test[test],
+    )
+
+
+def run(folder, set_names, log):
+    for name, count, draw in product(set_names, COUNTS, DRAWS):
+        row = {"dataset": name, "count": count, "draw": draw}
+        if row in log:
+            continue
+        data = subsample(suites.load(folder, name), count, draw)
+        for model, contender in MODELS.items():
+            row[model] = round(measure(contender, data)["accuracy"], 1)
+        log.add(row)
+
+
+def report(path):
+    means = pd.read_csv(path).groupby("count")[list(MODELS)].mean().T
+    cells = means.assign(mean=means.mean(axis=1)).map("{:.1f}".format)
+    print(markdown_table(["sentences for each class", *cells], cells.itertuples()))
 
 
 def main():
@@ -58,14 +84,9 @@ def main():
     parser.add_argument("--results", type=Path, default=RESULTS / "few_sentences.csv")
     options = parser.parse_args()
     log = ResultLog(options.results, key=("dataset", "count", "draw"))
-    for name, count, draw in product(options.sets, COUNTS, DRAWS) if options.folder else ():
-        if (row := {"dataset": name, "count": count, "draw": draw}) not in log:
-            data = few(suites.load(options.folder, name), count, draw)
-            found = {key: measure(model, data)["accuracy"] for key, model in MODELS.items()}
-            log.add(row | {key: round(accuracy, 1) for key, accuracy in found.items()})
-    means = pd.read_csv(log.path).groupby("count")[list(MODELS)].mean().T
-    cells = means.assign(mean=means.mean(axis=1)).map("{:.1f}".format)
-    print(markdown_table(["sentences for each class", *cells], cells.itertuples()))
+    if options.folder:
+        run(options.folder, options.sets, log)
+    report(log.path)
 
 
 if __name__ == "__main__":

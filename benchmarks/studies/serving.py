@@ -24,7 +24,9 @@ from ..data import suites
 from ..reports.markdown_table import markdown_table
 from . import ours
 
-SETS, BATCH, EXPLAINED = ["credit_g", "facebook_live", "cpu_act"], 1000, 40
+SETS = ["credit_g", "facebook_live", "cpu_act"]  # those in doc/production.md
+BATCH_ROWS = 1000  # enough that the cost of the call itself is negligible
+EXPLAINED_ROWS = 40  # few, since each takes hundreds of predictions
 
 
 def milliseconds(work, n_runs):
@@ -37,6 +39,7 @@ def milliseconds(work, n_runs):
 
 
 def as_input(column):
+    """A column as the graph takes it: (rows, 1) floats or strings, with a date in seconds."""
     if column.dtype.kind == "M":
         column = (column - pd.Timestamp("1970")).dt.total_seconds()
     if column.dtype.kind in "fiub":
@@ -45,23 +48,37 @@ def as_input(column):
 
 
 def measure(model, data):
-    X = data.X_test.iloc[np.arange(BATCH) % len(data.X_test)]
-    started, graph = time.process_time(), to_onnx(model).SerializeToString()
-    found = {"export, s": time.process_time() - started, "graph, MB": len(graph) / 1e6}
+    X = data.X_test.iloc[np.arange(BATCH_ROWS) % len(data.X_test)]
+    started = time.process_time()
+    graph = to_onnx(model).SerializeToString()
+    figures = {"export, s": time.process_time() - started, "graph, MB": len(graph) / 1e6}
+    figures |= _prediction_times(model, graph, X)
+    figures |= _explanation_times(model, X[:EXPLAINED_ROWS], data.X_train[:100])
+    return figures
+
+
+def _prediction_times(model, graph, X):
+    """Of the graph and of the model, once it is checked that they agree."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options)
     predict = getattr(model, "predict_proba", model.predict)
-    for label, rows, n_runs in ("one row", X[:1], 50), (f"{BATCH:,} rows", X, 3):
-        feed = {own.name: as_input(rows[own.name]) for own in session.get_inputs()}
+    figures = {}
+    for label, rows, n_runs in [("one row", X[:1], 50), (f"{len(X):,} rows", X, 3)]:
+        feed = {node.name: as_input(rows[node.name]) for node in session.get_inputs()}
         expected = predict(rows).reshape(len(rows), -1)
         np.testing.assert_allclose(session.run(None, feed)[-1], expected, rtol=1e-6, atol=1e-6)
-        found[f"{label}: ONNX, ms"] = milliseconds(partial(session.run, None, feed), n_runs)
-        found[f"{label}: Python, ms"] = milliseconds(partial(predict, rows), n_runs)
-    for label, background in ("no background", None), ("100 rows", data.X_train[:100]):
-        explain = partial(shap_values, model, X[:EXPLAINED], background=background)
-        found[f"shap_values, {label}: ms a row"] = milliseconds(explain, 1) / EXPLAINED
-    return found
+        figures[f"{label}: ONNX, ms"] = milliseconds(partial(session.run, None, feed), n_runs)
+        figures[f"{label}: Python, ms"] = milliseconds(partial(predict, rows), n_runs)
+    return figures
+
+
+def _explanation_times(model, X, typical_rows):
+    figures = {}
+    for label, background in {"no background": None, "100 rows": typical_rows}.items():
+        explain = partial(shap_values, model, X, background=background)
+        figures[f"shap_values, {label}: ms a row"] = milliseconds(explain, 1) / len(X)
+    return figures
 
 
 def main():
@@ -70,13 +87,15 @@ def main():
     )
     parser.add_argument("folder", type=Path, help="the folder that holds the data")
     parser.add_argument("--sets", nargs="+", default=SETS, metavar="NAME")
-    options, found = parser.parse_args(), {}
+    options = parser.parse_args()
+    figures = {}
     for name in options.sets:
         data = suites.load(options.folder, name)
         with threadpool_limits(1):
-            ours.fit(model := ours.build(data), data)
-            found[name] = measure(model, data)
-    cells = pd.DataFrame(found).map("{:.3g}".format)
+            model = ours.build(data)
+            ours.fit(model, data)
+            figures[name] = measure(model, data)
+    cells = pd.DataFrame(figures).map("{:.3g}".format)
     print(machine.processor(), machine.versions("onnxruntime", "ndonnx"), sep="\n")
     print(markdown_table(["", *cells], cells.itertuples()))
 

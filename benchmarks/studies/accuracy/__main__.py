@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...data import suites
+from ...data.splits import development_splits
 from ...result_log import RESULTS, ResultLog
 from .contenders import CONTENDERS, OURS
 from .measuring import mean_figures, measure
@@ -46,7 +47,7 @@ def _load_splits(set_name, options):
     data = suites.load(options.folder, set_name)
     if not options.develop:
         return [data]
-    return list(islice(suites.development_splits(data), options.max_splits))
+    return list(islice(development_splits(data), options.max_splits))
 
 
 def _measure_splits(model, splits):

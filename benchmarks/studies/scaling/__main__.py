@@ -15,7 +15,8 @@ from pathlib import Path
 from ...machine import processor, versions
 from ...reports.scaling import report
 from ...result_log import RESULTS, ResultLog
-from .parts import PARTS, Sizes, warm_up
+from .measuring import warm_up
+from .parts import PARTS, Sizes
 
 
 def measure(parts, sizes, results):
@@ -40,7 +41,8 @@ def main():
     parser.add_argument("--tiny", action="store_true", help="only check that the parts run")
     parser.add_argument("--report", action="store_true", help="measure nothing")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
+    unknown = set(options.parts) - set(PARTS)
+    if unknown:
         parser.error(f"no part is called {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     if options.tiny and not options.results:
         parser.error("--tiny needs --results, to keep its numbers apart from the real ones")

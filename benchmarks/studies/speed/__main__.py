@@ -55,38 +55,37 @@ def confine(cache):
 
 
 def measure(options):
+    # These import NumPy, so they come after `confine`.
     from .cases import make_case
     from .contest import contest, matrix_product_peaks
 
     log = ResultLog(options.results, key=("machine", "task", "attention", "shape", "library"))
-    peers = [name for name in ("torch", "jax") if any(name in own for own in options.libraries)]
+    packages = {library.partition(".")[0] for library in options.libraries}
+    peers = [package for package in ("torch", "jax") if package in packages]
     machine = f"{processor()}; {versions('numpy', 'numba', *peers)}"
     peaks = matrix_product_peaks(peers)
     print(machine)
     print("Matrix product, GFLOP/s:", ", ".join(f"{name} {x:.0f}" for name, x in peaks.items()))
+    of_machine = {"peak_gflops": round(max(peaks.values()), 1), "machine": machine}
+
     for attention, shape in itertools.product(options.attentions, options.shapes):
         if shape in ("paper", "table") and attention != "hardmax":
             continue
         case = make_case(shape, attention)
         for task in options.tasks:
             print(f"{task}, {attention}, {shape}", flush=True)
+            of_case = {"task": task, "attention": attention, "shape": shape}
             results = contest(case, task, options.libraries, options.repeats)
             for library, (setup, seconds) in results.items():
                 gflops = 1e-9 * case.operations(task) / seconds
                 print(f"  {library:<14}{1e3 * seconds:8.2f} ms{gflops:7.1f} GFLOP/s", flush=True)
-                log.add(
-                    {
-                        "task": task,
-                        "attention": attention,
-                        "shape": shape,
-                        "library": library,
-                        "setup": setup,
-                        "milliseconds": round(1e3 * seconds, 3),
-                        "gflops": round(gflops, 2),
-                        "peak_gflops": round(max(peaks.values()), 1),
-                        "machine": machine,
-                    }
-                )
+                of_library = {
+                    "library": library,
+                    "setup": setup,
+                    "milliseconds": round(1e3 * seconds, 3),
+                    "gflops": round(gflops, 2),
+                }
+                log.add(of_case | of_library | of_machine)
 
 
 def main():

@@ -21,10 +21,10 @@ from sktransformer._settings import Settings
 
 from ...data import suites
 
-N_NETWORKS = 8
-BATCH_SIZE = 32
-N_CLASSES = 10
-PREDICTED_TOKENS = 8192
+N_NETWORKS = 8  # enough for a peer to gain by batching them
+BATCH_SIZE = 32  # small, so that a library's cost for each call shows, as it does in a real fit
+N_CLASSES = 10  # as in digits
+PREDICTED_TOKENS = 8192  # the same for every shape, so that their times are alike
 CHUNK_TOKENS = 1024  # the peers predict this many at a time, to stay in the cache
 
 
@@ -73,17 +73,20 @@ class Case:
 
     def weight_shapes(self):
         """The arrays that make up a row of `flat_weights`, in order, with layers named apart."""
-        found = {}
+        arrays = {}
         for name, shape in shapes(self.architecture).items():
             if name.startswith(("qkv", "attention", "ffn", "readout_middle")):
-                found |= {f"{name}{layer}": shape[1:] for layer in range(shape[0])}
+                arrays |= {f"{name}{layer}": shape[1:] for layer in range(shape[0])}
+            elif name == "embedding" and shape[0] == 1:  # all positions share it
+                arrays[name] = shape[1:]
             else:
-                found[name] = shape[1:] if name == "embedding" and shape[0] == 1 else shape
-        return {name: shape for name, shape in found.items() if math.prod(shape)}
+                arrays[name] = shape
+        return {name: shape for name, shape in arrays.items() if math.prod(shape)}
 
     def features(self):
         """(n, l, F) for the peers, who are spared the work of encoding."""
-        a, rows = self.architecture, self.examples.rows.main.take(slice(None))
+        a = self.architecture
+        rows = self.examples.rows.main.take(slice(None))
         return encode(a, self.recipe.tables, rows).features.reshape(-1, a.n_tokens, a.n_features)
 
     def chunks_to_predict(self):
@@ -106,8 +109,10 @@ class Case:
         if task == "predict":
             return 2 * forward * N_NETWORKS * self.n_predicted
         # The first product has no gradient for its input.
-        is_fixed = a.encoding == "fixed"
-        first = wire(a).n_live * per_column if is_fixed else a.n_tokens * a.n_features * a.d_model
+        if a.encoding == "fixed":
+            first = wire(a).n_live * per_column
+        else:
+            first = a.n_tokens * a.n_features * a.d_model
         backward = 2 * forward - first
         if a.attention == "hardmax":  # no gradient flows through the l x l scores
             backward -= 2 * a.n_layers * a.n_heads * a.d_key * a.n_tokens**2
@@ -129,11 +134,23 @@ def _adam_case(n_tokens, token_dim, attention):
     X = rng.standard_normal((2048, n_tokens, token_dim), np.float32)
     y = (X.mean(axis=1) @ rng.standard_normal((token_dim, N_CLASSES))).argmax(axis=1)
     y[:N_CLASSES] = range(N_CLASSES)
-    settings = {"attention": attention, "readout": "mean", "layer_norm": True}
-    settings |= {"n_layers": 2, "n_heads": 4, "d_model": 32, "d_key": 8, "d_ff": 64}
-    settings |= {"d_readout": 64, "learning_rate": 0.006, "batch_size": BATCH_SIZE}
-    settings |= {"kinds": ["set"]}  # which does not group tokens
-    return _case(X, y, n_steps=max(256 // n_tokens, 4), **settings)
+    return _case(
+        X,
+        y,
+        kinds=["set"],  # which does not group tokens
+        attention=attention,
+        readout="mean",
+        layer_norm=True,
+        n_layers=2,
+        n_heads=4,
+        d_model=32,
+        d_key=8,
+        d_ff=64,
+        d_readout=64,
+        learning_rate=0.006,
+        batch_size=BATCH_SIZE,
+        n_steps=max(256 // n_tokens, 4),
+    )
 
 
 def _table_case(attention):
@@ -155,10 +172,12 @@ def _case(X, y, **parameters):
     model = OverparamTransformerClassifier(
         N_NETWORKS, early_stopping=False, random_state=0, **parameters
     )
-    settings, given = Settings.of(model), Given(X, y)
+    settings = Settings.of(model)
+    given = Given(X, y)
     needs = needs_of(settings, is_whole=True)
     prepared = prepare(Request(settings, given, Given(), "", classification_task, None, needs))
-    recipe, examples = make_recipes(settings, prepared)[0], prepared.data.train
+    recipe = make_recipes(settings, prepared)[0]
+    examples = prepared.data.train
     if settings.solver == "pgd":
         return Case(model, X, y, recipe, examples, math.log(len(y)), None)
     shape = N_NETWORKS, recipe.n_steps, recipe.batch_size

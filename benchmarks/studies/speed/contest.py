@@ -10,53 +10,64 @@ import numpy as np
 from . import in_sktransformer
 from .cases import Task
 
-CHECKED_STEPS = 3
+CHECKED_STEPS = 3  # after more, rounding may have changed a hard-max winner
 TOLERANCE = 5e-5  # rounding gives about 1e-7; a step that is 10% too long gives 2e-4 or more
-AUDITION_REPEATS = 2
+SETUP_REPEATS = 2  # choosing among a library's set-ups needs only a rough time
 
 
 def contest(case, task, libraries, repeats):
     """For each library: its quickest set-up, and the seconds for a step or a prediction."""
+    entrants = _entrants(case, task, libraries)
+    seconds = best_times({library: timed for library, (_, timed) in entrants.items()}, repeats)
+    n_steps = case.recipe.n_steps if task == "train" else 1
+    return {
+        library: (str(setup), seconds[library] / n_steps)
+        for library, (setup, _) in entrants.items()
+    }
+
+
+def _entrants(case, task, libraries):
+    """For each library: its quickest set-up, and the `Task` of that."""
     reference = getattr(in_sktransformer, task)(case, "numpy")
-    expected = reference.run(reference.start())
-    chosen = {}
-
-    def enter(library, module, setups):
-        candidates = {setup: getattr(module, task)(case, setup) for setup in setups}
-        for setup, candidate in candidates.items():  # this also compiles and warms up
-            _check(f"{library} ({setup})", task, candidate.run(candidate.start()), expected)
-        best = setups[0]
-        if len(setups) > 1:
-            seconds = best_times(candidates, AUDITION_REPEATS)
-            best = min(seconds, key=seconds.get)
-            tried = "; ".join(f"{setup}: {1e3 * s:.0f} ms" for setup, s in seconds.items())
-            print(f"  {library} tried {tried}", flush=True)
-        chosen[library] = best, candidates[best]
-
+    enter = partial(_quickest, case, task, reference.run(reference.start()))
+    entrants = {}
     for engine in ("numba", "numpy"):
         if engine in libraries:
-            enter(engine, in_sktransformer, [engine])
+            entrants[engine] = enter(engine, in_sktransformer, [engine])
     if "fit" in libraries and task == "train" and case.batches is not None:
-        chosen["fit"] = "numpy", in_sktransformer.fit(case)
-    if {"torch", "torch.compile"} & set(libraries):
-        from torch._dynamo.exc import BackendCompilerFailed
-
+        entrants["fit"] = ("numpy", in_sktransformer.fit(case))
+    if "torch" in libraries or "torch.compile" in libraries:
         from . import in_torch
 
-        enter("torch", in_torch, in_torch.setups(case))
+        entrants["torch"] = enter("torch", in_torch, in_torch.setups(case))
     if "torch.compile" in libraries:
+        from torch._dynamo.exc import BackendCompilerFailed
+
+        eager_setup, _ = entrants["torch"]
+        compiled_setup = eager_setup._replace(compiled=True)
         try:
-            enter("torch.compile", in_torch, [chosen["torch"][0]._replace(compiled=True)])
+            entrants["torch.compile"] = enter("torch.compile", in_torch, [compiled_setup])
         except BackendCompilerFailed as error:
             print(f"  torch.compile does not run here: {str(error).splitlines()[0]}")
     if "jax" in libraries:
         from . import in_jax
 
-        enter("jax", in_jax, in_jax.setups(case))
+        entrants["jax"] = enter("jax", in_jax, in_jax.setups(case))
+    return entrants
 
-    seconds = best_times({library: timed for library, (_, timed) in chosen.items()}, repeats)
-    n_units = case.recipe.n_steps if task == "train" else 1
-    return {library: (str(chosen[library][0]), seconds[library] / n_units) for library in chosen}
+
+def _quickest(case, task, expected, library, module, setups):
+    """Check each of a library's set-ups, and return the quickest with its `Task`."""
+    candidates = {setup: getattr(module, task)(case, setup) for setup in setups}
+    for setup, candidate in candidates.items():  # this also compiles and warms up
+        _check(f"{library} ({setup})", task, candidate.run(candidate.start()), expected)
+    best = setups[0]
+    if len(setups) > 1:
+        seconds = best_times(candidates, SETUP_REPEATS)
+        best = min(seconds, key=seconds.get)
+        tried = "; ".join(f"{setup}: {1e3 * seconds[setup]:.0f} ms" for setup in setups)
+        print(f"  {library} tried {tried}", flush=True)
+    return best, candidates[best]
 
 
 def best_times(tasks, repeats):

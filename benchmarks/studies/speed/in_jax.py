@@ -52,13 +52,16 @@ def predict(case, setup):
 
 
 def _adam(case, setup):
-    recipe, a = case.recipe, case.architecture
-    rates, counts = case.learning_rates(), np.arange(1, recipe.n_steps + 1)
+    recipe = case.recipe
+    a = case.architecture
+    rates = case.learning_rates()
+    counts = np.arange(1, recipe.n_steps + 1)
     step_sizes = rates * np.sqrt(1 - ADAM_DECAYS[1] ** counts) / (1 - ADAM_DECAYS[0] ** counts)
     shrinks = 1 / (1 + rates * recipe.weight_decay)
 
     def step(features, labels, centre, state, inputs):
-        (weights, first, second), (rows, step_size, shrink) = state, inputs
+        weights, first, second = state  # the last two are Adam's moments
+        rows, step_size, shrink = inputs
         out, backward = jax.vjp(partial(_forward, a, setup.attention, features[rows]), weights)
         truncated = out.clip(-case.beta, case.beta)
         log_p = jax.nn.log_softmax(truncated / case.temperature)
@@ -66,12 +69,16 @@ def _adam(case, setup):
         d_out = (jnp.exp(log_p) - one_hot) / (recipe.batch_size * case.temperature)
         (gradient,) = backward(jnp.where((out - truncated) * d_out < 0, 0, d_out))
         scale = MAX_GRADIENT_NORM / jnp.maximum(_length(gradient), MAX_GRADIENT_NORM)
-        moved, new_first, new_second = {}, {}, {}
+        moved = {}
+        new_first = {}
+        new_second = {}
         for name in weights:
             g = scale * gradient[name]
-            m = new_first[name] = first[name] + (1 - ADAM_DECAYS[0]) * (g - first[name])
-            v = new_second[name] = second[name] + (1 - ADAM_DECAYS[1]) * (g * g - second[name])
+            m = first[name] + (1 - ADAM_DECAYS[0]) * (g - first[name])
+            v = second[name] + (1 - ADAM_DECAYS[1]) * (g * g - second[name])
             moved[name] = shrink * weights[name] - step_size * m / (jnp.sqrt(v) + ADAM_EPSILON)
+            new_first[name] = m
+            new_second[name] = v
         state = _onto_ball(moved, centre, recipe.radius), new_first, new_second
         return state, -(one_hot * log_p).sum() / recipe.batch_size
 
@@ -91,7 +98,8 @@ def _adam(case, setup):
 
 
 def _pgd(case, setup):
-    recipe, starts = case.recipe, _weights(case)
+    recipe = case.recipe
+    starts = _weights(case)
     data = jnp.array(case.features()), jnp.array(case.examples.targets[:, 0].astype(int))
 
     def mixture_loss(weights, w, x, labels):
@@ -105,7 +113,9 @@ def _pgd(case, setup):
         return jax.vmap(partial(_onto_ball, radius=recipe.radius))(moved, centres), loss, d_w
 
     def run(_):
-        losses, weights, w = [], starts, case.outer_weights
+        losses = []
+        weights = starts
+        w = case.outer_weights
         for _ in range(recipe.n_steps):
             weights, loss, d_w = jax.block_until_ready(step(weights, w, starts, *data))
             w = onto_sub_simplex(w - recipe.learning_rate * np.asarray(d_w))
@@ -153,11 +163,13 @@ def _forward(a, way, x, w):
 
     if a.per_position:
         z = jnp.einsum("rlf,lfc->rlc", x, w["embedding"]) + w["position"]
+    elif "embedding" in w:
+        z = x @ w["embedding"] + w["position"]
     else:
-        z = x @ w["embedding"] + w["position"] if "embedding" in w else x
+        z = x
     z = z.reshape(n_rows * length, -1)
     for n in range(a.n_layers):
-        live = a.d_model if n else wire(a).n_live
+        live = wire(a).n_live if n == 0 else a.d_model
         qkv = norm(z)[:, :live] @ w[f"qkv{n}"][:live]
         if live < a.d_model:  # the paper's encoding ends in a one-hot position, and zeros
             qkv += jnp.tile(w[f"qkv{n}"][live : live + length], (n_rows, 1))

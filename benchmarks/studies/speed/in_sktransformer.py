@@ -14,7 +14,7 @@ from sktransformer._runtime.progress import Progress
 
 from .cases import N_CLASSES, N_NETWORKS, Task
 
-FIT_STEPS = 600
+FIT_STEPS = 600  # so that what a fit costs once is spread over a realistic number of steps
 
 
 def train(case, engine):
@@ -36,7 +36,8 @@ def fit(case):
 
 def predict(case, engine):
     """The task returns the mixture's (rows, C) outputs."""
-    networks, rows = case.networks(), case.examples.rows.take(slice(case.n_predicted))
+    networks = case.networks()
+    rows = case.examples.rows.take(slice(case.n_predicted))
     mixture = _objective(case, engine).mixture(networks, case.outer_weights)
     return Task(lambda _: mixture.scores(rows, _engines.load(engine)))
 
@@ -65,21 +66,25 @@ def _adam(case, engine):
 
 
 def _pgd(case, engine):
-    data, progress, objective = Data(case.examples, None), Progress(), _objective(case, engine)
+    data = Data(case.examples, None)
+    progress = Progress()
+    objective = _objective(case, engine)
     problem = Problem(objective, [case.recipe], [], list(range(N_NETWORKS)), False)
 
     def run_here(task, jobs):
         return [task(data, progress, *job) for job in jobs]
 
     def start():
-        batch, networks = FullBatch(objective, data, run_here, 1, N_NETWORKS), case.networks()
+        batch = FullBatch(objective, data, run_here, 1, N_NETWORKS)
+        networks = case.networks()
         # A step finds the gradients for the next, so each timed one goes forward and backward.
         inner = batch.inner_gradients(networks, range(N_NETWORKS), case.outer_weights, False)
         now = Iterate(networks, case.outer_weights, *batch.losses(case.outer_weights), inner)
         return Descent(problem, batch), now
 
     def run(state):
-        (descent, now), losses = state, []
+        descent, now = state
+        losses = []
         for _ in range(case.recipe.n_steps):
             losses.append([now.loss])
             now = descent.advance(now, losses[0][0])

@@ -42,8 +42,10 @@ def train(case, setup):
 
 
 def predict(case, setup):
-    network, groups = _network(case, setup), _groups(case, setup)
-    chunks, w = torch.tensor(case.chunks_to_predict()), torch.tensor(case.outer_weights).float()
+    network = _network(case, setup)
+    groups = _groups(case, setup)
+    chunks = torch.tensor(case.chunks_to_predict())
+    w = torch.tensor(case.outer_weights).float()
 
     def mixture(x):
         out = torch.cat([network(flat, x.expand(len(flat), *x.shape)) for flat in groups])
@@ -57,12 +59,13 @@ def predict(case, setup):
 
 
 def _adam(case, setup):
-    recipe, network, starts = case.recipe, _network(case, setup), _groups(case, setup)
-    features, labels = (
-        torch.tensor(case.features()),
-        torch.tensor(case.examples.targets[:, 0].astype(int)),
-    )
-    batches, rates = torch.tensor(case.batches).split(setup.at_once), case.learning_rates().tolist()
+    recipe = case.recipe
+    network = _network(case, setup)
+    starts = _groups(case, setup)
+    features = torch.tensor(case.features())
+    labels = torch.tensor(case.examples.targets[:, 0].astype(int))
+    batches = torch.tensor(case.batches).split(setup.at_once)
+    rates = case.learning_rates().tolist()
     targets = torch.eye(case.architecture.n_outputs)
 
     def start():
@@ -70,7 +73,8 @@ def _adam(case, setup):
         return [torch.optim.AdamW([flat], betas=ADAM_DECAYS, fused=True) for flat in groups]
 
     def step(optimiser, centre, rows, number):
-        settings, y = optimiser.param_groups[0], labels[rows]
+        settings = optimiser.param_groups[0]
+        y = labels[rows]
         (flat,) = settings["params"]
         out = network(flat, features[rows])
         with torch.no_grad():
@@ -100,12 +104,16 @@ def _adam(case, setup):
 
 
 def _pgd(case, setup):
-    recipe, network, starts = case.recipe, _network(case, setup), _groups(case, setup)
-    x, labels = torch.tensor(case.features()), torch.tensor(case.examples.targets[:, 0].astype(int))
+    recipe = case.recipe
+    network = _network(case, setup)
+    starts = _groups(case, setup)
+    x = torch.tensor(case.features())
+    labels = torch.tensor(case.examples.targets[:, 0].astype(int))
     x = x.expand(setup.at_once, *x.shape).contiguous()
 
     def run(groups):
-        losses, outer = [], case.outer_weights
+        losses = []
+        outer = case.outer_weights
         for _ in range(recipe.n_steps):
             w = torch.tensor(outer, dtype=torch.float32, requires_grad=True)
             out = torch.cat([network(flat, x) for flat in groups]).clamp(-case.beta, case.beta)
@@ -128,6 +136,7 @@ def _onto_balls(flat, centre, radius):
 
 
 def _groups(case, setup):
+    """The starting weights, as an (at_once, P) tensor for each group of networks."""
     return [flat.clone() for flat in torch.tensor(case.flat_weights()).split(setup.at_once)]
 
 
@@ -165,8 +174,9 @@ def _forward(a, n_live, shapes, way, flat, x):
         z = z.bmm(w["embedding"]).view(n_networks, n_rows, length, -1) + w["position"][:, None]
         z = z.flatten(1, 2)
     for n in range(a.n_layers):
-        live = a.d_model if n else n_live
-        inputs, weight = norm(z), w[f"qkv{n}"]
+        live = n_live if n == 0 else a.d_model
+        inputs = norm(z)
+        weight = w[f"qkv{n}"]
         if live < a.d_model:  # the paper's encoding ends in a one-hot position, and zeros
             qkv = inputs[:, :, :live].bmm(weight[:, :live]).view(n_networks, n_rows, length, -1)
             qkv = qkv + weight[:, None, live : live + length]

@@ -24,10 +24,12 @@ def run(options):
         for seed in options.seeds:
             for variant, value in trials:
                 row = {"study": study, "variant": variant, "value": value, "seed": seed}
-                if options.redo or row not in log:
-                    found = {k: f"{v:.5g}" for k, v in measure(variant, value, seed).items()}
-                    log.add(row | dict.fromkeys(FIGURES, "") | found)
-                    print(*row.values(), found, flush=True)
+                if row in log and not options.redo:
+                    continue
+                figures = measure(variant, value, seed)
+                cells = {name: f"{figure:.5g}" for name, figure in figures.items()}
+                log.add(row | dict.fromkeys(FIGURES, "") | cells)
+                print(*row.values(), cells, flush=True)
 
 
 def main():

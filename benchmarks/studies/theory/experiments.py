@@ -20,10 +20,21 @@ from sktransformer._paper.descent import Descent
 from sktransformer.datasets import make_hierarchical_classification
 from sktransformer.metrics import excess_log_loss, excess_risk
 
-FIGURES = ["excess_risk", "excess_log_loss", "gap", "n_in_use", "seconds"]
-FIGURES += ["noise", "outside_margin", "rademacher_one", "rademacher_mixture"]
-N_TEST_ROWS, TEST_SEED = 10_000, 2**31  # a seed apart from the training seeds
-NOISE = 0.25
+# The columns of the results. A study fills those that it measures.
+FIGURES = [
+    "excess_risk",
+    "excess_log_loss",
+    "gap",
+    "n_in_use",
+    "seconds",
+    "noise",
+    "outside_margin",
+    "rademacher_one",
+    "rademacher_mixture",
+]
+N_TEST_ROWS = 10_000  # their error in a risk is small beside the spread of the seeds
+TEST_SEED = 2**31  # apart from the training seeds
+NOISE = 0.25  # the generator's default
 # The (smoothness, order) of each level, from the leaves up. Each model reads four columns.
 MODELS = {
     "(0.5, 4)": ((0.5, 4),),
@@ -33,6 +44,7 @@ MODELS = {
     "(2, 2)": ((2, 2), (2, 2)),
 }
 USUAL = MODELS["(2, 2)"]
+# The variants of `regime`, whose networks stay at or near their start.
 FROZEN = {
     "radius 0": {"radius": 0},
     "radius 0, random start": {"radius": 0, "init": "random"},
@@ -69,17 +81,19 @@ def growing(n_rows, seed):
     return paper(seed, n_networks=2, init="random", standardize=False, **sizes, **training)
 
 
-def judge(model, n_rows, seed, levels=USUAL, n_tokens=4, noise=NOISE):
+def fit_and_measure(model, n_rows, seed, levels=USUAL, n_tokens=4, noise=NOISE):
     """Fit the model. Returns its figures and its training rows."""
     X, y, _ = sample(levels, n_rows, n_tokens, noise, seed)
     X_test, score = held_out_rows(levels, n_tokens)
-    m, started = expit(score / noise), time.process_time()
+    posterior = expit(score / noise)
+    started = time.process_time()
     model.fit(X, y)
     figures = {"seconds": time.process_time() - started}
-    figures["excess_risk"] = excess_risk(m, model.predict(X_test))
+    figures["excess_risk"] = excess_risk(posterior, model.predict(X_test))
     if hasattr(model, "outer_weights_"):
-        figures["excess_log_loss"] = excess = excess_log_loss(m, model.decision_function(X_test))
-        test_loss = excess + np.mean(entr(m) + entr(1 - m))
+        figures["excess_log_loss"] = excess_log_loss(posterior, model.decision_function(X_test))
+        least_loss = np.mean(entr(posterior) + entr(1 - posterior))
+        test_loss = figures["excess_log_loss"] + least_loss
         figures["gap"] = test_loss - log_loss(y, model.predict_proba(X))
         figures["n_in_use"] = np.count_nonzero(model.outer_weights_)
     return figures, X
@@ -88,19 +102,23 @@ def judge(model, n_rows, seed, levels=USUAL, n_tokens=4, noise=NOISE):
 def rate(variant, n_rows, seed):
     """Excess risk against n, for one posterior and for posteriors that sharpen with n."""
     condition, name = variant.split(": ")
-    score, noise = np.abs(held_out_rows(MODELS[name], 2)[1]), NOISE
-    least_log_odds, allowed = np.log(n_rows) / 3, n_rows ** (-1 / 3)
+    _, score = held_out_rows(MODELS[name], 2)
+    score = np.abs(score)
+    # The margin condition: only this fraction of the rows may have smaller log-odds than these.
+    allowed = n_rows ** (-1 / 3)
+    least_log_odds = np.log(n_rows) / 3
+    noise = NOISE
     if condition == "margin":  # nearly the most noise that meets it
         noise = np.quantile(score, 0.9 * allowed) / least_log_odds
     seed += 10 * n_rows  # so that the samples of one curve are independent
-    figures = judge(growing(n_rows, seed), n_rows, seed, MODELS[name], 2, noise)[0]
+    figures, _ = fit_and_measure(growing(n_rows, seed), n_rows, seed, MODELS[name], 2, noise)
     return figures | {"noise": noise, "outside_margin": np.mean(score / noise <= least_log_odds)}
 
 
 def regime(variant, n_networks, seed):
     """The paper's own regime, at the preset's defaults: w chooses among many networks."""
     model = paper(seed, n_networks=n_networks, **FROZEN[variant])
-    figures, X = judge(model, 500, seed)
+    figures, X = fit_and_measure(model, 500, seed)
     if FROZEN[variant]["radius"] == 0:
         # The supremum of a linear function over the sub-simplex is at a corner: one network, or 0.
         signs = np.random.default_rng(seed).choice([-1.0, 1.0], (200, len(X)))
@@ -112,7 +130,8 @@ def regime(variant, n_networks, seed):
 
 def capacity(variant, radius, seed):
     """A lower bound on the Rademacher complexity of one network that may move within its ball."""
-    X, rng = sample(USUAL, 500, 4, NOISE, seed)[0], np.random.default_rng(seed)
+    X, _, _ = sample(USUAL, 500, 4, NOISE, seed)
+    rng = np.random.default_rng(seed)
     correlations = []
     for signs in rng.choice([-1, 1], (3, len(X))):
         model = paper(seed, n_networks=1, radius=radius, n_steps=500).fit(X, signs)
@@ -126,17 +145,18 @@ def tokens(variant, n_rows, seed):
     seed += 10 * n_rows
     neighbours = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [7, 21, 63]}, cv=3)
     model = growing(n_rows, seed) if name == "paper" else neighbours
-    return judge(model, n_rows, seed, n_tokens=int(n_tokens))[0]
+    return fit_and_measure(model, n_rows, seed, n_tokens=int(n_tokens))[0]
 
 
 def choices(name, value, seed):
     """One parameter at a time, with four networks."""
-    return judge(paper(seed, n_networks=4, **{name: value}), 500, seed)[0]
+    return fit_and_measure(paper(seed, n_networks=4, **{name: value}), 500, seed)[0]
 
 
 def cost(variant, n_tokens, seed):
     """The quickest step of a fit on 128 rows with one value in each token."""
-    X, seconds = np.random.default_rng(seed).normal(size=(128, n_tokens, 1)), []
+    X = np.random.default_rng(seed).normal(size=(128, n_tokens, 1))
+    seconds = []
     advance = Descent.advance
 
     def timed(*arguments):
