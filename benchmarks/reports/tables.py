@@ -1,0 +1,197 @@
+"""The manual's tables. Each public function takes the `Results`, and returns a frame."""
+
+import pandas as pd
+
+from ..data.suites import CATALOGUE, LOG_LINK_LOSSES
+from ..peers.series import SCIKIT_LEARN
+from .recorded import PARTS, geometric_mean, published, within
+
+LARGE_TABLE_ROWS = 5000  # these get a line of their own, since small sets outnumber them
+TABLE_PEERS = {"catboost": "CatBoost", "autogluon": "AutoGluon"}
+TABLE_PARTS = ["tables", "regression", "field, not split by time", "field, split by time"]
+SERIES_PEERS = {"MR-Hydra": "MultiRocket-Hydra", "ROCKET": "ROCKET", "HC2": "HIVE-COTE 2"}
+
+
+def _summary(ratios):
+    return {
+        "lower on": f"{(ratios < 1).sum()} of {len(ratios)}",
+        "median": ratios.median(),
+        "geometric mean": geometric_mean(ratios),
+        "worst": f"{ratios.max():.3f} ({ratios.idxmax()})",
+    }
+
+
+def _frame(lines, name):
+    """From a dict of cells for each line. `name` heads the first column."""
+    return pd.DataFrame.from_dict(lines, orient="index").rename_axis(name)
+
+
+def _columns(results, column, **models):
+    """One figure of several models, side by side. Each keyword is a title."""
+    return pd.DataFrame({title: results[model][column] for title, model in models.items()})
+
+
+def _tenths(values):
+    return values.map("{:.1f}".format, na_action="ignore")
+
+
+def summary(results):
+    lines = {}
+    for part in PARTS:
+        if part == "series":  # these have other peers
+            continue
+        for peer, title in TABLE_PEERS.items():
+            ratios = within(results.ratio("ours", peer), part)
+            if ratios.empty:
+                continue
+            line = _summary(ratios)
+            times = within(results.time_ratio("ours", peer), part)
+            if not times.empty:
+                line["time"] = f"{geometric_mean(times):.2f}"
+                line["worst time"] = f"{times.max():.1f}"
+            lines[f"{part}, over {title}"] = line
+    ratios = within(results.ratio("ours", "catboost"), "tables")
+    is_large = CATALOGUE.train[ratios.index] >= LARGE_TABLE_ROWS
+    lines[f"tables from {LARGE_TABLE_ROWS:,} rows, over CatBoost"] = _summary(ratios[is_large])
+    return _frame(lines, "our loss on")
+
+
+def _beside_catboost(results, *parts, **others):
+    table = _columns(results, "loss", loss="ours", CatBoost="catboost", **others)
+    table.insert(0, "training rows", CATALOGUE.train)
+    table["ratio to CatBoost"] = results.ratio("ours", "catboost")
+    table["seconds"] = _tenths(results["ours"].seconds)
+    table["CatBoost's seconds"] = _tenths(results["catboost"].seconds)
+    return within(table.dropna(subset="loss"), *parts).sort_values("ratio to CatBoost")
+
+
+def tables(results):
+    table = _beside_catboost(results, "tables", AutoGluon="autogluon")
+    accuracies = _columns(results, "accuracy", **{"accuracy": "ours", "CatBoost's": "catboost"})
+    return table.join(accuracies)
+
+
+def regression(results):
+    return _beside_catboost(results, "regression")
+
+
+def field(results):
+    return _beside_catboost(results, "field, not split by time")
+
+
+def labels_and_histories(results):
+    return _beside_catboost(results, "several labels", "histories")
+
+
+def by_time(results):
+    table = _beside_catboost(results, "field, split by time", **{"a constant": "constant"})
+    table.insert(2, "loss over our estimate", results["ours"].loss / results["ours"].estimate)
+    return table
+
+
+def deviance(results):
+    peers = {"CatBoost": "catboost log link", "histogram boosting": "boosting log link"}
+    table = _columns(results, "loss", deviance="log link", **peers).dropna()
+    table["ratio to the better"] = table.deviance / table[list(peers)].min(axis=1)
+    table[["deviance", *peers]] = table[["deviance", *peers]].map("{:.4g}".format)
+    table.insert(0, "loss", pd.Series(LOG_LINK_LOSSES))
+    table.loc["geometric mean", "ratio to the better"] = geometric_mean(table.iloc[:, -1])
+    return table
+
+
+def uncertainty(results):
+    ours = results["ours"]
+    mapie = results["mapie"]
+    table = {
+        "coverage": ours.coverage,
+        "MAPIE's": mapie.coverage,
+        "interval score over MAPIE's": ours["interval score"] / mapie["interval score"],
+        "pinball loss over CatBoost's": results.ratio("quantiles", "catboost quantiles"),
+        "time over one quantile's": results.time_ratio("quantiles", "median"),
+    }
+    return within(pd.DataFrame(table).dropna(subset="coverage"), *TABLE_PARTS).rename_axis("set")
+
+
+def series(results):
+    ours = within(results["ours"], "series")
+    table = ours.accuracy.to_frame("sktransformer").join(published("accuracy")[list(SERIES_PEERS)])
+    table = table.rename(columns=SERIES_PEERS)
+    is_univariate = CATALOGUE["shape"][table.index].str.endswith(" x 1")
+    means = {
+        "**mean, univariate**": table[is_univariate].mean(),
+        "**mean, others**": table[~is_univariate].mean(),
+    }
+    return pd.concat([table, _frame(means, "set")])
+
+
+def series_regression(results):
+    table = published("rmse").join(results["ours"].loss.rename("sktransformer"))
+    table = table[["sktransformer", "FreshPRINCE", "ROCKET", "DrCIF", "MultiROCKET", "InceptionT"]]
+    return table.map("{:.4f}".format).rename_axis("RMSE")
+
+
+def text(results):
+    peers = {"TF-IDF": "tfidf", "paper preset": "paper"}
+    table = _columns(results, "accuracy", sktransformer="ours", **peers)
+    return table.reindex(CATALOGUE.index[CATALOGUE.suite.isin(["symbols", "text"])].rename("set"))
+
+
+def classic(results):
+    table = _columns(results, "accuracy", sktransformer="ours", **{"paper preset": "paper"})
+    peers = _columns(results, "accuracy", **{name: name for name in SCIKIT_LEARN})
+    table["best of scikit-learn"] = peers.max(axis=1)
+    losses = {"our log-loss": "ours", "the paper preset's": "paper"}
+    table = table.join(_columns(results, "loss", **losses))
+    return table.reindex(CATALOGUE.index[CATALOGUE.suite == "classic"]).rename_axis("set")
+
+
+def changes(results):
+    """Refits with one change, beside the defaults."""
+    titles = {
+        "without events": "without *events*",
+        "without exemplars": "without *exemplars*",
+        "transformers": '`kinds="transformers"`',
+        "no stored rows": "`store_rows=False`",
+        "K=4": "`n_networks=4`",
+    }
+    lines = {}
+    for model, title in titles.items():
+        for part in PARTS:
+            ratios = within(results.ratio(model, "ours"), part)
+            if not ratios.empty:
+                lines[f"{title}: {part}"] = _change(results, model, ratios)
+    return _frame(lines, "change")
+
+
+def _change(results, model, ratios):
+    gains = (results[model].accuracy - results["ours"].accuracy)[ratios.index]
+    times = results.time_ratio(model, "ours")[ratios.index]
+    return {
+        "loss is higher on": f"{(ratios > 1).sum()} of {len(ratios)}",
+        "median ratio": ratios.median(),
+        "geometric mean": geometric_mean(ratios),
+        "accuracy, in points": f"{gains.mean():+.1f}" if gains.notna().all() else "",
+        "time ratio": f"{geometric_mean(times):.1f}",
+    }
+
+
+def weights(results):
+    """Each kind's mean fraction of the outer weight, over the sets on which it is tried."""
+    fractions = (
+        results["ours"].filter(regex="^w ").rename(columns=lambda name: name.removeprefix("w "))
+    )
+    suites = CATALOGUE.suite[fractions.index]
+    table = fractions.groupby(suites).mean().T
+    table = table.reindex(columns=["tables", "regression", "field", "histories", "series", "text"])
+    table = table.dropna(how="all").sort_values(list(table), ascending=False)
+    return table.map("{:.0%}".format, na_action="ignore").rename_axis("kind")
+
+
+def credits(results):
+    """Sets with one credit share a line. The series' archives are named without their subjects."""
+    sources = CATALOGUE.credit.where(
+        ~CATALOGUE.suite.str.startswith("series"),
+        CATALOGUE.credit.str.replace(r" \(.*\)$", "", regex=True),
+    )
+    names = CATALOGUE.index.to_series().groupby(sources, sort=False).agg(", ".join)
+    return pd.DataFrame({"by": names.index}, pd.Index(names, name="sets"))
