@@ -17,13 +17,13 @@ from . import _engines
 from ._checks import check_index
 from ._data.preparation import Given, Request
 from ._data.targets import Classes, Task
-from ._data.transform import describe_reading
 from ._fitted import FittedModel
 from ._fitting import Outcome, continue_fit, fit_mixture
 from ._runtime.blas import single_threaded_blas
 from ._saving import records
 from ._selection.recipes import needs_of
 from ._settings import Settings
+from ._summary import summarise
 from .preprocessing import TextEmbedder
 
 Auto = Literal["auto"]
@@ -157,7 +157,7 @@ class BaseMixture(BaseEstimator):
             else:
                 outcome = fit_mixture(request)
         if settings.verbose and not (is_stream and previous):
-            print(describe_reading(outcome.model.transform), file=sys.stderr)
+            print(summarise(outcome.model), file=sys.stderr)
         self._store_outcome(outcome)
         return outcome.model.task
 

@@ -17,6 +17,7 @@ from ._model.mixture import Mixture
 from ._model.views import Views
 from ._runtime.blas import single_threaded_blas
 from ._runtime.parallel import run_in_threads
+from ._scores import Score
 from ._stream import Stream
 
 CHUNK_OUTPUTS = 1 << 20  # in one chunk of rows, which bounds the memory of a prediction
@@ -42,6 +43,7 @@ class FittedModel:
     origin: Origin
     stream: Stream | None = None  # after ``partial_fit``
     errors: Errors | None = None  # of a regressor, on held-out rows
+    score: Score | None = None  # after ``fit``, if it held rows out
 
     def scores(self, rows: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """f, as (n, C), for transformed rows."""

@@ -26,6 +26,7 @@ from ._paper.descent import descend
 from ._paper.fitting import fit_jointly
 from ._problem import Problem, Solution
 from ._runtime.progress import Progress
+from ._scores import held_out_score
 from ._selection import time_use
 from ._selection.recipes import make_recipes
 from ._selection.select import select
@@ -52,13 +53,17 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
             "oob_score=True conflicts with X_val, with which no training row is held out. Leave "
             "out one of them."
         )
+    if settings.radius == 0:  # only w can learn, and nothing need be held out from it
+        settings = replace(settings, solver="pgd", batch_size=None)
     prepared = _prepare(request)
     temperature = prepared.task.loss.temperature
     if settings.solver == "adam":
         temperature = max(temperature, LEAST_TEMPERATURE)
     recipes = make_recipes(settings, prepared)
     kinds = list(dict.fromkeys(recipe.kind for recipe in recipes))
-    origin = Origin(_seed(settings) if seed is None else seed, settings.fixed(), temperature, kinds)
+    if seed is None:
+        seed = _seed(settings)
+    origin = Origin(seed, request.settings.fixed(), temperature, kinds)
     problem = Problem(_objective(settings, prepared, origin), recipes, settings, origin.seed)
     if settings.max_time:
         compile_seconds = _compile(problem, prepared)
@@ -77,8 +82,18 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
             task = replace(task, offset=offset)
         code_counts = prepared.transform.code_counts(prepared.transform.layout.view)
         errors = fit_errors(task.loss, examples, scores + task.offset, code_counts)
-    engine = problem.objective.engine_name
-    model = FittedModel(prepared.transform, solution.mixture, task, engine, origin, errors=errors)
+    score = None
+    if solution.held_out:
+        score = held_out_score(task, solution.held_out, prepared.data.train)
+    model = FittedModel(
+        transform=prepared.transform,
+        mixture=solution.mixture,
+        task=task,
+        engine=problem.objective.engine_name,
+        origin=origin,
+        errors=errors,
+        score=score,
+    )
     out_of_bag = _by_row(solution, prepared) if settings.oob_score else None
     return Outcome(model, solution, out_of_bag)
 

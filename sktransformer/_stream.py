@@ -141,7 +141,9 @@ def _reweighed(problem: Problem, batch: Batch, memory: float) -> Array:
     assert batch.mixture is not None and batch.outputs is not None
     pull = memory * float(np.square(batch.examples.row_weights).sum())
     loss = problem.objective.loss
-    return minimise(loss, batch.outputs, batch.examples, batch.mixture.weights, pull)
+    return minimise(
+        loss, batch.outputs, batch.examples, batch.mixture.weights, lambda offset: pull * offset
+    )
 
 
 def _update_by_pgd(problem: Problem, batch: Batch, state: Stream) -> tuple[Solution, Stream]:

@@ -13,20 +13,28 @@ from threadpoolctl import threadpool_info
 from sktransformer import OverparamTransformerClassifier, OverparamTransformerRegressor
 
 both_presets = pytest.mark.parametrize("preset", ["practical", "paper"])
+_QUICK = {"n_networks": 2, "n_steps": 40, "kinds": "transformers", "random_state": 0}
 
 N = np.arange(60)  # the rows of `beside_a_number`, and their labels
 Y = N % 2
 
 
 def small(preset="practical", **params):
-    """A seeded classifier that fits in a fraction of a second."""
-    params = {"n_networks": 2, "n_steps": 40, "random_state": 0} | params
-    return OverparamTransformerClassifier(preset=preset, **params)
+    """A seeded classifier that fits in a fraction of a second. It tries only Transformers."""
+    return OverparamTransformerClassifier(preset=preset, **_QUICK | params)
 
 
 def small_regressor(preset="practical", **params):
-    params = {"n_networks": 2, "n_steps": 40, "random_state": 0} | params
-    return OverparamTransformerRegressor(preset=preset, **params)
+    return OverparamTransformerRegressor(preset=preset, **_QUICK | params)
+
+
+def selecting(preset="practical", **params):
+    """As `small`, but with every default kind."""
+    return small(preset, **{"kinds": "auto"} | params)
+
+
+def selecting_regressor(preset="practical", **params):
+    return small_regressor(preset, **{"kinds": "auto"} | params)
 
 
 def make_table(n=90, n_columns=4, n_classes=2, seed=0):

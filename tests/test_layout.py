@@ -9,18 +9,32 @@ import sktransformer
 PACKAGE = Path(sktransformer.__file__).parent
 LEVELS = [
     "_locks _checks",
-    "_docstrings _migrations _optional _runtime _segments _splitmix _statistics",
+    "_docstrings _optional _runtime _segments _splitmix _statistics",
     "_model _settings",
-    "_data _engines",
-    "_solvers datasets metrics paper preprocessing",
+    "_columns",
+    "_data",
+    "_engines",
+    "_families",
+    "_intervals _problem _scores _structure datasets metrics paper preprocessing",
+    "_selection",
+    "_paper",
+    "_stream",
     "_fitted",
-    "_presets _persistence",
-    "_fit_checks",
+    "_fit_checks _saving _summary",
     "_fitting",
     "_base",
     "_classifier _regressor export inspection",
     "__init__",
 ]
+# The engines run these modules of the families, which import no engine themselves.
+COMPILED = tuple(
+    f"sktransformer._families.{module}"
+    for module in [
+        *(f"transformer.{name}" for name in ("arrays", "batch", "kernels", "layers", "weights")),
+        "ridge.filters",
+        "ridge.points",
+    ]
+)
 LEVEL = {part: level for level, parts in enumerate(LEVELS) for part in parts.split()}
 
 
@@ -39,7 +53,9 @@ def imports():
 
 def own_imports():
     for path, part, name in imports():
-        if name.startswith("sktransformer.") and (target := name.split(".")[1]) != part:
+        package, target, *_ = [*name.split("."), ""]
+        is_compiled = part == "_engines" and name.startswith(COMPILED)
+        if package == "sktransformer" and target != part and not is_compiled:
             yield path, part, target
 
 

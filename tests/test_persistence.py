@@ -143,7 +143,8 @@ def test_every_format_still_opens_and_predicts_as_it_did(version):
 
     cases = pickle.loads((FIXTURES / f"classifier_{version}.pkl").read_bytes())
     encodings = {a["encoding"] for model, _, _ in cases.values() for a in model.architectures_}
-    frozen = {1: set(), 2: set(ENCODINGS) - {"shapelets", "exemplars"}}.get(version, set(ENCODINGS))
+    absent = {1: ENCODINGS, 2: ["shapelets", "exemplars", "line"], 3: ["line"], 4: ["exemplars"]}
+    frozen = set(ENCODINGS) - set(absent[version])
     assert encodings >= {"fixed", "linear", "window", "bins", *frozen}
     for name, (model, X, expected) in cases.items():
         assert clone(model).get_params().keys() >= type(model)().get_params().keys()

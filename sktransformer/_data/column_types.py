@@ -35,7 +35,7 @@ class Needs(NamedTuple):
 
     one_hot: bool  # a value for each level of a category, since they cannot look up a code
     flags_gaps: bool  # they can tell a missing value from a typical one
-    is_whole: bool = True  # False if more rows will follow, as under ``partial_fit``
+    is_stream: bool = False  # more rows will follow, as under ``partial_fit``
     series: Sequence[list[int]] = ()  # the runs of columns that they read as series; see `Layout`
 
 
@@ -49,7 +49,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
         table = take_rows(table, np.flatnonzero(copies))
         copies = copies[copies > 0]
 
-    in_stream = not needs.is_whole
+    in_stream = needs.is_stream
     table_cells = list(cells_by_column(table, "X"))
     sorts = []
     hashes = []

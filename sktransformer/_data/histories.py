@@ -394,7 +394,7 @@ def _with_scalings(
 ) -> History:
     """Codes are not scaled. Nor are cycles in a stream, whose first batch may show only a part."""
     events = history.in_order(events)
-    raw_cycles = TIME_PARTS[1:] if history.has_dates and not needs.is_whole else ()
+    raw_cycles = TIME_PARTS[1:] if history.has_dates and needs.is_stream else ()
 
     summaries = history.unscaled_summaries(events)
     is_raw_summary = np.array(
@@ -419,6 +419,6 @@ def _with_scalings(
 
 def _fit_scaling(rows: Sequences, needs: Needs, per_position: bool) -> Scaling:
     scaling = fit_scaling(rows, per_position=per_position)
-    if not needs.is_whole:  # what is constant in the first batch may vary later
+    if needs.is_stream:  # what is constant in the first batch may vary later
         return scaling
     return without_constants(scaling, rows.values.reshape(-1, *scaling.centre.shape))

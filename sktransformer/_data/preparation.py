@@ -168,7 +168,7 @@ def _arrange(
     strata = strata_of(targets[merged.sources], has_classes)
 
     ages = None
-    if time_column is not None and request.needs.is_whole:
+    if time_column is not None and not request.needs.is_stream:
         ages = ages_of(rows.values[rows.starts + layout.token_of(time_column), 0])
     units = Units(np.arange(len(keys)), merged.weights, number_units(keys, strata), merged.copies)
     if groups is not None:
@@ -176,7 +176,7 @@ def _arrange(
         units = units._replace(units=number_units(hashes, strata))
     elif ages is not None:
         units = units._replace(units=time_blocks(ages))
-    elif request.needs.is_whole and not scan.contents.any() and common_size(scan.lengths):
+    elif not request.needs.is_stream and not scan.contents.any() and common_size(scan.lengths):
         table = _as_table(rows.values.reshape(len(scan.lengths), -1), merged.sources, layout)
         units = units_of_table(merged, table, keys, strata, has_classes)
 
@@ -211,7 +211,7 @@ def _class_factors(request: Request, task: Task, targets: Array, weights: Array)
             f"class_weight={class_weight!r} needs one class for each row, but y has several "
             "labels. Use sample_weight instead."
         )
-    if isinstance(class_weight, str) and not request.needs.is_whole:
+    if isinstance(class_weight, str) and request.needs.is_stream:
         raise ValueError(
             "class_weight='balanced' needs all the rows, so partial_fit cannot use it. Pass a "
             "dict, as from sklearn.utils.compute_class_weight on a large sample."
@@ -243,7 +243,7 @@ def _fit_expansions(
     layout = reader.layout
     rows = data.train.rows
     expansions: list = []
-    may_warn = request.settings.warns_of_later_rows and request.needs.is_whole
+    may_warn = request.settings.warns_of_later_rows and not request.needs.is_stream
     if may_warn and layout.columns_of("datetime"):
         latest = np.fmax.reduce(transform.dates(rows.take(slice(None))))
         transform = replace(transform, latest=latest)
@@ -252,7 +252,7 @@ def _fit_expansions(
         expansions += fit_histories(reader, data.train.sources, table, request.needs)
     if layout.columns_of("text"):
         has_classes = isinstance(task, Classes)
-        splits = list(inner_splits(data, has_classes))
+        splits = list(inner_splits(data))
         text, words = fit_text(reader, data.train, splits, has_classes, request.embedder)
         expansions.append(text)
         rows = Views(rows | text.standardised(words))

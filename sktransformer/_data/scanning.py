@@ -104,7 +104,7 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
         jumps = np.abs(np.diff(np.log(by_position.scale), axis=0))
         if jumps.size and np.median(jumps) > np.log(2):  # only a table changes its units so
             scaling = by_position
-    if needs.is_whole:
+    if not needs.is_stream:
         scaling = without_constants(scaling, scan.extremes)
     else:  # the first batch may show only a part of each cycle
         for number in layout.columns_of("datetime"):

@@ -21,9 +21,7 @@ MAX_FOLD_ROWS = 2500  # ... and beyond MAX_FOLDS, so that checks for early stopp
 FEW_HELD_OUT = 1000  # up to this many rows are held out whatever the budget: small fits are quick
 MANY_HELD_OUT = 5000  # more would cost networks, and no longer improve the outer weights
 MAX_ANSWERS = 400_000  # held-out rows times outputs, which bounds the memory of the answers
-# Under ``time_feature`` the latest quarter is held out, and so is the latest quarter of the rest.
-LATER_SHARE = 0.25
-N_PERIODS = 2
+LATER_SHARE = 0.25  # of the rows, that are held out under ``time_feature``
 
 
 class Split(NamedTuple):
@@ -79,7 +77,7 @@ def make_splits(data: Data, n_splits: int | None, n_outputs: int, has_classes: b
         return Splits(held_out, splits, splits, final=splits[0])
 
     is_timed = data.ages is not None
-    masks = _periods(data, has_classes) if is_timed else _folds(train, n_splits, has_classes)
+    masks = [_by_time(data)] if is_timed else _folds(train, n_splits, has_classes)
     if not masks:
         return Splits(final.held_out, [final], [final], final)
     is_held_out = np.any([tested for _, tested in masks], axis=0)
@@ -92,18 +90,17 @@ def make_splits(data: Data, n_splits: int | None, n_outputs: int, has_classes: b
     return Splits(train.subset(rows), splits, closed_form, final, lack_latest_rows=is_timed)
 
 
-def inner_splits(data: Data, has_classes: bool) -> Iterator[tuple[Array, Array]]:
+def inner_splits(data: Data) -> Iterator[tuple[Array, Array]]:
     """Masks of informing rows and of the rows that they inform, for what all networks share.
 
-    Each row is informed once, and never by its own unit. A held-out period is informed by
-    earlier rows alone.
+    Each row is informed once, and never by its own unit. The latest rows inform none.
     """
     informing = np.ones(data.train.n_rows, bool)
     is_waiting = np.ones(data.train.n_rows, bool)
     if data.ages is not None:
-        for informing, later in _periods(data, has_classes):
-            is_waiting &= ~later
-            yield informing, later
+        informing, later = _by_time(data)
+        is_waiting = ~later
+        yield informing, later
     folds = data.train.inner_folds
     for fold in np.unique(folds[is_waiting]):
         yield informing & (folds != fold), is_waiting & (folds == fold)
@@ -133,40 +130,26 @@ def is_in_only_unit_of_class(train: Examples) -> Array:
     return np.isin(train.units, pair_units[is_only_unit])
 
 
-def _periods(data: Data, has_classes: bool) -> list[tuple[Array, Array]]:
-    """Masks of the earlier and the later rows of each held-out period, the latest first."""
+def _by_time(data: Data) -> tuple[Array, Array]:
+    """Masks of the earlier and the later rows. No group is on both sides."""
     assert data.ages is not None
-    classes = data.train.targets[:, 0]
-    masks = [_period(data, 0.0, min(LATER_SHARE, data.ages.max()))]
-    if not all(mask.any() for mask in masks[0]):
+    later = data.ages < min(LATER_SHARE, data.ages.max())
+    earlier = ~later
+    if data.has_groups:
+        units = data.train.units
+        tested_groups = np.unique(units[later])
+        if np.isin(units[earlier], tested_groups).mean() > 0.5:  # most groups last throughout
+            tested_groups = tested_groups[::3]
+        is_tested = np.isin(units, tested_groups)
+        earlier &= ~is_tested
+        later &= is_tested
+    if not earlier.any() or not later.any():
         raise ValueError(
             "time_feature leaves no earlier rows to learn from and later ones to judge: the rows "
             "have one time, or all earlier rows share a group with the later ones. Name another "
             "column, or set time_feature=None."
         )
-    for number in range(1, N_PERIODS):
-        youngest = 1 - (1 - LATER_SHARE) ** number
-        oldest = 1 - (1 - LATER_SHARE) ** (number + 1)
-        earlier, later = _period(data, youngest, oldest)
-        has_new_class = has_classes and not np.isin(classes[later], classes[earlier]).all()
-        if earlier.any() and later.any() and not has_new_class:
-            masks.append((earlier, later))
-    return masks
-
-
-def _period(data: Data, youngest: float, oldest: float) -> tuple[Array, Array]:
-    """The rows before a period, and those in it. No group is on both sides."""
-    assert data.ages is not None
-    earlier = data.ages >= oldest
-    later = (data.ages >= youngest) & ~earlier
-    if not data.has_groups or not earlier.any():
-        return earlier, later
-    units = data.train.units
-    tested_groups = np.unique(units[later])
-    if np.isin(units[earlier], tested_groups).mean() > 0.5:  # most groups last throughout
-        tested_groups = tested_groups[::3]
-    is_tested = np.isin(units, tested_groups)
-    return earlier & ~is_tested, later & is_tested
+    return earlier, later
 
 
 def _thinned(rows: Array, count: int) -> Array:

@@ -31,8 +31,8 @@ class Classes:
     def of(cls, labels: Array, name: str = "y") -> Self:
         classes, counts = np.unique(labels, return_counts=True)
         if len(classes) < 2:
-            found = f"has one class, {classes.tolist()[0]!r}" if len(classes) else "is empty"
-            raise ValueError(f"{name} {found}; at least two classes are needed.")
+            fault = f"has one class, {classes.tolist()[0]!r}" if len(classes) else "is empty"
+            raise ValueError(f"{name} {fault}; at least two classes are needed.")
         if len(classes) > MAX_OUTPUTS:
             raise ValueError(f"y has {len(classes)} classes, {_LIMIT} Merge some. {_USE_REGRESSOR}")
         if classes.dtype.kind in "iuf" and len(classes) > 30:
@@ -55,7 +55,8 @@ class Classes:
             warn(message, DataConversionWarning)
         places = {label: place for place, label in enumerate(self.classes.tolist())}
         distinct, inverse = np.unique(read_labels(y, n_rows, name), return_inverse=True)
-        if unknown := [label for label in distinct.tolist() if label not in places]:
+        unknown = [label for label in distinct.tolist() if label not in places]
+        if unknown:
             raise ValueError(
                 f"{name} has labels that are not among the model's classes: {unknown[:5]}. Drop "
                 "those rows, or start anew with every label in y (or partial_fit's classes)."
@@ -84,7 +85,8 @@ class Labels:
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         matrix = read_numbers(y, n_rows, name, len(self.classes), self.names)
-        if (others := matrix[(matrix != 0) & (matrix != 1) & ~np.isnan(matrix)]).size:
+        others = matrix[(matrix != 0) & (matrix != 1) & ~np.isnan(matrix)]
+        if others.size:
             raise ValueError(
                 f"{name} has several columns, so it must be an indicator matrix of 0 and 1, but it "
                 f"holds {others[0]:g}. For several targets with classes of their own, use "
@@ -115,7 +117,8 @@ class Quantities:
 
     @classmethod
     def of(cls, y: Any, weights: Array, loss_name: str, quantile: Any) -> Self:
-        values, weights = _first_numbers(y, weights > 0), weights[weights > 0]
+        values = _first_numbers(y, weights > 0)
+        weights = weights[weights > 0]
         loss = REGRESSION_LOSSES[loss_name](values.shape[1])
         unit = np.maximum(np.nanmax(np.abs(values), axis=0), 1e-300)  # so that no square overflows
         centre, scale = loss.centre_and_scale(values / unit, weights)
@@ -136,9 +139,12 @@ class Quantities:
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         values = read_numbers(y, n_rows, name, len(self.centre), self.names)
-        bad = values[~self.loss.accepts(values) | (self.scale == 0)]
-        if (rule := self.loss.requirement) and bad.size:
-            raise ValueError(f"{name} holds {bad[0]:g}, but loss={self.loss_name!r} needs {rule}.")
+        refused = values[~self.loss.accepts(values) | (self.scale == 0)]
+        if self.loss.requirement and refused.size:
+            raise ValueError(
+                f"{name} holds {refused[0]:g}, but loss={self.loss_name!r} needs "
+                f"{self.loss.requirement}."
+            )
         z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
         return self.loss.rounded(self.loss.to_targets(z))
 
@@ -165,7 +171,8 @@ class Quantities:
     def public_attributes(self) -> dict[str, Array]:
         """The centre and the scale, with the offset in whichever of them it changes."""
         per_target = self.loss.n_outputs // len(self.centre)
-        centre, scale = self.centre.repeat(per_target), self.scale.repeat(per_target)
+        centre = self.centre.repeat(per_target)
+        scale = self.scale.repeat(per_target)
         centre, scale = self.loss.absorb(self.offset, centre, scale)
         return {"target_centre_": centre, "target_scale_": scale}
 
@@ -183,7 +190,8 @@ def classification_task(y: Any, weights: Array, classes: Any = None) -> Classes 
 
 
 def is_indicator_matrix(y: Any) -> bool:
-    return len(shape := _as_array(y).shape) == 2 and shape[1] > 1
+    shape = _as_array(y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
@@ -206,7 +214,8 @@ def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
     if labels.dtype.kind == "f":
         if not np.isfinite(labels).all():
             raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows.")
-        if (fractions := labels[labels % 1 != 0]).size:
+        fractions = labels[labels % 1 != 0]
+        if fractions.size:
             raise ValueError(
                 f"Unknown label type: continuous. {name} holds {fractions[0]}. {_USE_REGRESSOR}"
             )
@@ -234,7 +243,8 @@ def read_numbers(y: Any, n_rows: int, name: str, width: int = 0, columns: Sequen
         raise ValueError(f"Input {name} contains NaN. Drop the rows without a target.")
     if width not in (0, values.shape[1]):
         raise ValueError(f"{name} has {values.shape[1]} column(s), but the model has {width}.")
-    if set(given := _names(y)).isdisjoint(columns):  # then they are read by position
+    given = _names(y)
+    if set(given).isdisjoint(columns):  # then they are read by position
         return np.ascontiguousarray(values)
     if set(given) != set(columns):
         raise ValueError(
@@ -249,15 +259,18 @@ def _first_numbers(y: Any, is_used: Array) -> Array:
     values = read_numbers(y, len(is_used), "y")[is_used]
     if values.shape[1] > MAX_OUTPUTS:
         raise ValueError(f"y has {values.shape[1]} columns, {_LIMIT} Fit a model for each part.")
-    for j in np.flatnonzero(np.isnan(values).all(axis=0)).tolist()[:1]:
-        raise ValueError(f"Column {(_names(y)[j] if _names(y) else j)!r} of y is all NaN. Drop it.")
+    is_blank = np.isnan(values).all(axis=0)
+    if is_blank.any():
+        labels = _names(y) or range(len(is_blank))
+        raise ValueError(f"Column {labels[is_blank.argmax()]!r} of y is all NaN. Drop it.")
     return values
 
 
 def _names(y: Any) -> list[str]:
     """The labels of a frame of several targets, spelt out, if they tell them apart."""
     names, others = column_names(y, "y")
-    return labels if len(set(labels := names or others)) == len(labels) > 1 else []
+    labels = names or others
+    return labels if len(set(labels)) == len(labels) > 1 else []
 
 
 def _as_array(y: Any, name: str = "y", n_rows: int | None = None) -> Array:

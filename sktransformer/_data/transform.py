@@ -23,7 +23,6 @@ from .text import TextColumns
 Expansion = History | TextColumns
 
 LATER_MARGIN = 1e-5  # in standardised time; `latest` was rounded to float32
-MAX_LISTED_COLUMNS = 30  # of one type, so that ``verbose`` stays readable on a wide table
 
 
 @dataclass(frozen=True)
@@ -135,20 +134,3 @@ class InputTransform:
         if self.names:
             attributes["feature_names_in_"] = np.array(self.names, object)
         return attributes
-
-
-def describe_reading(transform: InputTransform) -> str:
-    """For ``verbose``."""
-    layout = transform.layout
-    if not layout.is_table:
-        return f"X is read as sequences, with l <= {layout.n_tokens} and d = {layout.token_dim}."
-    names_by_kind: dict[str, list[str]] = {}
-    for name, kind in zip(transform.names or range(layout.n_tokens), layout.kinds, strict=True):
-        names_by_kind.setdefault(kind, []).append(str(name))
-    lines = ["X is read as a table."]
-    for kind, names in names_by_kind.items():
-        listed = ", ".join(names[:MAX_LISTED_COLUMNS])
-        if len(names) > MAX_LISTED_COLUMNS:
-            listed += ", ..."
-        lines.append(f"  {kind} ({len(names)}): {listed}")
-    return "\n".join(lines)

@@ -17,7 +17,7 @@ TARGETS_PER_CELL = 1.5
 FEW_EXAMPLES = 16  # a discrete table of so few can only be a truth table, or a table of counts
 SPREAD_PIECES = 1024  # about so many pieces in all are made of a discrete table's examples
 MIN_PIECES = 8  # of each example, so that every fold is likely to get one
-TIME_BLOCKS = 32  # units of time; enough for a standard error within a held-out period
+TIME_BLOCKS = 32  # units of time; enough for a standard error within the latest quarter
 
 
 class Units(NamedTuple):

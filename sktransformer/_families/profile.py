@@ -33,7 +33,6 @@ class Profile:
     length: int  # the longest, unless that is far above the usual
     mean_length: float
     n_channels: int
-    n_fields: int  # the first channels of events, before the static columns and the timing
     has_missing: bool
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
@@ -100,11 +99,6 @@ def describe(prepared: Prepared, view: str) -> Profile:
     # A few very long rows must not coarsen the rest; their tails share the last position.
     length = min(longest, max(math.ceil(2 * np.quantile(lengths, 0.95)), 8))
 
-    history = transform.history(view)
-    n_fields = 0
-    if history:
-        n_fields = len(history.fields) - (0 if history.time is None else 1)
-
     unit_sizes = np.bincount(data.train.units, data.train.observations(loss.has_classes))
     variance, smoothness = _variance_and_smoothness(sample)
     is_gap = np.isnan(values)
@@ -124,7 +118,6 @@ def describe(prepared: Prepared, view: str) -> Profile:
         length=length,
         mean_length=max(float(np.minimum(lengths, length).mean()), 1.0),
         n_channels=values.shape[1],
-        n_fields=n_fields,
         has_missing=bool((is_gap & ~is_gap.all(axis=0)).any()),
         is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
         noise_unit=1.0 if transform.scaling else math.sqrt(variance),

@@ -39,6 +39,10 @@ class Repeats(Member):
     keys: Array
     corrections: Array  # (keys + 1, C); the last is 0
 
+    @property
+    def stores(self) -> str:
+        return "hashes of whole rows, with a correction for each"
+
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         for part, chunk in rows.chunks(4 * len(self.factors) + self.corrections.shape[1]):
             keys = lookup.keys_of(chunk.as_table(), self.factors)[:, 0]

@@ -58,6 +58,11 @@ class Member(ABC):
         """That of its recipe."""
         return self.kind, self.view
 
+    @property
+    def stores(self) -> str:
+        """What it keeps of the training rows, in a few words; empty if nothing."""
+        return ""
+
     @abstractmethod
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         """A slice of the rows and its untruncated (rows, C) outputs, a chunk at a time."""

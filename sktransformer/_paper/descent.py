@@ -119,7 +119,7 @@ class Descent:
             self.looks_ahead = step < last_step
             is_choosing = step <= CHOOSING * self.n_steps and self.start is None
             is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
-            now = self._advance(now, losses[0], self.is_many and (is_choosing or is_crowded))
+            now = self.advance(now, losses[0], self.is_many and (is_choosing or is_crowded))
             losses.append(now.loss)
             held_out_losses.append(now.held_out)
             path.append(now.w)
@@ -177,7 +177,7 @@ class Descent:
         rows = Sequences.of_block(noise.reshape(NOISE_ROWS, arch.n_tokens, arch.n_channels))
         return deviation, Views({recipe.view: rows})
 
-    def _advance(self, now: Iterate, first_loss: float, outer_only: bool) -> Iterate:
+    def advance(self, now: Iterate, first_loss: float, outer_only: bool) -> Iterate:
         """One step, of the given size or else of one that suits."""
         outer = self.batch.outer_gradient(now.slopes)
         if not np.isfinite(outer).all():

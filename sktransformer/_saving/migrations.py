@@ -21,7 +21,8 @@ def _from_format_1(saved: Plain) -> Plain:
     added: Plain = {"structure": "auto", "channels_first": False, "max_time": None}
     added |= {"categorical_features": "from_dtype", "text_features": "auto", "text_embedder": None}
     saved = added | saved
-    if not (state := saved.get("_state")):
+    state = saved.get("_state")
+    if not state:
         return saved
     layout = dict(state["layout"])
     levels = dict(layout.pop("categories"))
@@ -30,7 +31,8 @@ def _from_format_1(saved: Plain) -> Plain:
         _record("column", **one_hot, levels=levels[j]) if j in levels else _record("column")
         for j in range(layout["n_tokens"] if levels else 0)
     ]
-    layout, names = _record("layout", **layout, columns=columns), saved.get("feature_names_in_", [])
+    layout = _record("layout", **layout, columns=columns)
+    names = saved.get("feature_names_in_", [])
     scaling = state["scaling"] and _record("scaling", **state["scaling"])
     transform = _record("transform", layout=layout, names=list(names) or None, scaling=scaling)
     whole = [
@@ -58,16 +60,19 @@ def _from_format_2(saved: Plain) -> Plain:
     """It had one record for every family of member, and no views."""
     added: Plain = dict.fromkeys(["kinds", "time_feature", "init"], "auto")
     saved = {**added, "store_rows": True, "oob_score": False, **saved}
-    if not (model := saved.get("_state")):
+    model = saved.get("_state")
+    if not model:
         return saved
     transform = dict(model["transform"])
     layout = transform["layout"] = dict(transform["layout"])
     view = layout["view"] = "table" if layout.pop("is_table") else "sequence"
     layout["columns"] = [column | {"n_time_parts": 7} for column in layout["columns"]]
-    if text := transform.pop("text", None):
+    text = transform.pop("text", None)
+    if text:
         transform["expansions"] = [_text_columns(text, layout["columns"])]
     # Which fold each network held out was not saved, so none can be judged again.
-    origin, task = model["origin"] | {"cuts": None, "temperature": 2.0}, dict(model["task"])
+    origin = model["origin"] | {"cuts": None, "temperature": 2.0}
+    task = dict(model["task"])
     origin["settings"] = origin["settings"] | {"store_rows": True}
     if task["record"] == "quantities":
         task["loss_name"] = "squared_error" if task["quantile"] is None else "quantile"
@@ -76,7 +81,8 @@ def _from_format_2(saved: Plain) -> Plain:
     n_outputs = [*networks["whole"], *networks["like"]][0]["architecture"]["n_outputs"]
     mixture = model["mixture"] | {"networks": _members(networks, view), "n_outputs": n_outputs}
     model = model | {"transform": transform, "origin": origin, "task": task, "mixture": mixture}
-    if stream := model.get("stream"):
+    stream = model.get("stream")
+    if stream:
         recipes = [_with_kind(recipe, view) for recipe in stream["recipes"]]
         for recipe in recipes:
             del recipe["max_rows"], recipe["appetite"]
@@ -85,7 +91,8 @@ def _from_format_2(saved: Plain) -> Plain:
 
 
 def _text_columns(text: Plain, columns: list[Plain]) -> Plain:
-    text, numbers = dict(text), [j for j, own in enumerate(columns) if own.get("kind") == "text"]
+    text = dict(text)
+    numbers = [j for j, column in enumerate(columns) if column.get("kind") == "text"]
     text["joint_scaling"] = text.pop("word_scaling")
     return text | {"columns": numbers, "word_scalings": [None] * len(numbers)}
 
@@ -97,8 +104,8 @@ def _members(networks: Plain, view: str) -> Plain:
     differences: list[Plain] = [{} for _ in records]
     for seeded in networks["like"]:
         records.append(_with_kind(seeded, view))
-        own = {"seed": "seeds", "calibration": "calibrations", "n_steps": "n_steps"}
-        differences.append({name: networks[old] for name, old in own.items()})
+        old_names = {"seed": "seeds", "calibration": "calibrations", "n_steps": "n_steps"}
+        differences.append({name: networks[old] for name, old in old_names.items()})
     return _record("members", records=records, which=which, differences=differences)
 
 
@@ -110,17 +117,27 @@ def _with_kind(record: Plain, view: str) -> Plain:
 
 
 def _member(network: Plain) -> Plain:
-    a, start = network["architecture"], network.pop("initial_weights")
-    if a["d_readout"]:
+    """A network without a hidden read-out was a frozen one."""
+    architecture = network["architecture"]
+    start = network.pop("initial_weights")
+    if architecture["d_readout"]:
         return network | {"record": "transformer", "start": start}
-    own = {name: network[name] for name in ("kind", "view")} | {"encoding": a["encoding"]}
-    tables, length = dict(network["tables"]), None if a["readout"] == "mean" else a["group"]
-    link, readout = tables.pop("link"), network["weights"].reshape(-1, a["n_outputs"])
-    return _record("frozen", **own, length=length, link=link, tables=tables, readout=readout)
+    tables = dict(network["tables"])
+    link = tables.pop("link")
+    return _record(
+        "frozen",
+        kind=network["kind"],
+        view=network["view"],
+        encoding=architecture["encoding"],
+        length=None if architecture["readout"] == "mean" else architecture["group"],
+        link=link,
+        tables=tables,
+        readout=network["weights"].reshape(-1, architecture["n_outputs"]),
+    )
 
 
 def _from_format_3(saved: Plain) -> Plain:
-    """It had one record for all types of column, kept folds for warm starts, and listed no kinds."""
+    """It had one record for all columns, kept folds for warm starts, and listed no kinds."""
     model = saved.get("_state")
     if not model:
         return saved

@@ -25,6 +25,7 @@ from .._intervals import Errors
 from .._model.domain import Domain
 from .._model.member import Member
 from .._model.mixture import Mixture
+from .._scores import Score
 from .._stream import Stream
 from ..preprocessing import TextEmbedder
 from .migrations import MIGRATIONS, Plain
@@ -44,6 +45,7 @@ RECORDS: dict[str, type] = {
     "origin": Origin,
     "quantities": Quantities,
     "scaling": Scaling,
+    "score": Score,
     "stream": Stream,
     "text columns": TextColumns,
     "transform": InputTransform,

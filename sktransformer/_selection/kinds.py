@@ -78,10 +78,10 @@ def _obstacle(recipe: Recipe, settings: Settings, is_stream: bool) -> str:
         return ""
     if is_stream:
         return "cannot be trained by partial_fit"
-    if settings.solver == "pgd":
-        return "cannot be trained by the solver pgd"
     if settings.radius == 0:
         return "cannot stay at a random start, as radius=0 asks"
+    if settings.solver == "pgd":
+        return "cannot be trained by the solver pgd"
     return ""
 
 

@@ -3,6 +3,8 @@
 Their outputs are ``loss.temperature`` times too large, so a total weight of its inverse is neutral.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy import ndarray as Array
 
@@ -11,52 +13,72 @@ from .._data.examples import Examples
 from .._model.losses import Loss
 from .._model.projections import onto_sub_simplex
 
-PRIOR_ROWS = 10.0  # the pull toward equal weights, in rows of evidence
+# The shrinkage, in held-out rows of evidence. It matters only where those are few.
+SHARES_ROWS = 100.0  # toward equal shares for the kinds
+TOTAL_ROWS = 3.0  # toward the neutral total; weak, so that the confidence can be corrected
+TOTAL_ROWS_IN_TIME = 1000.0  # a correction for one period would not last
 LEAST_SHARE = 0.02  # of the weight; a lighter kind is not worth its time to predict
 MAX_STEPS = 300
 TOLERANCE = 1e-6  # of a step in w
 
 
-def solve_outer_weights(loss: Loss, answers: Array, examples: Examples, most_kinds: int) -> Array:
-    """From (kinds, n, C) held-out answers. The first kind counts among the ``most_kinds``."""
+def solve_outer_weights(
+    loss: Loss, answers: Array, examples: Examples, varies: Array, most_kinds: int, is_timed: bool
+) -> Array:
+    """From (kinds, n, C) held-out answers. ``varies`` is False for a constant.
+
+    While more than ``most_kinds`` get weight, the lightest is left out. The first kind always
+    counts among them.
+    """
+    total_rows = TOTAL_ROWS_IN_TIME if is_timed else TOTAL_ROWS
     kinds = np.arange(len(answers))
     while True:
         w = np.zeros(len(answers))
-        w[kinds] = _solve(loss, answers[kinds], examples)
-        is_kept = w > LEAST_SHARE * w.sum()
-        n_places = np.count_nonzero(is_kept[1:]) + 1
-        if n_places <= most_kinds:
+        w[kinds] = _solve(loss, answers[kinds], examples, varies[kinds], total_rows)
+        is_kept = w > LEAST_SHARE * w[varies].sum()
+        if 1 + np.count_nonzero(is_kept[1:]) <= most_kinds:
             return np.where(is_kept, w, 0) * w.sum() / max(w[is_kept].sum(), 1e-300)
-        others = kinds[kinds > 0]
+        others = kinds[1:]
         kinds = kinds[kinds != others[w[others].argmin()]]
 
 
-def _solve(loss: Loss, answers: Array, examples: Examples) -> Array:
-    equal = np.full(len(answers), 1 / len(answers) / loss.temperature)
+def _solve(
+    loss: Loss, answers: Array, examples: Examples, varies: Array, total_rows: float
+) -> Array:
+    """The constant is not pulled toward a share. So giving it all the weight costs nothing."""
+    shares = varies if varies.any() else ~varies
+    prior = shares / shares.sum() / loss.temperature
     if not examples.n_rows:
-        return equal
-    targets = examples.targets
-    noise = min(
-        loss.dispersion(kind / loss.temperature, targets, examples.row_weights) for kind in answers
-    )
-    pull = PRIOR_ROWS * noise / effective_rows(examples, loss.expected(targets))
-    return minimise(loss, answers, examples, equal, pull)
+        return prior
+    n_rows = effective_rows(examples, loss.expected(examples.targets))
+    # Where some kind is nearly always right, small differences are real. But with few labels, none
+    # wrong is no proof of that.
+    kind_losses = [loss.values(kind / loss.temperature, examples.targets) for kind in answers]
+    noise = np.min(kind_losses @ examples.row_weights)
+    if loss.has_classes:
+        noise += 1 / n_rows
+    unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
+    penalty = (SHARES_ROWS * unequal + total_rows) * noise / n_rows
+    return minimise(loss, answers, examples, prior, lambda offset: penalty @ offset)
 
 
-def minimise(loss: Loss, answers: Array, examples: Examples, prior: Array, pull: float) -> Array:
-    """The w in the sub-simplex with the least loss, plus ``pull / 2 * |w - prior|²``.
+def minimise(
+    loss: Loss, answers: Array, examples: Examples, prior: Array, pull: Callable[[Array], Array]
+) -> Array:
+    """The w in the sub-simplex with the least loss, plus ``offset @ pull(offset) / 2``.
 
-    By projected gradient descent, with the steps of Barzilai and Borwein (1988).
+    The offset is ``w - prior``, and ``pull`` is linear. By projected gradient descent, with the
+    steps of Barzilai and Borwein (1988).
     """
     columns = answers.reshape(len(answers), -1)
     row_weights = examples.row_weights
 
     def objective(w: Array) -> tuple[float, Array]:
         scores = (w @ columns).reshape(answers.shape[1:])
+        offset = w - prior
         with np.errstate(over="ignore", invalid="ignore"):  # such a step is refused
             value, slopes = loss.total(scores, examples.targets, row_weights)
-            offset = w - prior
-            return value + pull / 2 * (offset @ offset), columns @ slopes.ravel() + pull * offset
+            return value + offset @ pull(offset) / 2, columns @ slopes.ravel() + pull(offset)
 
     w = prior
     value, gradient = objective(w)

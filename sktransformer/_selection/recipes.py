@@ -43,7 +43,7 @@ def needs_of(settings: Settings, is_stream: bool) -> Needs:
     return Needs(
         one_hot=has_paper_encoding or settings.encoding == "window",
         flags_gaps=not has_paper_encoding,
-        is_whole=not is_stream,
+        is_stream=is_stream,
     )
 
 

@@ -35,7 +35,15 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         answers = np.stack([fit.answers[is_answered] for fit in fits])  # (kinds, rows, C)
 
         # 2. The answers give each kind its weight.
-        weights = solve_outer_weights(objective.loss, answers, held_out, n_networks)
+        varies = np.array([fit.results[0].network.varies for fit in fits])
+        weights = solve_outer_weights(
+            objective.loss,
+            answers,
+            held_out,
+            varies,
+            n_networks,
+            is_timed=prepared.data.ages is not None,
+        )
 
         # 3. The weights give each kind its number of networks. Those it lacks learn from all rows.
         counts = budget.count_networks(fits, weights, problem.settings, len(corrections))

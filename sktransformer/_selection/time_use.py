@@ -1,6 +1,6 @@
 """How the networks use ``time_feature``: as an input, as a trend, or not at all.
 
-A quick network, the *probe*, tries each use on the latest held-out period. The best then decides
+A quick network, the *probe*, tries each use on the held-out latest rows. The best then decides
 the domain and the rows' weights in every split.
 """
 
@@ -69,12 +69,15 @@ def with_best_use(splits: Splits, problem: Problem, prepared: Prepared) -> Split
 
     @cache
     def row_losses(use: TimeUse) -> Array:
-        """The probe's on the latest period, after its best blend with a constant."""
+        """The probe's on the latest rows, after its best blend with a constant."""
         split = _applied(use, latest, columns, loss)
         answers = [recipe.fit(split, Progress(), job).answers + split.trend for recipe in recipes]
         if not np.isfinite(answers[0]).all():
             return np.full(latest.held_out.n_rows, np.inf)
-        w = solve_outer_weights(loss, np.array(answers), latest.held_out, len(recipes))
+        varies = np.array([True, False])
+        w = solve_outer_weights(
+            loss, np.array(answers), latest.held_out, varies, most_kinds=2, is_timed=True
+        )
         return loss.values(np.tensordot(w, answers, 1), latest.held_out.targets)
 
     best = _choose(row_losses, latest.held_out, columns, clock)

@@ -6,6 +6,7 @@ from ._attributions import shap_values
 from ._fit_displays import OuterWeightsDisplay, TrainingCurveDisplay
 from ._permutation import feature_importances
 from ._row_displays import AttentionDisplay, TokenImportanceDisplay
+from ._summary import summary
 from ._token_importances import token_importances
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "attention_maps",
     "feature_importances",
     "shap_values",
+    "summary",
     "token_importances",
 ]

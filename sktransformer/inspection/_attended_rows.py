@@ -45,14 +45,12 @@ def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
 
 
 def _attending_networks(subject: Subject) -> list[int]:
-    """The numbers of the networks that attend to rows of the latest fit."""
-    # After a warm start on other rows, the earlier networks' positions are in another X.
-    latest = range(subject.model.origin.n_earlier, len(subject.networks))
-    attending = [k for k in latest if len(subject.networks[k].sources) > 0]
+    """The numbers of the networks that attend to training rows."""
+    attending = [k for k, network in enumerate(subject.networks) if len(network.sources) > 0]
     if not attending:
         raise ValueError(
-            "No network of this model attends to training rows. Fit with store_rows=True and more "
-            "networks, or name 'neighbours' in kinds."
+            "No network of this model attends to training rows: none was tried, or none got "
+            "weight. Fit with store_rows=True and kinds=['neighbours']."
         )
     return attending
 

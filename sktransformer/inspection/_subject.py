@@ -19,6 +19,7 @@ from .._data.targets import Classes, Quantities
 from .._engines import forward_to_predict as forward_to_predict
 from .._model.views import Sequences as Sequences
 from .._model.views import Views
+from .._summary import summarise as summarise
 
 # scikit-learn's wrappers are told by name, which also finds subclasses and needs no import.
 _CALIBRATION = "CalibratedClassifierCV"

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._data.hashing import hash_strings
-from .._families.levels.member import look_up
+from .._families.lookup import look_up
 from .._segments import bounds, row_numbers
 from ._corpus import Corpus
 from ._sign_codes import sign_codes

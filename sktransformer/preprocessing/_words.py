@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.hashing import hash_strings
-from .._families.levels.member import look_up
+from .._families.lookup import look_up
 from ._corpus import Corpus
 from ._sign_codes import sign_codes
 

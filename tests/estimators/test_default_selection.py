@@ -139,7 +139,9 @@ def test_the_unit_of_an_exposure_hardly_matters(days_in_unit, seed):
     one_hot, years = OneHotEncoder().fit_transform(X), days / 365
     peer = PoissonRegressor(alpha=1e-3).fit(one_hot[train], (claims / years)[train], years[train])
     ours = mean_poisson_deviance(claims[test], exposure[test] * model.predict(X[test]))
-    assert ours < 1.05 * mean_poisson_deviance(claims[test], years[test] * peer.predict(one_hot[test]))
+    assert ours < 1.05 * mean_poisson_deviance(
+        claims[test], years[test] * peer.predict(one_hot[test])
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -167,6 +169,8 @@ def test_a_class_that_one_group_holds_is_learned():
 def test_the_effects_of_a_lone_categorical_column_are_learned(rows_per_level):
     rng, levels = np.random.default_rng(0), np.arange(50)[:, None]
     effects, X = rng.normal(0, 3, 50), levels.repeat(rows_per_level, axis=0)
-    model = OverparamTransformerRegressor(categorical_features=[0], store_rows=False, random_state=0)
+    model = OverparamTransformerRegressor(
+        categorical_features=[0], store_rows=False, random_state=0
+    )
     model.fit(X, effects[X[:, 0]] + rng.normal(size=len(X)))
     assert r2_score(effects, model.predict(levels)) > 0.9

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_predict
 from sktransformer import OverparamTransformerClassifier
 from sktransformer._paper import full_batch
 from sktransformer._runtime import cluster as cluster_module
-from sktransformer._selection import select as ensemble
+from sktransformer._selection import cross_fitting
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -31,7 +31,12 @@ def fit(**parameters):
 
 
 def classifier(**parameters):
-    settings = {"n_steps": 20, "engine": "numpy", "random_state": 0} | parameters
+    settings = {
+        "n_steps": 20,
+        "engine": "numpy",
+        "random_state": 0,
+        "kinds": "transformers",
+    } | parameters
     return OverparamTransformerClassifier(N_NETWORKS, **settings)
 
 
@@ -39,7 +44,7 @@ def assert_same_model(actual, expected):
     assert np.ptp(expected.decision_function(X)) > 0
     assert_array_equal(actual.outer_weights_, expected.outer_weights_)
     assert_array_equal(actual.loss_curve_, expected.loss_curve_)
-    for k in range(N_NETWORKS):
+    for k in range(len(expected.outer_weights_)):
         for name, weights in expected.network_weights(k).items():
             assert_array_equal(actual.network_weights(k)[name], weights)
     assert_array_equal(actual.decision_function(X), expected.decision_function(X))
@@ -84,7 +89,7 @@ _copies = []  # in each process; kept alive, so that no two share an identity
 
 
 def record(log, data, network):
-    values = data.train.rows.main.values
+    values = getattr(data, "final", data).train.rows.main.values
     if not any(values is copy for copy in _copies):
         _copies.append(values)
     copy = [values is copy for copy in _copies].index(True)
@@ -100,32 +105,32 @@ def recorded(task, log, data, *arguments):
     return task(data, *arguments)
 
 
-def train_on_both_workers(train, log, data, progress, job, *arguments):
+def train_on_both_workers(train, log, data, progress, recipe, split, job, *arguments):
     """Hold up one task until the other worker has had one, however quick the tasks are."""
-    record(log, data, network := job.number)
+    record(log, data, network := job.progress_index)
     deadline = time.monotonic() + PATIENCE
     while network == N_NETWORKS - 2 and time.monotonic() < deadline:
         if len({start.process for start in starts(log)}) > 1:
             break
         time.sleep(0.01)
-    return train(data, progress, job, *arguments)
+    return train(data, progress, recipe, split, job, *arguments)
 
 
-def train_or_die(train, log, doomed, data, progress, job, *arguments):
+def train_or_die(train, log, doomed, data, progress, recipe, split, job, *arguments):
     """The first attempt at a doomed network ends its worker, with no chance to clean up."""
-    record(log, data, network := job.number)
+    record(log, data, network := job.progress_index)
     if network in doomed and [start.network for start in starts(log)].count(network) == 1:
         distributed.get_worker()  # raises in the process that runs the tests
         os._exit(1)
-    return train(data, progress, job, *arguments)
+    return train(data, progress, recipe, split, job, *arguments)
 
 
 def test_adam_trains_on_the_workers_and_sends_each_the_data_once(
     client, on_cluster, monkeypatch, tmp_path
 ):
     local = fit()
-    task = partial(train_on_both_workers, ensemble._make, tmp_path)
-    monkeypatch.setattr(ensemble, "_make", task)
+    task = partial(train_on_both_workers, cross_fitting._make_network, tmp_path)
+    monkeypatch.setattr(cross_fitting, "_make_network", task)
     with on_cluster():
         assert_same_model(fit(), local)
     log = starts(tmp_path)
@@ -165,7 +170,7 @@ def n_fetched():
 
 
 def test_an_error_reaches_the_caller_and_leaves_no_data_behind(client, on_cluster, monkeypatch):
-    monkeypatch.setattr(ensemble, "_make", fail)
+    monkeypatch.setattr(cross_fitting, "_make_network", fail)
     with on_cluster(), pytest.raises(ArithmeticError, match="raised on a worker"):
         fit()
     assert not client.list_datasets()
@@ -174,11 +179,10 @@ def test_an_error_reaches_the_caller_and_leaves_no_data_behind(client, on_cluste
 
 @pytest.mark.slow
 def test_the_task_of_a_killed_worker_is_run_again(on_cluster, monkeypatch, tmp_path):
-    # With one kind of network, network 0 trains alone, on the only worker that has the data yet.
-    # Network 3 dies among others, finished and waiting.
+    # Network 0 dies at the start, and network 3 among others, finished and waiting.
     local, doomed = fit(encoding="linear"), {0, 3}
-    task = partial(train_or_die, ensemble._make, tmp_path, doomed)
-    monkeypatch.setattr(ensemble, "_make", task)
+    task = partial(train_or_die, cross_fitting._make_network, tmp_path, doomed)
+    monkeypatch.setattr(cross_fitting, "_make_network", task)
     with on_cluster():
         assert_same_model(fit(encoding="linear"), local)
     for network in doomed:
@@ -192,7 +196,9 @@ def in_a_worker(task, *arguments):
 
 def test_a_cluster_of_one_core_still_does_the_training(monkeypatch):
     local = fit()
-    monkeypatch.setattr(ensemble, "_make", partial(in_a_worker, ensemble._make))
+    monkeypatch.setattr(
+        cross_fitting, "_make_network", partial(in_a_worker, cross_fitting._make_network)
+    )
     with (
         local_cluster(1, processes=False) as client,
         parallel_config(backend="dask", client=client),

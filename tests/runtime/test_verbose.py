@@ -6,6 +6,8 @@ import pytest
 from helpers import assert_same_model, both_presets, make_table, small
 from joblib import parallel_config
 
+from sktransformer.inspection import summary
+
 
 @both_presets
 @pytest.mark.parametrize("n_jobs", [None, 2])
@@ -17,16 +19,9 @@ def test_the_bar_shows_loss_and_time_left_and_changes_nothing(preset, n_jobs, ca
         verbose = small(preset, verbose=1, n_jobs=n_jobs).fit(X, y)
     out, err = capsys.readouterr()
     err, reading = err.split("\n", 1)
-    assert out == "" and reading == "X is read as a table.\n  numeric (4): 0, 1, 2, 3\n"
+    assert out == "" and reading == f"{summary(verbose)}\n"
     bars = re.findall(r"(\d+)%  loss \d+\.\d+ .* 0:00:\d\d left", err.replace("\r", "\n"))
     percentages = list(map(int, bars))
     assert percentages == sorted(percentages)
     assert percentages[0] < percentages[-1] == 100
     assert_same_model(verbose, silent)
-
-
-@both_presets
-def test_a_warm_start_that_adds_nothing_has_nothing_wrong_to_show(preset, capsys):
-    model = small(preset, warm_start=True).fit(*make_table())
-    model.set_params(verbose=1).fit(*make_table())
-    assert "nan" not in capsys.readouterr().err

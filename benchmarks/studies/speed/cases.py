@@ -174,7 +174,7 @@ def _case(X, y, **parameters):
     )
     settings = Settings.of(model)
     given = Given(X, y)
-    needs = needs_of(settings, is_whole=True)
+    needs = needs_of(settings, is_stream=False)
     prepared = prepare(Request(settings, given, Given(), "", classification_task, None, needs))
     recipe = make_recipes(settings, prepared)[0]
     examples = prepared.data.train

@@ -5,12 +5,14 @@ from sklearn.base import clone
 
 from sktransformer import _engines
 from sktransformer._data.examples import Data
-from sktransformer._families.recipe import Objective, Problem
+from sktransformer._families.recipe import Objective
 from sktransformer._families.transformer.optimiser import Feeder, Optimiser
 from sktransformer._model.losses import Softmax
 from sktransformer._paper.descent import Descent, Iterate
 from sktransformer._paper.full_batch import FullBatch
+from sktransformer._problem import Problem
 from sktransformer._runtime.progress import Progress
+from sktransformer._settings import Settings
 
 from .cases import N_CLASSES, N_NETWORKS, Task
 
@@ -47,7 +49,7 @@ def _objective(case, engine):
 
 
 def _adam(case, engine):
-    feeder = Feeder(case.recipe, case.examples, case.examples.weights, np.random.default_rng(0))
+    feeder = Feeder(case.recipe, case.examples, np.random.default_rng(0))
     rates = case.learning_rates()
 
     def start():
@@ -69,7 +71,7 @@ def _pgd(case, engine):
     data = Data(case.examples, None)
     progress = Progress()
     objective = _objective(case, engine)
-    problem = Problem(objective, [case.recipe], [], list(range(N_NETWORKS)), False)
+    problem = Problem(objective, [case.recipe], Settings.of(case.classifier), seed=0)
 
     def run_here(task, jobs):
         return [task(data, progress, *job) for job in jobs]
@@ -80,7 +82,7 @@ def _pgd(case, engine):
         # A step finds the gradients for the next, so each timed one goes forward and backward.
         inner = batch.inner_gradients(networks, range(N_NETWORKS), case.outer_weights, False)
         now = Iterate(networks, case.outer_weights, *batch.losses(case.outer_weights), inner)
-        return Descent(problem, batch), now
+        return Descent(problem, batch, start=None, step_scale=1.0), now
 
     def run(state):
         descent, now = state

@@ -29,6 +29,10 @@ class LevelAttention(Composite):
     n_plain: int  # the first subsets are columns of few values, which count only in the total
     kept: Array  # the columns that the read-out sees as they are
 
+    @property
+    def stores(self) -> str:
+        return "the mean target of each level, and of pairs of levels"
+
     def features(self, rows: Sequences) -> Sequences:
         table = rows.as_table()
         entries = lookup.look_up(lookup.keys_of(table, self.factors), self.keys, self.entries)

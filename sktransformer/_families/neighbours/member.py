@@ -80,6 +80,10 @@ class RowAttention(Composite):
     def team(self) -> Hashable:
         return self.family, self.encoder.team
 
+    @property
+    def stores(self) -> str:
+        return "embedded training rows, and their targets"
+
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         return ((part, values) for _, part, values in self.team_outputs([self], rows, forward))
 

@@ -78,6 +78,7 @@ class FrozenRecipe(Recipe):
 
         encoding = ENCODINGS[self.encoding]
         block = block_of(examples.rows[self.view].take(slice(None)), self.encoding, self.length)
+        assert encoding.draw is not None
         tables = encoding.draw(block, self.size, rng, self.tables)
         progress.check()
         if self.encoding == "prototypes":

@@ -82,22 +82,10 @@ def _prototypes(profile: Profile) -> FrozenRecipe:
 
 
 def _linear(profile: Profile) -> FrozenRecipe:
-    return _recipe("values", profile, 0, is_random=False)
-
-
-def _line(profile: Profile) -> FrozenRecipe:
+    if not profile.is_table:
+        return _recipe("values", profile, 0, is_random=False)
     recipe = _recipe("line", profile, 0, is_random=False)
     return replace(recipe, tables=recipe.tables | {"tail": np.array(profile.tail)})
-
-
-def _exemplars(profile: Profile) -> FrozenRecipe:
-    """A query compares about two of an event's own fields, and one static column or time."""
-    is_field = np.arange(profile.n_channels) < profile.n_fields
-    n_others = profile.n_channels - profile.n_fields
-    chances = np.where(is_field, 2 / max(profile.n_fields, 2), 1 / n_others)
-    recipe = _recipe("exemplars", profile, 2 * _n_filters(profile, most=1024), is_random=False)
-    tables = {"is_code": profile.code_counts > 0, "chances": chances}
-    return replace(recipe, tables=tables, stores_rows=True)
 
 
 def _suits_prototypes(profile: Profile) -> bool:
@@ -105,8 +93,7 @@ def _suits_prototypes(profile: Profile) -> bool:
 
 
 def _suits_linear(profile: Profile) -> bool:
-    most_rows = LARGE_TABLE if profile.is_table else MANY_SEQUENCES
-    return profile.n_rows <= most_rows or profile.is_embedded
+    return profile.is_table or profile.is_embedded or profile.n_rows <= MANY_SEQUENCES
 
 
 FAMILY = Family(
@@ -121,8 +108,6 @@ FAMILY = Family(
             "prototypes", _prototypes, lambda p: p.is_plain and not p.is_symbolic, _suits_prototypes
         ),
         Kind("linear", _linear, lambda p: p.is_plain, _suits_linear),
-        Kind("line", _line, lambda p: p.is_table),
-        Kind("exemplars", _exemplars, lambda p: p.is_events),
     ],
     records={"frozen": Frozen},
     definition=definition,

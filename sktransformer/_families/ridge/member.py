@@ -16,23 +16,29 @@ from .link import apply_link
 
 class Encoding(NamedTuple):
     # From the training rows' block, a size and the recipe's tables, to its own tables.
-    draw: Callable[[Any, int, np.random.Generator, Tables], Tables]
+    # None if only saved models have this encoding.
+    draw: Callable[[Any, int, np.random.Generator, Tables], Tables] | None
     # From those tables, a block and a way to pool filters, to (n, F) features.
     features: Callable[[Tables, Any, filters.Pool], Array]
     block: Callable[[Sequences, int], Any] = Sequences.stretched  # mostly an (n, l, d) array
     needs_scaling: bool = False  # the features differ in size for no reason
+    stores: str = ""  # as in `Member`
 
 
 ENCODINGS = {
     "shares": Encoding(filters.draw_thresholds, filters.proportions, needs_scaling=True),
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
-    "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
+    "shapelets": Encoding(
+        shapelets.draw, shapelets.matches, needs_scaling=True, stores="pieces of training series"
+    ),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
-    "exemplars": Encoding(exemplars.draw, exemplars.attention, lambda x, _: x, needs_scaling=True),
+    "exemplars": Encoding(
+        None, exemplars.attention, lambda rows, _: rows, stores="training events"
+    ),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
     "values": Encoding(partial(points.draw, room=line.ONE_HOT_ROOM), points.coordinates),
     "line": Encoding(line.draw, line.coordinates),
-    "prototypes": Encoding(points.draw, points.coordinates),  # and then a kernel
+    "prototypes": Encoding(points.draw, points.coordinates, stores="scaled training rows"),
 }
 
 
@@ -50,6 +56,10 @@ class Frozen(Member):
     tables: Tables
     readout: Array  # (F + 1, C); the bias comes last
     link: Array  # see `apply_link`
+
+    @property
+    def stores(self) -> str:
+        return ENCODINGS[self.encoding].stores
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]

@@ -68,8 +68,6 @@ class TransformerRecipe(Recipe):
         if settings.solver == "pgd":
             n_steps = parameters.full_batch_steps(architecture, profile)
             learning_rate = None
-        elif settings.radius == 0:
-            n_steps = 1  # steps could not move the network
         return replace(
             self,
             architecture=architecture,

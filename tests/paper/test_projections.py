@@ -8,10 +8,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer import OverparamTransformerClassifier
-from sktransformer._data.examples import Examples
-from sktransformer._model.losses import Logistic
 from sktransformer._model.projections import onto_ball, onto_sub_simplex
-from sktransformer._selection.outer_weights import Evidence, weigh
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 values = st.one_of(st.floats(-2, 2), st.floats(-1e6, 1e6))
@@ -74,16 +71,3 @@ def test_outer_weights_move_to_the_useful_random_networks(problem, preset):
     assert (0.999 if preset == "paper" else 0.25) < w.sum() <= 1
     assert (w == 0).sum() >= 3
     assert np.average(usefulness, weights=w) > np.quantile(usefulness, 0.7)
-
-
-def test_outer_weights_stay_inside_when_the_networks_are_overconfident():
-    rng = np.random.default_rng(0)
-    logit = rng.normal(size=20_000)
-    labels = (rng.logistic(size=len(logit)) < logit).astype(int)
-    outputs = np.stack([4 * logit, rng.normal(size=len(logit))])[:, :, None]
-    ones, numbers = np.ones(len(logit)), np.arange(len(logit))
-    examples = Examples(None, labels[:, None], ones, None, numbers, ones, numbers)
-    evidence = Evidence(
-        examples, outputs, np.ones(outputs.shape[:2], bool), np.zeros(2), np.ones(2, bool)
-    )
-    assert_allclose(weigh(Logistic(1), evidence), [0.25, 0], atol=0.03)

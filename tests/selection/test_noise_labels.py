@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import make_overlapping, small, small_regressor
-from sklearn.metrics import log_loss
+from helpers import selecting, selecting_regressor
 
-from sktransformer._selection.kinds import KINDS
+from sktransformer._families.registry import KINDS
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model gives every row")
@@ -49,7 +48,7 @@ READS |= {
     "motif n-grams": "symbols",
 }
 INPUT_OF = {kind: name for kinds, name in READS.items() for kind in kinds.split()}
-INPUT_OF |= {"set bins": "series", "events": "history", "exemplars": "history", "phrases": "text"}
+INPUT_OF |= {"set bins": "series", "events": "history", "phrases": "text"}
 
 
 def assert_knows_nothing(model, X_new, margin=0.1):
@@ -66,14 +65,14 @@ def make_people(name, seed=0):
 def test_with_every_type_of_column(name):
     X, y, people, X_new = make_people(name, seed=2)  # about one draw in 30 is predictable by luck
     weights = np.random.default_rng(0).lognormal(size=len(y))
-    model = small(n_networks=8, time_feature=None).fit(X, y, weights, groups=people)
+    model = selecting(n_networks=8, time_feature=None).fit(X, y, weights, groups=people)
     assert_knows_nothing(model, X_new)
 
 
 @pytest.mark.parametrize("kind", [kind.name for kind in KINDS if kind.name != "repeats"])
 def test_with_every_kind(kind):
     X, y, people, X_new = make_people(INPUT_OF[kind], seed=1)
-    assert_knows_nothing(small(n_networks=4, kinds=[kind]).fit(X, y, groups=people), X_new)
+    assert_knows_nothing(selecting(n_networks=4, kinds=[kind]).fit(X, y, groups=people), X_new)
 
 
 @pytest.mark.parametrize("n_groups", [4, 8])
@@ -83,7 +82,7 @@ def test_with_few_groups(n_groups):
     for seed in range(4):
         X, _, people, X_new = make_people("numbers", seed)
         rows = people < n_groups
-        model = small(n_networks=4).fit(X[rows], people[rows] % 2, groups=people[rows])
+        model = selecting(n_networks=4).fit(X[rows], people[rows] % 2, groups=people[rows])
         losses.append(-model.predict_log_proba(X_new).mean())
     assert np.mean(losses) < CHANCE + 0.08
 
@@ -92,15 +91,5 @@ def test_with_few_groups(n_groups):
 def test_equal_rows_are_held_out_together_without_groups(kinds):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 5)).repeat(3, axis=0), rng.normal(size=100).repeat(3)
-    model = small_regressor(n_networks=6, kinds=kinds).fit(X, y + rng.normal(0, 0.01, 300))
+    model = selecting_regressor(n_networks=6, kinds=kinds).fit(X, y + rng.normal(0, 0.01, 300))
     assert model.held_out_loss_ > 0.7  # the variance of y is 1
-
-
-@pytest.mark.parametrize("flipped", [False, True])
-def test_a_warm_start_judges_the_networks_that_it_keeps(flipped):
-    (X, y), (X_test, y_test) = make_overlapping(900), make_overlapping(3000, seed=1)
-    model = small(n_networks=4, warm_start=True).fit(X[:80], y[:80] ^ flipped)
-    model.set_params(n_networks=8).fit(X, y)
-    loss = log_loss(y_test, model.predict_proba(X_test))
-    assert loss < 0.54  # the least possible is 0.49
-    assert model.held_out_loss_ == pytest.approx(loss, abs=0.08)

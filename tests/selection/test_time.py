@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, both_presets, small, small_regressor
+from helpers import assert_same_model, both_presets, selecting, selecting_regressor
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -26,7 +26,7 @@ def make_drifting(n=800, seed=0, drift=3):
 def test_the_estimate_is_honest_about_later_rows():
     X, y = make_drifting(1600)
     timed, fooled = (
-        small(n_networks=6, n_steps=200, time_feature=column).fit(X[:1200], y[:1200])
+        selecting(n_networks=6, n_steps=200, time_feature=column).fit(X[:1200], y[:1200])
         for column in ("day", None)
     )
     later, constant = (log_loss(y[1200:], p) for p in (timed.predict_proba(X[1200:]), [0.5] * 400))
@@ -39,7 +39,7 @@ def test_a_calm_last_quarter_does_not_hide_the_earlier_ones():
     rng, times = np.random.default_rng(0), np.arange(800)
     X = np.c_[times, rng.normal(size=800)]
     y = X[:, 1] + rng.normal(size=800) * np.where(times < 600, 1, 0.1)
-    model = small_regressor(time_feature=0, oob_score=True).fit(X, y)
+    model = selecting_regressor(time_feature=0, oob_score=True).fit(X, y)
     latest = np.mean((model.oob_prediction_ - y)[600:] ** 2)
     assert latest < 0.2 < 0.4 < model.held_out_loss_ * model.target_scale_[0] ** 2 < 1
 
@@ -47,11 +47,11 @@ def test_a_calm_last_quarter_does_not_hide_the_earlier_ones():
 def test_an_earlier_period_of_one_row_or_with_a_new_class_does_not_count():
     rng, times = np.random.default_rng(0), np.arange(300)
     X = np.c_[times, rng.normal(size=(300, 2))]
-    model = small_regressor(time_feature=0)
+    model = selecting_regressor(time_feature=0)
     model.fit(X, X[:, 1] + 4 * (times == 200), groups=np.where(times == 200, 99, times % 12))
     assert model.held_out_loss_ < 0.5
     classes = np.where((times > 135) & (X[:, 2] > 0), 2, X[:, 1] > 0)
-    assert small(n_steps=100, time_feature=0).fit(X, classes).held_out_loss_ < 0.5
+    assert selecting(n_steps=100, time_feature=0).fit(X, classes).held_out_loss_ < 0.5
 
 
 @pytest.mark.parametrize(("n_days", "amplitude"), [(270, 0), (1100, 3)])
@@ -60,7 +60,7 @@ def test_a_season_that_was_seen_few_times_must_prove_itself(n_days, amplitude):
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n_days)})
     X["x"] = rng.normal(size=n_days)
     y = X["x"] + amplitude * np.sin(2 * np.pi * days / 365.25) + rng.normal(0, 0.3, n_days)
-    model = small_regressor(n_steps=200, time_feature="day").fit(X, y)
+    model = selecting_regressor(n_steps=200, time_feature="day").fit(X, y)
     # A later April and October, on one weekday and one day of the month.
     later = pd.DataFrame({"day": pd.to_datetime(["2025-04-06", "2024-10-06"]), "x": 0.0})
     assert -np.diff(model.predict(later))[0] == pytest.approx(2 * amplitude, 0.25, abs=0.05)
@@ -71,7 +71,7 @@ def test_a_trend_goes_on(as_date):
     days = np.arange(500)
     X = pd.DataFrame({"t": pd.date_range("2020-01-01", periods=500) if as_date else days})
     y = 100 + days + np.random.default_rng(0).normal(0, 3, 500)
-    model = small_regressor(n_networks=4, time_feature="t").fit(X[:400], y[:400])
+    model = selecting_regressor(n_networks=4, time_feature="t").fit(X[:400], y[:400])
     assert np.abs(model.predict(X[400:]) - y[400:]).mean() < 10
 
 
@@ -80,7 +80,9 @@ def test_cycles_stay_and_the_latest_rows_are_learned():
     X["shop"] = np.where((X.index > 520) & (X.index % 2 == 0), "new", "old")
     y = 3.0 * (X["day"].dt.day_of_week > 4) + 5 * (X["shop"] == "new")
     y += np.random.default_rng(0).normal(0, 0.2, 700)
-    model = small_regressor(n_networks=6, n_steps="auto", time_feature="day").fit(X[:600], y[:600])
+    model = selecting_regressor(n_networks=6, n_steps="auto", time_feature="day").fit(
+        X[:600], y[:600]
+    )
     assert model.score(X[600:], y[600:]) > 0.6  # the weekend alone explains 0.23
 
 
@@ -89,8 +91,8 @@ def test_the_order_of_the_rows_does_not_matter(preset):
     X, y = make_drifting(200)
     X["day"] = X["day"].dt.floor("4D")  # ties
     order = np.random.default_rng(0).permutation(200)
-    model = small(preset, time_feature="day").fit(X, y)
-    assert_same_model(model, small(preset, time_feature=0).fit(X.iloc[order], y[order]))
+    model = selecting(preset, time_feature="day").fit(X, y)
+    assert_same_model(model, selecting(preset, time_feature=0).fit(X.iloc[order], y[order]))
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
 
 
@@ -99,7 +101,7 @@ def test_beside_groups_no_judge_shares_a_group_with_its_informants():
     X = np.c_[np.arange(480), rng.normal(size=(60, 5))[people]]
     y = rng.permutation(60)[people] % 2
     alone, grouped = (
-        small(n_networks=4, time_feature=0).fit(X, y, groups=g) for g in (None, people)
+        selecting(n_networks=4, time_feature=0).fit(X, y, groups=g) for g in (None, people)
     )
     assert alone.held_out_loss_ < 0.4 < 0.55 < grouped.held_out_loss_
 
@@ -107,21 +109,21 @@ def test_beside_groups_no_judge_shares_a_group_with_its_informants():
 def test_in_a_search_with_an_outer_split_by_time():
     X, y = make_drifting(400, drift=1)
     grid = {"overparamtransformerclassifier__beta": [3, 9]}
-    pipeline = make_pipeline(small(time_feature="day"))
+    pipeline = make_pipeline(selecting(time_feature="day"))
     search = GridSearchCV(pipeline, grid, cv=TimeSeriesSplit(2), scoring="roc_auc").fit(X, y)
     assert search.best_score_ > 0.65
 
 
 def test_later_rows_as_validation_are_no_worse_than_a_constant():
     X, y = make_drifting(1600, seed=1)
-    model = small(n_networks=6, time_feature="day")
+    model = selecting(n_networks=6, time_feature="day")
     model.fit(X[:900], y[:900], X_val=X[900:1200], y_val=y[900:1200])
     assert log_loss(y[1200:], model.predict_proba(X[1200:])) < np.log(2)
 
 
 def test_auto_warns_once_of_a_batch_after_all_training_dates():
     X, y = make_drifting(200)
-    model = small().fit(X[:150], y[:150])
+    model = selecting().fit(X[:150], y[:150])
     model.predict(X[100:])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -137,18 +139,11 @@ def test_auto_warns_once_of_a_batch_after_all_training_dates():
 def test_an_unusable_column_is_named(column, message):
     X, y = make_drifting(80)
     with pytest.raises(ValueError, match=message):
-        small(time_feature=column).fit(X.assign(shop=["a", "b"] * 40, same=1.0), y)
+        selecting(time_feature=column).fit(X.assign(shop=["a", "b"] * 40, same=1.0), y)
 
 
 def test_a_time_with_nothing_to_learn_keeps_the_base_rate():
     rng = np.random.default_rng(0)
     X, y = np.c_[np.arange(600), rng.normal(size=(600, 3))], rng.random(600) < 0.1
-    model = small(n_networks=2, kinds=["linear", "constant"], time_feature=0).fit(X, y)
+    model = selecting(n_networks=2, kinds=["linear", "constant"], time_feature=0).fit(X, y)
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.03)
-
-
-@pytest.mark.parametrize(("n_steps", "expected"), [("auto", 5), (20, 6)])
-def test_the_rehearsals_networks_count_unless_the_steps_are_set(n_steps, expected):
-    model = small(n_networks=6, n_steps=n_steps, kinds=["bins"], time_feature="day")
-    networks = model.fit(*make_drifting(200))._fitted.mixture.networks
-    assert sum(not network.is_spare for network in networks) == expected

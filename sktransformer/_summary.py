@@ -1,0 +1,100 @@
+"""What a fitted model has read, what it is made of, how good it is, and what it stores."""
+
+from collections import Counter
+from dataclasses import dataclass
+from html import escape
+
+from ._fitted import FittedModel
+
+MAX_LISTED_COLUMNS = 30  # of one type
+
+Rows = list[tuple[str, str]]  # a label and its text
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """It prints as text, and a notebook shows it as a table."""
+
+    sections: dict[str, Rows]  # by their headings
+
+    def __repr__(self) -> str:
+        lines = []
+        for heading, rows in self.sections.items():
+            lines.append(heading)
+            lines += [f"  {label}: {text}" for label, text in rows]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        lines = []
+        for heading, rows in self.sections.items():
+            lines.append(
+                f'<tr><th colspan="2" style="text-align: left">{escape(heading)}</th></tr>'
+            )
+            lines += [
+                f'<tr><td>{escape(label)}</td><td style="text-align: left">{escape(text)}</td></tr>'
+                for label, text in rows
+            ]
+        return "\n".join(["<table>", *lines, "</table>"])
+
+
+def summarise(model: FittedModel) -> Summary:
+    sections = [_reading(model), _networks(model), _score(model), _storage(model)]
+    return Summary(dict(sections))
+
+
+def _reading(model: FittedModel) -> tuple[str, Rows]:
+    layout = model.transform.layout
+    if not layout.is_table:
+        return (
+            f"X is read as sequences, with l <= {layout.n_tokens} and d = {layout.token_dim}.",
+            [],
+        )
+    names_by_type: dict[str, list[str]] = {}
+    for name, kind in zip(
+        model.transform.names or range(layout.n_tokens), layout.kinds, strict=True
+    ):
+        names_by_type.setdefault(kind, []).append(str(name))
+    rows = []
+    for kind, names in names_by_type.items():
+        listed = names if len(names) <= MAX_LISTED_COLUMNS else [*names[:MAX_LISTED_COLUMNS], "..."]
+        rows.append((f"{kind} ({len(names)})", ", ".join(listed)))
+    return "X is read as a table.", rows
+
+
+def _networks(model: FittedModel) -> tuple[str, Rows]:
+    """A correction takes whatever weight is left, so its share would mean nothing."""
+    counts: Counter[str] = Counter()
+    weights: dict[str, float] = {}
+    corrections = []
+    for network, weight in zip(model.mixture.networks, model.mixture.weights, strict=True):
+        if weight and network.is_correction:
+            corrections.append(network.kind)
+        elif weight:
+            counts[network.kind] += 1
+            weights[network.kind] = weights.get(network.kind, 0.0) + weight
+    rows = []
+    for kind in sorted(weights, key=lambda kind: -weights[kind]):
+        share = weights[kind] / sum(weights.values())
+        rows.append((f"{kind} ({counts[kind]})", f"{share:.0%} of the weight"))
+    rows += [
+        (kind, "corrects the answer for a row that was seen in training") for kind in corrections
+    ]
+    unused = [kind for kind in model.origin.kinds if kind not in {*weights, *corrections}]
+    if unused:
+        rows.append(("tried, without weight", ", ".join(unused)))
+    return "The mixture has these kinds of network.", rows
+
+
+def _score(model: FittedModel) -> tuple[str, Rows]:
+    score = model.score
+    if score is None:
+        return "It has no score on held-out rows.", []
+    rows = [("this model", f"{score.value:.5g}"), ("a constant", f"{score.of_constant:.5g}")]
+    return f"Its {score.metric} is measured on {score.n_rows} held-out rows.", rows
+
+
+def _storage(model: FittedModel) -> tuple[str, Rows]:
+    stored = {network.kind: network.stores for network in model.mixture.networks if network.stores}
+    if not stored:
+        return "It stores no training rows, only weights, scales and the names of levels.", []
+    return "It stores training data. store_rows=False leaves these kinds out.", list(stored.items())
