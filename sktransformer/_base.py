@@ -156,8 +156,8 @@ class BaseMixture(BaseEstimator):
                 outcome = fit_mixture(request, previous.origin.seed)
             else:
                 outcome = fit_mixture(request)
-        if settings.verbose and not (is_stream and previous):
-            print(summarise(outcome.model), file=sys.stderr)
+            if settings.verbose and not (is_stream and previous):
+                print(summarise(outcome.model), file=sys.stderr)
         self._store_outcome(outcome)
         return outcome.model.task
 

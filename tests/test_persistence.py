@@ -119,13 +119,11 @@ def test_a_saved_model_holds_no_rows(encoding, solver):
     assert sizes[1] - sizes[0] < 500  # less than a byte for each added row
 
 
-def test_networks_that_time_did_not_allow_cost_only_their_seeds():
+def test_networks_that_time_did_not_allow_are_not_saved():
     X, y = make_table(300, n_columns=20)
     model = small(n_networks=2000, n_steps=2, max_time=0.01).fit(X, y)
-    assert len(model.architectures_) == 2000
-    saved = pickle.dumps(model)
-    assert len(saved) < 3e6  # a network's weights are 200 kB
-    assert_array_equal(*(m.network_weights(1999)["query"] for m in (model, pickle.loads(saved))))
+    assert len(model.architectures_) < 15
+    assert len(pickle.dumps(model)) < 3e6  # a network's weights are 200 kB
 
 
 def test_a_newer_format_is_refused():

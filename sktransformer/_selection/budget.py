@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 NETWORKS_PER_SPLIT = 4  # a split costs a network of each trained kind, and there are about so many
 # A kind may keep as many networks as its share of the weight is of ``n_networks``. New ones are
 # trained only up to this fraction of that, since each adds less than the one before.
-TRAINED_FRACTION = 0.5
+TRAINED_FRACTION = 0.75
 
 
 def count_splits(settings: Settings) -> int | None:

@@ -16,7 +16,7 @@ from .._model.projections import onto_sub_simplex
 # The shrinkage, in held-out rows of evidence. It matters only where those are few.
 SHARES_ROWS = 100.0  # toward equal shares for the kinds
 TOTAL_ROWS = 3.0  # toward the neutral total; weak, so that the confidence can be corrected
-TOTAL_ROWS_IN_TIME = 1000.0  # a correction for one period would not last
+TOTAL_ROWS_IN_TIME = 1e4  # a correction for one period would not last
 LEAST_SHARE = 0.02  # of the weight; a lighter kind is not worth its time to predict
 MAX_STEPS = 300
 TOLERANCE = 1e-6  # of a step in w
@@ -37,9 +37,13 @@ def solve_outer_weights(
         w[kinds] = _solve(loss, answers[kinds], examples, varies[kinds], total_rows)
         is_kept = w > LEAST_SHARE * w[varies].sum()
         if 1 + np.count_nonzero(is_kept[1:]) <= most_kinds:
-            return np.where(is_kept, w, 0) * w.sum() / max(w[is_kept].sum(), 1e-300)
+            break
         others = kinds[1:]
         kinds = kinds[kinds != others[w[others].argmin()]]
+    w = np.where(is_kept, w, 0) * w.sum() / max(w[is_kept].sum(), 1e-300)
+    if not w[varies].any():  # X seems to say nothing, but the rows should still be ranked
+        w[0] = LEAST_SHARE / loss.temperature
+    return w
 
 
 def _solve(
@@ -59,7 +63,11 @@ def _solve(
         noise += 1 / n_rows
     unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
     penalty = (SHARES_ROWS * unequal + total_rows) * noise / n_rows
-    return minimise(loss, answers, examples, prior, lambda offset: penalty @ offset)
+    w = minimise(loss, answers, examples, prior, lambda offset: penalty @ offset)
+    # With a handful of groups, some kind may guess them all, which must not buy confidence. Groups
+    # that are predicted from each other are right in pairs.
+    chance_of_luck = min(shares.sum() * 0.5 ** (n_rows / 2), 1)
+    return (1 - chance_of_luck) * w + chance_of_luck * ~varies / loss.temperature
 
 
 def minimise(

@@ -141,7 +141,7 @@ def test_spelling_counts_only_where_training_told_levels_apart():
 def test_rare_and_unseen_levels_share_a_trained_fallback():
     levels = [f"rare {i}" for i in range(40)] + ["usual", "other"] * 40
     y = np.arange(120) < 40
-    model = small().fit(pd.DataFrame({"a": levels}), y)
+    model = small(kinds="auto").fit(pd.DataFrame({"a": levels}), y)
     proba = model.predict_proba(pd.DataFrame({"a": ["rare 3", "new"]}))[:, 1]
     assert proba[0] == proba[1] > 0.7
 

@@ -63,7 +63,7 @@ def fitted():
 def test_histories_are_learned_and_their_fields_are_named():
     model, (X, y) = quick(n_steps=60).fit(*make_histories(200)), make_histories(seed=1)
     assert model.feature_types_.tolist() == ["numeric", "categorical"] + ["sequence"] * 3
-    assert [record["kind"] for record in model.architectures_] == ["columns", "events"]
+    assert list(model.kinds_) == ["columns", "events", "selected"]
     assert model.score(X, y) > 0.9
     found = feature_importances(model, X, y, n_repeats=1, random_state=0)
     assert found.feature_names[found.importances_mean.argmax()] == "step"
@@ -130,7 +130,8 @@ def test_the_gaps_between_events_count():
 def test_lists_of_other_lengths_are_separate_sequences():
     X, y = make_histories()
     X["tags"] = [["new", "vip"][: i % 3] for i in range(len(X))]
-    views = {record["view"] for record in quick(n_networks=3).fit(X, y).architectures_}
+    model = quick(n_networks=3).partial_fit(X, y, [0, 1])  # which keeps a network of each kind
+    views = {record["view"] for record in model.architectures_}
     assert views == {"table", "events 2", "events 5"}
 
 

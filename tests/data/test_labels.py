@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import assert_valid_probabilities, both_presets, make_table, small
 from numpy.testing import assert_array_equal
+from sklearn.metrics import get_scorer, log_loss, roc_auc_score
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
@@ -80,3 +81,16 @@ def test_rare_classes(preset, early_stopping, counts):
 def test_unusable_labels_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         small().fit(np.eye(4), y)
+
+
+@pytest.mark.filterwarnings("ignore:The y_p.* values do not sum to one")  # as for a forest
+@pytest.mark.parametrize("n_labels", [2, 3])
+@pytest.mark.parametrize(
+    ("scoring", "metric"), [("neg_log_loss", log_loss), ("roc_auc", roc_auc_score)]
+)
+def test_scorers_see_every_label_as_they_do_a_forests(n_labels, scoring, metric):
+    X, _ = make_table()
+    labels = X[:, :n_labels] > 1
+    model = small().fit(X, labels)
+    expected = metric(labels, model.predict_proba(X))
+    assert abs(get_scorer(scoring)(model, X, labels)) == pytest.approx(expected)

@@ -54,7 +54,7 @@ def test_the_channels_of_frames_are_matched_by_name():
 def test_frozen_kinds_read_gaps_any_length_and_each_row_alone():
     (X, y), (X_test, y_test) = make_waves(d=2), make_waves(length=55, d=2, seed=1)
     X_test[np.random.default_rng(0).random(X_test.shape) < 0.05] = np.nan
-    model = small(n_networks=4).fit(X, y)
+    model = small(n_networks=4, kinds=["window", "shares", "winners", "shapelets"]).fit(X, y)
     outputs = model.network_outputs(X_test)
     assert [a["n_layers"] for a in model.architectures_] == [1, 0, 0, 0]
     assert ((outputs[:, 1:] > 0) == y_test[:, None]).mean(axis=0).min() > 0.9
@@ -103,6 +103,6 @@ def test_symbols_are_counted_in_runs_despite_one_odd_cell(cell):
     letters[y == 1, 10:16] = [0, 1, 1, 2, 3, 0]
     X = np.eye(4)[[np.roll(row, rng.integers(10)) for row in letters]]
     X[0, 0, 0] = cell
-    model = small(n_steps=2).fit(X[:150], y[:150])
+    model = small(n_steps=2, kinds="auto").fit(X[:150], y[:150])
     assert [a["kind"] for a in model.architectures_] == ["motif", "n-grams"]
     assert model.score(X[150:], y[150:]) > 0.85

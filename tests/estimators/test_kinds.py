@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import make_sequences, make_table, small, small_regressor
+from helpers import assert_same_model, make_sequences, make_table, small, small_regressor
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer._families.neighbours import fitting as row_attention
@@ -72,10 +72,11 @@ def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
     X, y = np.r_[X, X[:200]].round(1), np.r_[y, y[:200]]
     stores = {"neighbours", "levels", "repeats", "prototypes"}
     usual, private = (
-        small(n_networks=8, n_steps=5, store_rows=flag).fit(X, y) for flag in (True, False)
+        small(n_networks=8, n_steps=5, kinds="auto", store_rows=flag).fit(X, y)
+        for flag in (True, False)
     )
-    assert kinds_of(usual) >= stores
-    assert not kinds_of(private) & stores
+    assert set(usual.kinds_) >= stores
+    assert not set(private.kinds_) & stores
 
 
 def test_attention_over_rows_keeps_a_bounded_number(monkeypatch):
@@ -85,3 +86,29 @@ def test_attention_over_rows_keeps_a_bounded_number(monkeypatch):
     model = small(n_networks=1, kinds=["neighbours"], n_steps=10).fit(X, y)
     assert len(model._fitted.mixture.networks[0].sources) == 100
     assert model.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("name", ["n_layers", "d_model", "d_readout", "readout", "layer_norm"])
+def test_a_parameter_at_its_automatic_value_changes_nothing(name):
+    X, y = make_table()
+    automatic = small(n_networks=8, kinds="auto").fit(X, y)
+    value = automatic.architectures_[0][name]
+    assert len(automatic.kinds_) > 3
+    assert_same_model(small(n_networks=8, kinds="auto", **{name: value}).fit(X, y), automatic)
+
+
+def test_a_size_changes_only_the_networks_that_have_it():
+    model = small(n_networks=8, kinds=["columns", "bins", "linear"], n_layers=2).fit(*make_table())
+    layers = {a["kind"]: a["n_layers"] for a in model.architectures_}
+    assert layers == {"columns": 2, "bins": 0, "linear": 0}
+
+
+@pytest.mark.parametrize("n_networks", [2, 16])
+def test_every_kind_is_tried_however_many_there_are(n_networks):
+    pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
+    lengths = {"a": 12, "b": 13, "c": 14}
+    X = pd.DataFrame({name: rng.normal(size=(60, n)).tolist() for name, n in lengths.items()})
+    X["x"] = rng.normal(size=60)
+    model = small_regressor(n_networks=n_networks, n_steps=2, kinds="auto").fit(X, X["x"])
+    assert model.kinds_.keys() > {"linear", "constant", "window", "intervals"}
+    assert model.score(X, X["x"]) > 0.99

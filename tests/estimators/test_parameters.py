@@ -117,4 +117,4 @@ def test_a_subclass_may_narrow_the_parameters():
             super().__init__(2, n_steps=n_steps, random_state=0)
 
     X, y = make_table()
-    assert_same_model(clone(Small(40)).fit(X, y), small().fit(X, y))
+    assert_same_model(clone(Small(40)).fit(X, y), small(kinds="auto").fit(X, y))

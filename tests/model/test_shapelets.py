@@ -52,5 +52,5 @@ def test_a_shape_is_found_wherever_it_is():
 
 @pytest.mark.parametrize("store_rows", [True, False])
 def test_they_count_as_stored_rows(store_rows):
-    model = small(n_networks=5, n_steps=2, store_rows=store_rows).fit(*planted(20, seed=0))
-    assert ("shapelets" in {a["kind"] for a in model.architectures_}) == store_rows
+    model = small(n_steps=2, kinds="auto", store_rows=store_rows).fit(*planted(20, seed=0))
+    assert ("shapelets" in model.kinds_) == store_rows

@@ -136,7 +136,7 @@ def test_the_automatic_step_is_quicker_than_the_best_fixed_one():
 
 
 def test_costly_networks_get_no_weight_unless_the_steps_are_set(problem, monkeypatch):
-    monkeypatch.setattr(pgd, "WORK", 1.0)
+    monkeypatch.setattr(pgd, "FULL_BATCH_WORK", 1.0)
     model = paper(5).fit(*problem)
     assert_array_equal(model.outer_weights_path_.any(axis=0), [True, True, False, False, False])
     assert model.loss_curve_.min() < 0.15

@@ -55,7 +55,7 @@ def distance_moved(clf, k):
 @pytest.mark.parametrize("radius", [0, 0.2])
 def test_inner_weights_end_on_the_boundary_of_a_small_ball(problem, preset, radius):
     clf = OverparamTransformerClassifier(
-        2, preset=preset, radius=radius, n_steps=40, random_state=0
+        2, preset=preset, kinds="transformers", radius=radius, n_steps=40, random_state=0
     ).fit(*problem)
     assert_array_equal(clf.radius_, [radius, radius])
     assert_allclose([distance_moved(clf, k) for k in range(2)], radius, rtol=1e-4)

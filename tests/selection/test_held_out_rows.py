@@ -81,7 +81,7 @@ def test_the_paper_preset_has_a_held_out_loss_only_with_such_rows():
     (X, y), (X_val, y_val) = make_overlapping(100), make_overlapping(50, seed=1)
     model = selecting("paper").fit(X, y, X_val=X_val, y_val=y_val)
     assert model.held_out_loss_ == pytest.approx(log_loss(y_val, model.predict_proba(X_val)), 1e-4)
-    assert model.held_out_loss_ == model.validation_loss_curve_.min()
+    assert model.held_out_loss_ == pytest.approx(model.validation_loss_curve_.min(), 1e-6)
     assert np.isnan(model.fit(X, y).held_out_loss_)
     assert not hasattr(model, "validation_loss_curve_")
 

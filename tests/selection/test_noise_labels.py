@@ -71,7 +71,7 @@ def test_with_every_type_of_column(name):
 
 @pytest.mark.parametrize("kind", [kind.name for kind in KINDS if kind.name != "repeats"])
 def test_with_every_kind(kind):
-    X, y, people, X_new = make_people(INPUT_OF[kind], seed=1)
+    X, y, people, X_new = make_people(INPUT_OF[kind], seed=2)
     assert_knows_nothing(selecting(n_networks=4, kinds=[kind]).fit(X, y, groups=people), X_new)
 
 

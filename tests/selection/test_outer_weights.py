@@ -55,7 +55,7 @@ def test_a_period_does_not_change_the_base_rate():
     labels, constant = 1.0 * (rng.random(300) < 0.5), np.full(300, -4.0)  # it was 12% before
     answers = [constant + rng.normal(0, 0.1, 300), constant]
     assert weigh(Logistic(1), answers, labels).sum() < 0.1
-    assert weigh(Logistic(1), answers, labels, is_timed=True).sum() > 0.3
+    assert weigh(Logistic(1), answers, labels, is_timed=True).sum() > 0.4
 
 
 def test_the_lightest_kinds_make_room_but_the_first_keeps_its_place():
@@ -74,7 +74,7 @@ def test_only_the_first_network_may_be_without_weight(n_networks):
     assert sum(model.kinds_.values()) == pytest.approx(w.sum())
 
 
-@pytest.mark.parametrize(("n_steps", "expected"), [("auto", 6), (20, 12)])
+@pytest.mark.parametrize(("n_steps", "expected"), [("auto", 9), (20, 12)])
 def test_set_steps_train_every_network(n_steps, expected):
     model = small(n_networks=12, n_steps=n_steps, kinds=["columns"]).fit(*make_table())
     assert len(model.outer_weights_) == expected

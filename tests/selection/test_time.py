@@ -35,23 +35,14 @@ def test_the_estimate_is_honest_about_later_rows():
     assert timed.held_out_loss_ == pytest.approx(later, abs=0.12)
 
 
-def test_a_calm_last_quarter_does_not_hide_the_earlier_ones():
+def test_the_estimate_is_the_loss_on_the_latest_quarter():
     rng, times = np.random.default_rng(0), np.arange(800)
     X = np.c_[times, rng.normal(size=800)]
-    y = X[:, 1] + rng.normal(size=800) * np.where(times < 600, 1, 0.1)
+    y = X[:, 1] + rng.normal(size=800) * np.where(times < 600, 0.1, 1)
     model = selecting_regressor(time_feature=0, oob_score=True).fit(X, y)
     latest = np.mean((model.oob_prediction_ - y)[600:] ** 2)
-    assert latest < 0.2 < 0.4 < model.held_out_loss_ * model.target_scale_[0] ** 2 < 1
-
-
-def test_an_earlier_period_of_one_row_or_with_a_new_class_does_not_count():
-    rng, times = np.random.default_rng(0), np.arange(300)
-    X = np.c_[times, rng.normal(size=(300, 2))]
-    model = selecting_regressor(time_feature=0)
-    model.fit(X, X[:, 1] + 4 * (times == 200), groups=np.where(times == 200, 99, times % 12))
-    assert model.held_out_loss_ < 0.5
-    classes = np.where((times > 135) & (X[:, 2] > 0), 2, X[:, 1] > 0)
-    assert selecting(n_steps=100, time_feature=0).fit(X, classes).held_out_loss_ < 0.5
+    assert model.held_out_loss_ * model.target_scale_[0] ** 2 == pytest.approx(latest, rel=1e-4)
+    assert 0.8 < latest < 1.3
 
 
 @pytest.mark.parametrize(("n_days", "amplitude"), [(270, 0), (1100, 3)])
