@@ -41,8 +41,9 @@ def solve_outer_weights(
         others = kinds[1:]
         kinds = kinds[kinds != others[w[others].argmin()]]
     w = np.where(is_kept, w, 0) * w.sum() / max(w[is_kept].sum(), 1e-300)
-    if not w[varies].any():  # X seems to say nothing, but the rows should still be ranked
-        w[0] = LEAST_SHARE / loss.temperature
+    # Even if X seems to say nothing, the rows should be ranked.
+    if varies[0]:
+        w[0] += max(LEAST_SHARE / loss.temperature - w[varies].sum(), 0)
     return w
 
 

@@ -1,5 +1,7 @@
 """Labels of any type, rare classes, and labels that cannot be used."""
 
+import warnings
+
 import numpy as np
 import pytest
 from helpers import assert_valid_probabilities, both_presets, make_table, small
@@ -83,7 +85,6 @@ def test_unusable_labels_are_refused(y, message):
         small().fit(np.eye(4), y)
 
 
-@pytest.mark.filterwarnings("ignore:The y_p.* values do not sum to one")  # as for a forest
 @pytest.mark.parametrize("n_labels", [2, 3])
 @pytest.mark.parametrize(
     ("scoring", "metric"), [("neg_log_loss", log_loss), ("roc_auc", roc_auc_score)]
@@ -92,5 +93,7 @@ def test_scorers_see_every_label_as_they_do_a_forests(n_labels, scoring, metric)
     X, _ = make_table()
     labels = X[:, :n_labels] > 1
     model = small().fit(X, labels)
-    expected = metric(labels, model.predict_proba(X))
-    assert abs(get_scorer(scoring)(model, X, labels)) == pytest.approx(expected)
+    with warnings.catch_warnings(action="ignore"):  # that rows do not sum to 1, as for a forest
+        expected = metric(labels, model.predict_proba(X))
+        score = get_scorer(scoring)(model, X, labels)
+    assert abs(score) == pytest.approx(expected)

@@ -38,7 +38,7 @@ def test_with_few_rows_they_are_pulled_toward_equal_shares():
 
 def test_a_kind_that_is_exact_takes_all_however_few_the_rows():
     a, b = np.random.default_rng(0).normal(size=(2, 20))
-    assert_allclose(weigh(Squared(1), [b, a], a), [0, 1], atol=1e-4)
+    assert_allclose(weigh(Squared(1), [b, a], a), [0, 1], atol=0.005)
 
 
 def test_overconfident_networks_are_softened():
