@@ -35,7 +35,7 @@ def classifier(**parameters):
         "n_steps": 20,
         "engine": "numpy",
         "random_state": 0,
-        "kinds": "transformers",
+        "kinds": ["flat"],
     } | parameters
     return OverparamTransformerClassifier(N_NETWORKS, **settings)
 
