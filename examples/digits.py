@@ -23,8 +23,8 @@ digits = load_digits()  # the images are (n, 8, 8): 8 tokens, each a line of 8 p
 X_train, X_test, y_train, y_test = train_test_split(
     digits.images, digits.target, stratify=digits.target, random_state=0
 )
-# Setting n_layers leaves out the frozen kinds of network, which have no attention to look at.
-clf = OverparamTransformerClassifier(n_networks=8, n_layers=1, n_jobs=-1, random_state=0)
+# The other kinds of network have no attention to look at.
+clf = OverparamTransformerClassifier(n_networks=8, kinds="transformers", n_jobs=-1, random_state=0)
 clf.fit(X_train, y_train)
 print(f"Test accuracy: {clf.score(X_test, y_test):.1%}")
 

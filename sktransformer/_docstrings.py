@@ -2,13 +2,14 @@
 
 PARAMETERS = """\
     n_networks : int, default=16
-        The number of networks, K. Unless ``n_steps`` is set, it is an upper limit: some stay
-        untrained, without weight, where networks are costly or would add next to nothing.
+        The number of networks, K. Under "adam" it is an upper limit: the model keeps its first
+        network, and those that get weight.
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total weight, class weights included, the distinct rows, and 3. "auto" is
-        ``log(n)`` under the paper preset and ``3 * log(n)`` under the practical one; in
-        regression it also reaches every standardised target.
+        ``log(n)`` under the paper preset and ``3 * log(n)`` under the practical one. In
+        regression it also reaches every standardised target, and under the practical preset's
+        squared loss 100 times as far.
     n_steps : "auto" or int, default="auto"
         Gradient steps for each network.
     preset : {"practical", "paper"}, default="practical"
@@ -88,10 +89,10 @@ PARAMETERS = """\
         Whether to keep each training row's held-out answer, as scikit-learn's forests do.
     max_time : float or None, default=None
         Seconds that ``fit`` may take, apart from compiling. Networks then take fewer steps, and
-        some may stay untrained, without weight. Such a fit is not reproducible bit for bit.
+        fewer are trained. Such a fit is not reproducible bit for bit.
     warm_start : bool, default=False
-        Whether ``fit`` keeps the fitted networks, adds more up to ``n_networks``, and refits the
-        outer weights. Rows may be added: the scaling stays, and so does each row's fold.
+        Whether ``fit`` uses the previous fit's seed again. It always starts anew; ``partial_fit``
+        continues a model.
     engine : {"auto", "numpy", "numba"}, default="auto"
         "auto" is "numba" if the extra ``fast`` is installed. The engines round differently, so
         they fit different, equally good models. Setting "numpy" on a fitted model makes it predict
@@ -101,7 +102,7 @@ PARAMETERS = """\
     random_state : int, RandomState or None, default=None
         Seeds the starting weights and the mini-batches.
     verbose : int, default=0
-        1 shows a progress bar, and how X was read, on standard error."""
+        1 shows a progress bar, and then ``inspection.summary``, on standard error."""
 
 ATTRIBUTES = """\
     n_features_in_ : int
@@ -124,10 +125,12 @@ ATTRIBUTES = """\
         ignored column is none, and a category's code is not scaled.
     beta_ : float
         The truncation level.
-    radius_ : ndarray of shape (n_networks,)
+    radius_ : ndarray of shape (K,)
         The radius of each network's ball; infinite for one that is fitted in closed form.
-    outer_weights_ : ndarray of shape (n_networks,)
-        w.
+    outer_weights_ : ndarray of shape (K,)
+        w, with an entry for each network that the model keeps.
+    kinds_ : dict
+        For each kind of network that the fit tried, the total of its outer weights.
     outer_weights_path_ : ndarray of shape (n_iter_ + 1, n_networks)
         w at the start and after each step of the latest call. Only under "pgd".
     architectures_ : list of dict
@@ -145,5 +148,5 @@ ATTRIBUTES = """\
         the networks, interpolated between their checks.
     held_out_loss_ : float
         The mixture's loss on rows that it did not train on, or NaN if there were none. Those rows
-        chose w and when to stop, so it is a little optimistic. After ``partial_fit``, it is the
+        chose w, so it is a little optimistic. After ``partial_fit``, it is the
         loss on the latest batch before learning from it."""

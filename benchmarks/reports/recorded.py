@@ -49,6 +49,15 @@ def load():
     return Results({model: by_set for model, by_set in figures.groupby("model")})
 
 
+def selection_ratios():
+    """For each set and variant of the selection study, its loss over that with all kinds."""
+    losses = pd.read_csv(RESULTS / "selection.csv").pivot(
+        index="set", columns="variant", values="loss"
+    )
+    losses = losses.add(FLOOR * (CATALOGUE.task[losses.index] != "regression"), axis=0)
+    return losses.div(losses["all"], axis=0)
+
+
 def published(name):
     return pd.read_csv(RESULTS / f"published_{name}.csv", index_col="name")
 

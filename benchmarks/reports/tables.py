@@ -4,11 +4,21 @@ import pandas as pd
 
 from ..data.suites import CATALOGUE, LOG_LINK_LOSSES
 from ..peers.series import SCIKIT_LEARN
-from .recorded import PARTS, geometric_mean, published, within
+from .recorded import PARTS, geometric_mean, published, selection_ratios, within
 
 LARGE_TABLE_ROWS = 5000  # these get a line of their own, since small sets outnumber them
 TABLE_PEERS = {"catboost": "CatBoost", "autogluon": "AutoGluon"}
 TABLE_PARTS = ["tables", "regression", "field, not split by time", "field, split by time"]
+SELECTION_SUITES = [
+    "tables",
+    "regression",
+    "field",
+    "histories",
+    "series",
+    "classic",
+    "symbols",
+    "text",
+]
 SERIES_PEERS = {"MR-Hydra": "MultiRocket-Hydra", "ROCKET": "ROCKET", "HC2": "HIVE-COTE 2"}
 
 
@@ -148,8 +158,6 @@ def classic(results):
 def changes(results):
     """Refits with one change, beside the defaults."""
     titles = {
-        "without events": "without *events*",
-        "without exemplars": "without *exemplars*",
         "transformers": '`kinds="transformers"`',
         "no stored rows": "`store_rows=False`",
         "K=4": "`n_networks=4`",
@@ -175,16 +183,21 @@ def _change(results, model, ratios):
     }
 
 
-def weights(results):
-    """Each kind's mean fraction of the outer weight, over the sets on which it is tried."""
-    fractions = (
-        results["ours"].filter(regex="^w ").rename(columns=lambda name: name.removeprefix("w "))
-    )
-    suites = CATALOGUE.suite[fractions.index]
-    table = fractions.groupby(suites).mean().T
-    table = table.reindex(columns=["tables", "regression", "field", "histories", "series", "text"])
-    table = table.dropna(how="all").sort_values(list(table), ascending=False)
-    return table.map("{:.0%}".format, na_action="ignore").rename_axis("kind")
+def worth(results):
+    """The loss without each kind, over that with it."""
+    table = _by_suite(selection_ratios().filter(regex="^without "))
+    return table.rename(index=lambda name: name.removeprefix("without ")).rename_axis("without")
+
+
+def constants(results):
+    """The loss with one constant of the outer weights changed, over that with the defaults."""
+    table = _by_suite(selection_ratios().filter(like=" = "))
+    return table.rename(index="`{}`".format).rename_axis("change")
+
+
+def _by_suite(ratios):
+    means = ratios.groupby(CATALOGUE.suite[ratios.index]).agg(geometric_mean).T
+    return means.reindex(columns=[suite for suite in SELECTION_SUITES if suite in means])
 
 
 def credits(results):

@@ -15,7 +15,7 @@ BUDGETS = (1, 3, 10, 100)  # seconds, for accuracy against time
 # Each of these gives a contender "without KIND".
 ABLATED_KINDS = [
     *("columns", "selected", "neighbours", "levels", "repeats", "prototypes", "linear"),  # tables
-    *("events", "exemplars"),  # histories
+    "events",  # histories
     *("window", "shares", "winners", "shapelets", "intervals", "flat"),  # series
     *("phrases", "motif", "n-grams"),  # sentences and symbols
 ]
