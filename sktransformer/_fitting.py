@@ -71,6 +71,8 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
 
     is_joint = settings.solver == "pgd"
     solution = fit_jointly(problem, prepared) if is_joint else select(problem, prepared)
+    if prepared.data.is_in_sample:
+        solution = replace(solution, held_out=None)
     check_outcome(problem.objective, solution, prepared.data.train, settings)
 
     task = prepared.task

@@ -175,8 +175,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         if errors is None or not isinstance(task, Quantities):
             raise ValueError(
                 "This model has no held-out errors to make an interval from: it has seen only one "
-                "batch or one distinct row, or was saved by an earlier release. Call partial_fit "
-                "with more rows, or fit again."
+                "batch, one distinct row or a few weighted means, or was saved by an earlier "
+                "release. Call partial_fit with more rows, or fit again on single observations."
             )
 
         def ends(rows: Any, _: slice) -> Array:

@@ -60,6 +60,7 @@ class Data(NamedTuple):
     validation: Examples | None = None  # ``X_val``
     has_groups: bool = False  # the units are the user's groups
     ages: Array | None = None  # under ``time_feature``, the fraction of the rows after each
+    is_in_sample: bool = False  # an observation is in several units, so no answer is truly held out
 
 
 class HeldOut(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finding rows that are the same but for a row number, or for a little noise.
+"""Finding rows that are the same but for an id or a time stamp, or for a little noise.
 
 A network that has seen one of them knows the others by heart. Held out apart, they would make
 memory look like skill.
@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from .._splitmix import mix, uniform
-from .discreteness import Table, fills_its_space
+from .discreteness import MAX_DISCRETE_VALUES, Table, fills_its_space
 
 MAX_COPIES = 16  # a larger cluster is a dense region, and no set of copies
 # Near-copies are at most this fraction as far apart as a typical row is from its MAX_COPIES-th
@@ -20,8 +20,37 @@ CLOSENESS = 0.1
 MIN_ROWS = 3 * MAX_COPIES  # fewer cannot show what a typical distance is
 SAMPLE_ROWS = 64  # on which that distance is measured
 MAX_DIMENSIONS = 12  # to which rows are projected, so that a tree can search them
+REPEATED = 0.9  # a column of copies has at most this many values for each row
+DISAGREEMENT = 0.1  # copies differ in their targets at most this often, beside two random rows
 CHUNK_VALUES = 1 << 17
 EVEN_STEPS = 0.05  # a counter's least step is at least this fraction of its median step
+
+
+def keys_of_measurements(distinct: Table, contents: Array, labels: Array) -> Array | None:
+    """A hash of each row's measurements, if rows that share those also share their target.
+
+    Such rows are copies, whatever their ids and time stamps say. None if there are none. A
+    measurement is a text, a history, or a number of many values.
+    """
+    most_values = REPEATED * len(labels)
+    has_contents = MAX_DISCRETE_VALUES < len(np.unique(contents)) <= most_values
+    hashes = contents.copy() if has_contents else np.zeros(len(labels), np.uint64)
+    owners = set()
+    for owner, (column, is_code) in zip(distinct.owners, distinct.iter_columns(), strict=True):
+        values, places = np.unique(column, return_inverse=True)
+        if not is_code and MAX_DISCRETE_VALUES < len(values) <= most_values:
+            hashes = mix(hashes + places.astype(np.uint64))
+            owners.add(owner)
+    if not has_contents and len(owners) < 2:  # one number may be equal by chance
+        return None
+
+    _, first_rows, places = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(first_rows) > most_values:
+        return None
+    n_disagreements = np.count_nonzero(labels != labels[first_rows[places]])
+    chance_to_differ = 1 - np.sum((np.bincount(labels) / len(labels)) ** 2)
+    expected = chance_to_differ * (len(labels) - len(first_rows))
+    return hashes if n_disagreements < DISAGREEMENT * expected else None
 
 
 def near_copy_keys(distinct: Table, keys: Array) -> Array:

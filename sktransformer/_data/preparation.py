@@ -176,14 +176,16 @@ def _arrange(
         units = units._replace(units=number_units(hashes, strata))
     elif ages is not None:
         units = units._replace(units=time_blocks(ages))
-    elif not request.needs.is_stream and not scan.contents.any() and common_size(scan.lengths):
+    elif not request.needs.is_stream and common_size(scan.lengths):
         table = _as_table(rows.values.reshape(len(scan.lengths), -1), merged.sources, layout)
-        units = units_of_table(merged, table, keys, strata, has_classes)
+        units = units_of_table(
+            merged, table, keys, scan.contents[merged.sources], strata, has_classes
+        )
 
     sources = merged.sources[units.rows]
     views = Views({layout.view: rows.select(units.rows)})
     examples = Examples(views, targets[sources], units.weights, units.units, units.copies, sources)
-    return Data(examples, has_groups=groups is not None, ages=ages)
+    return Data(examples, has_groups=groups is not None, ages=ages, is_in_sample=units.is_in_sample)
 
 
 def _as_table(values: Array, rows: Array, layout: Layout) -> Table:

@@ -7,7 +7,7 @@ from numpy import ndarray as Array
 
 from .._splitmix import mix
 from .discreteness import Table, fills_its_space, tells_rows_apart
-from .near_copies import near_copy_keys
+from .near_copies import keys_of_measurements, near_copy_keys
 from .weights import Merged
 
 # In a discrete table, equal rows are separate observations if each occurs this often on average,
@@ -27,21 +27,21 @@ class Units(NamedTuple):
     weights: Array
     units: Array
     copies: Array
+    is_in_sample: bool = False  # as in `Data`
 
 
 def units_of_groups(groups: Array, keys: Array, strata: Array | None) -> Array:
     """``groups`` and ``keys`` are hashes of each row's group and content.
 
-    ``strata`` are classes. One that a single group holds cannot be tested on another group. It is
-    tested on that group's other rows, since otherwise nothing would show that it can be learned.
+    ``strata`` are classes. One that a single group holds cannot be tested on another group. Its
+    rows are tested on each other, since otherwise nothing would show that it can be learned.
     """
     if strata is None:
         return groups
     numbers = np.unique(groups, return_inverse=True)[1]
-    pair_strata, pair_groups = np.unique([strata, numbers], axis=1)
-    is_only_group = np.bincount(pair_strata)[pair_strata] == 1
-    is_opened = np.isin(numbers, pair_groups[is_only_group])
-    return np.where(is_opened, mix(groups + keys), groups)
+    pair_strata = np.unique([strata, numbers], axis=1)[0]
+    is_in_one_group = np.bincount(pair_strata)[strata] == 1
+    return np.where(is_in_one_group, mix(groups + keys), groups)
 
 
 def number_units(hashes: Array, strata: Array) -> Array:
@@ -75,38 +75,51 @@ def time_blocks(ages: Array) -> Array:
 
 
 def units_of_table(
-    merged: Merged,
-    table: Table,
-    keys: Array,
-    strata: Array,
-    has_classes: bool,
+    merged: Merged, table: Table, keys: Array, contents: Array, strata: Array, has_classes: bool
 ) -> Units:
-    """For independent rows: copies and near-copies of a row are one unit, unless X is discrete."""
+    """For independent rows: copies and near-copies of a row are one unit, unless X is discrete.
+
+    ``contents`` has a hash of each row's texts and events, and is 0 without any.
+    """
     rows = np.arange(len(keys))
-    first_rows = np.unique(keys, return_index=True)[1]
+    _, first_rows, cell_of_row = np.unique(keys, return_index=True, return_inverse=True)
     cells = table._replace(rows=table.rows[first_rows])  # the distinct rows
-    if not fills_its_space(cells):
-        # A weight counts as copies only where no two rows are equal by chance. Else it is as
-        # likely an exposure, and a single observation would seem to confirm itself.
-        copies = merged.copies if tells_rows_apart(cells) else merged.n_given
-        joined = near_copy_keys(cells, keys[first_rows])
-        hashes = joined[np.searchsorted(keys[first_rows], keys)]
-        return Units(rows, merged.weights, number_units(hashes, strata), copies)
+    if not contents.any() and fills_its_space(cells):
+        return _units_of_discrete_table(merged, cells, keys, strata, has_classes)
 
-    has_several_targets = len(rows) >= TARGETS_PER_CELL * len(first_rows)
+    hashes = keys_of_measurements(cells, contents[first_rows], merged.labels[first_rows])
+    if hashes is None:
+        hashes = keys[first_rows] if contents.any() else near_copy_keys(cells, keys[first_rows])
+    # A weight counts as copies only where no two rows are equal by chance. Else it is as likely an
+    # exposure, and a single observation would seem to confirm itself.
+    copies = merged.copies if contents.any() or tells_rows_apart(cells) else merged.n_given
+    return Units(rows, merged.weights, number_units(hashes[cell_of_row], strata), copies)
+
+
+def _units_of_discrete_table(
+    merged: Merged, cells: Table, keys: Array, strata: Array, has_classes: bool
+) -> Units:
+    n_cells = len(cells.rows)
+    n_examples = len(keys)
+    has_several_targets = n_examples >= TARGETS_PER_CELL * n_cells
     is_aggregated = has_classes and has_several_targets and (merged.n_given == 1).all()
-    if is_aggregated or len(rows) <= FEW_EXAMPLES:
-        return _spread(merged, _counts(merged, len(first_rows)), keys, strata)
-    if has_several_targets or merged.n_given.sum() >= ROWS_PER_CELL * len(first_rows):
+
+    # A table of counts: its weights are observations. A mean's own noise is then unknown.
+    has_counts = merged.copies.sum() >= ROWS_PER_CELL * n_cells
+    if has_counts and (is_aggregated or n_examples <= FEW_EXAMPLES):
+        has_means = not has_classes and (merged.copies != merged.n_given).any()
+        return _spread(merged, merged.copies, keys, strata)._replace(is_in_sample=has_means)
+
+    # Without counts, such a table or a truth table can only be judged on itself.
+    is_truth_table = has_classes and n_examples < FEW_EXAMPLES and not tells_rows_apart(cells)
+    if is_aggregated or is_truth_table:
+        many = np.full(n_examples, 10 * SPREAD_PIECES)
+        return _spread(merged, many, keys, strata)._replace(is_in_sample=True)
+
+    # Otherwise the observations are the rows as they were given.
+    if has_several_targets or merged.n_given.sum() >= ROWS_PER_CELL * n_cells:
         return _spread(merged, merged.n_given, keys, strata)
-    return Units(rows, merged.weights, number_units(keys, strata), merged.n_given)
-
-
-def _counts(merged: Merged, n_cells: int) -> Array:
-    """The observations behind a table of counts. Without whole numbers, they are very many."""
-    if merged.copies.sum() >= ROWS_PER_CELL * n_cells:
-        return merged.copies
-    return np.full(len(merged.copies), 10 * SPREAD_PIECES)
+    return Units(np.arange(n_examples), merged.weights, number_units(keys, strata), merged.n_given)
 
 
 def _spread(merged: Merged, copies: Array, keys: Array, strata: Array) -> Units:

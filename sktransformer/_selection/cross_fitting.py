@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -32,7 +32,9 @@ class CrossFit(NamedTuple):
     last_step: int | None  # where a network on all the rows should stop
 
 
-class Task(NamedTuple):
+class Order(NamedTuple):
+    """What a worker is asked to make: the arguments of `_make_network`."""
+
     recipe: Recipe
     split_index: int | None  # None for the final split
     job: Job
@@ -77,20 +79,20 @@ class Trainer:
 
     def cross_fit(self) -> list[CrossFit]:
         """Kinds that diverge are left out, and so are those that the time does not allow."""
-        tasks = [
-            Task(recipe, index, self._job(recipe, index))
+        orders = [
+            Order(recipe, index, self._job(recipe, index))
             for index in range(len(self._splits.trained))
             for recipe in self._recipes
             if index < len(_splits_of(recipe, self._splits))
         ]
-        tasks[0] = tasks[0]._replace(may_be_skipped=False)  # a model needs one network
-        results = self._run_tasks(tasks)
+        orders[0] = orders[0]._replace(may_be_skipped=False)  # a model needs one network
+        results = self._run_orders(orders)
         fits = []
         for recipe in self._recipes:
             by_split = {
-                task.job.network_index: result
-                for task, result in zip(tasks, results, strict=True)
-                if task.recipe is recipe and result is not None
+                order.split_index: result
+                for order, result in zip(orders, results, strict=True)
+                if order.recipe is recipe and result is not None
             }
             if 0 in by_split and all(map(_is_finite, by_split.values())):
                 fits.append(self._assemble(recipe, by_split))
@@ -100,19 +102,19 @@ class Trainer:
 
     def complete(self, fits: list[CrossFit], counts: list[int]) -> list[CrossFit]:
         """Each kind with so many networks, as far as the time allows, but at least with one."""
-        tasks = []
+        orders = []
         for fit, count in zip(fits, counts, strict=True):
             for number in range(count - len(fit.networks)):
                 job = self._job(fit.recipe, len(self._splits.trained) + number, fit.last_step)
                 is_first = number == 0 and not fit.networks
-                tasks.append(Task(fit.recipe, None, job, may_be_skipped=not is_first))
-        results = self._run_tasks(tasks)
+                orders.append(Order(fit.recipe, None, job, may_be_skipped=not is_first))
+        results = self._run_orders(orders)
         completed = []
         for fit, count in zip(fits, counts, strict=True):
             new = [
                 result.network
-                for task, result in zip(tasks, results, strict=True)
-                if task.recipe is fit.recipe and result is not None and _is_finite(result)
+                for order, result in zip(orders, results, strict=True)
+                if order.recipe is fit.recipe and result is not None and _is_finite(result)
             ]
             networks = [*fit.networks, *new][:count]
             if count and not networks:
@@ -135,19 +137,19 @@ class Trainer:
             last_step=last_step,
         )
 
-    def _run_tasks(self, tasks: list[Task]) -> list[Trained | None]:
-        order = list(range(len(tasks)))
+    def _run_orders(self, orders: list[Order]) -> list[Trained | None]:
+        sequence = list(range(len(orders)))
         if self._clock.deadline == math.inf:  # the slowest first, so that workers finish together
             n_rows = self._splits.final.train.n_rows
-            order.sort(key=lambda number: -tasks[number].recipe.multiply_adds(n_rows))
-        results: list[Trained | None] = [None] * len(tasks)
-        finished = self._run(_make_network, [tasks[number] for number in order])
-        for number, result in zip(order, finished, strict=True):
+            sequence.sort(key=lambda number: -orders[number].recipe.multiply_adds(n_rows))
+        results: list[Trained | None] = [None] * len(orders)
+        finished = self._run(_make_network, [orders[number] for number in sequence])
+        for number, result in zip(sequence, finished, strict=True):
             results[number] = result
-            self._progress.report(tasks[number].job.progress_index, 1.0)
+            self._progress.report(orders[number].job.progress_index, 1.0)
         return results
 
-    def _assemble(self, recipe: Recipe, by_split: dict[int, Trained]) -> CrossFit:
+    def _assemble(self, recipe: Recipe, by_split: dict[Any, Trained]) -> CrossFit:
         splits = self._splits
         answers = np.zeros((splits.held_out.n_rows, self._problem.objective.loss.n_outputs))
         is_answered = np.zeros(splits.held_out.n_rows, bool)

@@ -6,7 +6,7 @@ from numpy import ndarray as Array
 from .._data.examples import Examples
 from .._data.hashing import digest
 from .._model.domain import Domain, uncompressed
-from .._model.losses import Loss
+from .._model.losses import Loss, Squared
 from .._model.views import TABLE
 
 KNOTS = (0.0, 0.15, 0.5, 0.85, 1.0)  # quantiles; the outer segments are a column's extremes
@@ -29,6 +29,14 @@ def fit_domain(examples: Examples, is_code: Array, loss: Loss, tail: float) -> D
             values, loss.expected(sample.targets), sample.row_weights
         )
     return make_domain(low, high, slopes * loss.temperature, tail)
+
+
+def line_tail(loss: Loss, tail: float) -> float:
+    """A line is drawn in the columns' own units only where the scores are in those of y.
+
+    Other losses put the scores through an exponential, which must not be fed a far outlier.
+    """
+    return tail if isinstance(loss, Squared) else np.inf
 
 
 def make_domain(

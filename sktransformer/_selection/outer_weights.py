@@ -17,6 +17,7 @@ from .._model.projections import onto_sub_simplex
 SHARES_ROWS = 100.0  # toward equal shares for the kinds
 TOTAL_ROWS = 3.0  # toward the neutral total; weak, so that the confidence can be corrected
 TOTAL_ROWS_IN_TIME = 1e4  # a correction for one period would not last
+MOST_LUCK = 0.7  # so that classes which are far apart are still told apart
 LEAST_SHARE = 0.02  # of the weight; a lighter kind is not worth its time to predict
 MAX_STEPS = 300
 TOLERANCE = 1e-6  # of a step in w
@@ -65,9 +66,12 @@ def _solve(
     unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
     penalty = (SHARES_ROWS * unequal + total_rows) * noise / n_rows
     w = minimise(loss, answers, examples, prior, lambda offset: penalty @ offset)
-    # With a handful of groups, some kind may guess them all, which must not buy confidence. Groups
+    if not loss.has_classes:
+        return w
+    # Some kind may guess the classes of a handful of units, which must not buy confidence. Units
     # that are predicted from each other are right in pairs.
-    chance_of_luck = min(shares.sum() * 0.5 ** (n_rows / 2), 1)
+    n_units = len(np.unique(examples.units))
+    chance_of_luck = min(shares.sum() * 0.5 ** (n_units / 2), MOST_LUCK)
     return (1 - chance_of_luck) * w + chance_of_luck * ~varies / loss.temperature
 
 

@@ -30,7 +30,7 @@ from .._model.losses import Loss
 from .._model.views import TABLE
 from .._problem import Problem
 from .._runtime.progress import Progress
-from .extrapolation import make_domain, ranges
+from .extrapolation import fit_domain, line_tail, make_domain, ranges
 from .outer_weights import solve_outer_weights
 
 HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
@@ -98,7 +98,8 @@ def time_columns(prepared: Prepared) -> TimeColumns:
             span *= transform.scaling.scale[time, 0]
         parts = range(1, layout.widths[number])
         slow_cycles = [time + part for part in parts if span < FEW_CYCLES * PERIODS[part]]
-    return TimeColumns(time, slow_cycles, transform.code_counts(TABLE) > 0, tail_of(prepared))
+    tail = line_tail(prepared.task.loss, tail_of(prepared))
+    return TimeColumns(time, slow_cycles, transform.code_counts(TABLE) > 0, tail)
 
 
 def timeless_domain(examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
@@ -168,6 +169,9 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
     low[hidden] = high[hidden] = sample.row_weights @ table[:, hidden]
 
     slopes = np.zeros((2, len(low), loss.n_outputs))
+    if not loss.has_classes:  # other columns go on beyond their range as they do without time
+        slopes = fit_domain(sample, columns.is_code, loss, columns.tail).slopes
+        slopes[:, [columns.time, *hidden]] = 0
     if use.has_trend:
         others = np.flatnonzero(~columns.is_code & (low < high))[:TREND_COLUMNS]
         slope = _slope(table[:, [columns.time, *others]], sample, loss)

@@ -207,7 +207,7 @@ def test_the_remedy_for_a_sparse_pipeline_works():
     X, encoder = beside_a_number(N % 20), make_column_transformer((OneHotEncoder(), ["odd"]))
     with pytest.raises(TypeError, match="sparse_threshold=0"):
         make_pipeline(encoder, quick()).fit(X, Y)
-    make_pipeline(encoder.set_params(sparse_threshold=0), quick()).fit(X, Y)
+    make_pipeline(encoder.set_params(sparse_threshold=0), small()).fit(X, Y)
 
 
 def test_the_remedy_for_mixed_zones_works():

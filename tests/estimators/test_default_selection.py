@@ -174,3 +174,45 @@ def test_the_effects_of_a_lone_categorical_column_are_learned(rows_per_level):
     )
     model.fit(X, effects[X[:, 0]] + rng.normal(size=len(X)))
     assert r2_score(effects, model.predict(levels)) > 0.9
+
+
+@pytest.mark.parametrize("evidence", ["three groups", "one heavy row", "four validation rows"])
+def test_little_evidence_does_not_erase_a_plain_line(evidence):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 3
+    X = rng.normal(size=(600, 3)) + 2 * groups[:, None]
+    y = X @ [1, 2, -1] + rng.normal(0, 0.1, 600)
+    arguments = {
+        "three groups": {"groups": groups[:300]},
+        "one heavy row": {"sample_weight": np.append(300, np.ones(299))},
+        "four validation rows": {"X_val": X[-4:], "y_val": y[-4:]},
+    }[evidence]
+    model = OverparamTransformerRegressor(random_state=0).fit(X[:300], y[:300], **arguments)
+    assert model.score(X[300:], y[300:]) > 0.97
+
+
+def test_two_groups_for_each_class_are_enough():
+    rng, groups = np.random.default_rng(0), np.arange(400) % 4
+    y = groups < 2
+    X = rng.normal(size=(400, 3)) + rng.normal(0, 0.5, (4, 3))[groups] + np.outer(y, [6, 0, 0])
+    model = OverparamTransformerClassifier(random_state=0)
+    assert model.fit(X[:200], y[:200], groups=groups[:200]).score(X[200:], y[200:]) > 0.97
+
+
+def test_a_small_designed_experiment_is_not_learned_by_heart():
+    X, y = np.indices((2, 2, 2, 2)).reshape(4, -1).T, np.random.default_rng(0).normal(size=16)
+    assert OverparamTransformerRegressor(oob_score=True, random_state=0).fit(X, y).oob_score_ < 0.5
+
+
+def test_a_truth_table_claims_no_held_out_loss():
+    model = OverparamTransformerClassifier(2, random_state=0)
+    assert np.isnan(model.fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]).held_out_loss_)
+
+
+@pytest.mark.parametrize(
+    ("params", "least"), [({"time_feature": 3}, 0.95), ({"loss": "absolute_error"}, 0.2)]
+)
+def test_heavy_tails_under_other_settings(params, least):
+    X = np.c_[np.exp(2 * np.random.default_rng(1).normal(size=(2400, 3))), np.arange(2400)]
+    y = X[:, 0] + 2 * X[:, 1]
+    model = OverparamTransformerRegressor(random_state=0, **params).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > least

@@ -46,7 +46,9 @@ def test_each_held_out_row_is_in_one_split(splits_of, n_rows, n_networks, n_held
         assert split.held_out.targets.mean() == pytest.approx(np.mean(X[:, 0] > 1), abs=0.02)
 
 
-@pytest.mark.parametrize("change", ["none", "row number", "date", "noise", "levels"])
+@pytest.mark.parametrize(
+    "change", ["none", "row number", "date", "id and copy number", "text", "noise", "levels"]
+)
 def test_copies_and_near_copies_are_never_parted(splits_of, change):
     pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
     originals = rng.permutation(np.arange(200).repeat(3))
@@ -55,6 +57,10 @@ def test_copies_and_near_copies_are_never_parted(splits_of, change):
         "none": X,
         "row number": X.assign(number=np.arange(600)),
         "date": X.assign(loaded=pd.date_range("2020-01-01", periods=600, freq="h")),
+        "id and copy number": X.assign(id=rng.integers(10**6, size=600), copy=np.arange(600) % 3),
+        "text": pd.DataFrame(
+            {"id": rng.random(600), "note": [f"a note on case {j} of all" for j in originals]}
+        ),
         "noise": X + rng.normal(0, 0.01, X.shape),
         "levels": (2 * X).round().astype(str).assign(number=np.arange(600)),
     }[change]
@@ -80,6 +86,19 @@ def test_a_whole_weight_is_one_observation(splits_of, has_classes, is_aggregated
     train = splits_of(model, X, y, days).final.train
     assert train.n_rows <= len(X)
     assert train.copies.max() == 1
+
+
+def test_repeated_measures_with_targets_of_their_own_are_no_copies(splits_of):
+    rng, shops = np.random.default_rng(0), np.arange(100).repeat(6)
+    X = np.c_[rng.normal(size=(100, 2))[shops], rng.normal(size=(600, 2))]
+    assert len(np.unique(splits_of(small(), X, X[:, 3] > 0).final.train.units)) > 550
+
+
+def test_a_row_of_a_rare_class_does_not_open_its_group(splits_of):
+    rng, groups = np.random.default_rng(0), np.arange(12).repeat(20)
+    y = np.append(2, groups[1:] % 2)
+    splits = splits_of(small(), rng.normal(size=(240, 3)), y, groups=groups)
+    assert_never_parted(splits, np.where(y == 2, -1, groups))
 
 
 def test_by_time_only_earlier_rows_inform(splits_of):
