@@ -9,7 +9,7 @@ from .pages import DOC, rewrite_page, with_tables
 from .pictures import PICTURES
 from .recorded import load
 
-PAGES = ["benchmarks.md", "practical.md"]
+PAGES = ["benchmarks.md", "practical.md", "contributing.md"]
 
 
 def main():

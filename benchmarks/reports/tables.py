@@ -155,34 +155,6 @@ def classic(results):
     return table.reindex(CATALOGUE.index[CATALOGUE.suite == "classic"]).rename_axis("set")
 
 
-def changes(results):
-    """Refits with one change, beside the defaults."""
-    titles = {
-        "transformers": '`kinds="transformers"`',
-        "no stored rows": "`store_rows=False`",
-        "K=4": "`n_networks=4`",
-    }
-    lines = {}
-    for model, title in titles.items():
-        for part in PARTS:
-            ratios = within(results.ratio(model, "ours"), part)
-            if not ratios.empty:
-                lines[f"{title}: {part}"] = _change(results, model, ratios)
-    return _frame(lines, "change")
-
-
-def _change(results, model, ratios):
-    gains = (results[model].accuracy - results["ours"].accuracy)[ratios.index]
-    times = results.time_ratio(model, "ours")[ratios.index]
-    return {
-        "loss is higher on": f"{(ratios > 1).sum()} of {len(ratios)}",
-        "median ratio": ratios.median(),
-        "geometric mean": geometric_mean(ratios),
-        "accuracy, in points": f"{gains.mean():+.1f}" if gains.notna().all() else "",
-        "time ratio": f"{geometric_mean(times):.1f}",
-    }
-
-
 def worth(results):
     """The loss without each kind, over that with it."""
     table = _by_suite(selection_ratios().filter(regex="^without "))
