@@ -4,9 +4,10 @@ Copies of a row are held out together, so the held-out answers say nothing on wh
 This family finds that out afterwards, by predicting each copy from the others and the mixture.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -19,12 +20,14 @@ from .._model.member import Forward, Member
 from .._model.mixture import Mixture
 from .._model.views import TABLE, Sequences
 from .._runtime.progress import Progress
+from .._settings import Settings
 from . import lookup
 from .family import Family, Kind
 from .profile import Profile
 from .recipe import Job, Objective, Recipe, Trained
 
 MAX_STORED = 16_384  # rows, which bounds the member's size
+ROWS_PER_SECOND = 2000  # of ``max_time``; each stored row costs a prediction
 PRIORS = 4.0 ** np.arange(-3, 3.5, 0.5)  # as how many copies the mixture's own answer may count
 LEAST_WEIGHT = 0.1  # of w, without which a correction could not get past the truncation
 LEAST_REPEATED = 0.02  # with a smaller fraction of copies, too few new rows will be one
@@ -71,6 +74,13 @@ class Cells(NamedTuple):
 class RepeatsRecipe(Recipe):
     is_random: bool = False
     stores_rows: bool = True
+    max_stored: int = MAX_STORED
+
+    def with_settings(self, settings: Settings, profile: Profile) -> Self:
+        if settings.max_time is None:
+            return self
+        affordable = math.ceil(ROWS_PER_SECOND * settings.max_time)
+        return replace(self, max_stored=min(self.max_stored, affordable))
 
     def fit(self, split: Split, progress: Progress, job: Job) -> Trained:
         raise TypeError("A correction cannot be fitted on its own; see `corrected`.")
@@ -91,7 +101,7 @@ class RepeatsRecipe(Recipe):
         weight = (1 - mixture.weights.sum()) * (1 - 1e-12)
 
         cells = _cells(train, loss, factors)
-        stored = np.sort(np.argsort(-cells.counts[:, 0], kind="stable")[:MAX_STORED])
+        stored = np.sort(np.argsort(-cells.counts[:, 0], kind="stable")[: self.max_stored])
         keys = cells.keys[stored]
         before = mixture.scores(train.rows.take(cells.first_rows[stored]), objective.engine)
         # The networks have learned from these copies, so held-out scores are the better prior.

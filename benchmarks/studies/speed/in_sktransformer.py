@@ -89,7 +89,7 @@ def _pgd(case, engine):
         losses = []
         for _ in range(case.recipe.n_steps):
             losses.append([now.loss])
-            now = descent.advance(now, losses[0][0])
+            now = descent.advance(now, losses[0][0], outer_only=False)
             assert now.w.all(), "A network without weight is skipped, which is unfair."
         return np.array(losses)
 
