@@ -118,11 +118,9 @@ def test_a_texts_share_is_divided_among_its_words(form):
     X = [f"a {['poor', 'fine'][c]} day in {rng.integers(1950, 2000)}" for c in y]
     X[2], model, name = None, make_pipeline(TextEmbedder(), small()), "text"
     if form == "column":
-        X, model, name = (
-            pd.DataFrame({"x": rng.normal(size=100), "note": X}),
-            small(kinds="auto"),
-            "note",
-        )
+        X = pd.DataFrame({"x": rng.normal(size=100), "note": X})
+        model = small(kinds=["columns", "phrases"])  # one reads the words' sum, one the words
+        name = "note"
     found = shap_values(model.fit(X, y), X[:3])
     assert_adds_up(found, model.decision_function(X[:3]))
     poor, fine, empty = map(dict, found.words[name])
