@@ -141,12 +141,12 @@ def test_adam_trains_on_the_workers_and_sends_each_the_data_once(
 
 def test_pgd_takes_its_gradients_on_the_workers(client, on_cluster, monkeypatch, tmp_path):
     monkeypatch.setattr(full_batch, "BLOCK_TOKENS", 20)  # so that workers share out the rows
-    local = fit(preset="paper", n_steps=3)
+    local = fit(preset="paper", kinds="auto", n_steps=3)
     monkeypatch.setattr(
         full_batch, "_gradients", partial(recorded, full_batch._gradients, tmp_path)
     )
     with on_cluster():
-        remote = fit(preset="paper", n_steps=3)
+        remote = fit(preset="paper", kinds="auto", n_steps=3)
     assert_same_model(remote, local)
     assert_array_equal(remote.outer_weights_path_, local.outer_weights_path_)
     processes = {start.process for start in starts(tmp_path)}
