@@ -140,10 +140,9 @@ def _reweighed(problem: Problem, batch: Batch, memory: float) -> Array:
     """w after this batch, if its old value counts as much as ``memory`` rows."""
     assert batch.mixture is not None and batch.outputs is not None
     pull = memory * float(np.square(batch.examples.row_weights).sum())
-    loss = problem.objective.loss
-    return minimise(
-        loss, batch.outputs, batch.examples, batch.mixture.weights, lambda offset: pull * offset
-    )
+    w = batch.mixture.weights
+    penalty = pull * np.eye(len(w))
+    return minimise(problem.objective.loss, batch.outputs, batch.examples, w, penalty)
 
 
 def _update_by_pgd(problem: Problem, batch: Batch, state: Stream) -> tuple[Solution, Stream]:

@@ -66,7 +66,7 @@ class Splits(NamedTuple):
 
 
 def make_splits(data: Data, n_splits: int | None, n_outputs: int, has_classes: bool) -> Splits:
-    """``n_splits`` is as many folds as the budget can hold out. None asks for all of them."""
+    """``n_splits`` is as many folds as the budget can hold out. None asks for MAX_FOLDS."""
     train = data.train
     final = Split.without_held_out_rows(train)
     most_rows = max(MAX_ANSWERS // n_outputs, FEW_HELD_OUT)

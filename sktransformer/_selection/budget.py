@@ -19,7 +19,7 @@ TRAINED_FRACTION = 0.75
 
 
 def count_splits(settings: Settings) -> int | None:
-    """How many folds to hold out; None for all of them."""
+    """How many folds to hold out; None for as many as the splits allow."""
     if settings.oob_score:
         return None
     return math.ceil(settings.n_networks / NETWORKS_PER_SPLIT)

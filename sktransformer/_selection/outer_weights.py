@@ -3,8 +3,6 @@
 Their outputs are ``loss.temperature`` times too large, so a total weight of its inverse is neutral.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy import ndarray as Array
 
@@ -65,7 +63,7 @@ def _solve(
         noise += 1 / n_rows
     unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
     penalty = (SHARES_ROWS * unequal + total_rows) * noise / n_rows
-    w = minimise(loss, answers, examples, prior, lambda offset: penalty @ offset)
+    w = minimise(loss, answers, examples, prior, penalty)
     if not loss.has_classes:
         return w
     # Some kind may guess the classes of a handful of units, which must not buy confidence. Units
@@ -75,13 +73,11 @@ def _solve(
     return (1 - chance_of_luck) * w + chance_of_luck * ~varies / loss.temperature
 
 
-def minimise(
-    loss: Loss, answers: Array, examples: Examples, prior: Array, pull: Callable[[Array], Array]
-) -> Array:
-    """The w in the sub-simplex with the least loss, plus ``offset @ pull(offset) / 2``.
+def minimise(loss: Loss, answers: Array, examples: Examples, prior: Array, penalty: Array) -> Array:
+    """The w in the sub-simplex with the least loss, plus ``offset @ penalty @ offset / 2``.
 
-    The offset is ``w - prior``, and ``pull`` is linear. By projected gradient descent, with the
-    steps of Barzilai and Borwein (1988).
+    The offset is ``w - prior``. By projected gradient descent, with the steps of Barzilai and
+    Borwein (1988).
     """
     columns = answers.reshape(len(answers), -1)
     row_weights = examples.row_weights
@@ -89,9 +85,10 @@ def minimise(
     def objective(w: Array) -> tuple[float, Array]:
         scores = (w @ columns).reshape(answers.shape[1:])
         offset = w - prior
+        pull = penalty @ offset
         with np.errstate(over="ignore", invalid="ignore"):  # such a step is refused
             value, slopes = loss.total(scores, examples.targets, row_weights)
-            return value + offset @ pull(offset) / 2, columns @ slopes.ravel() + pull(offset)
+            return value + offset @ pull / 2, columns @ slopes.ravel() + pull
 
     w = prior
     value, gradient = objective(w)
