@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Origin:
     settings: dict[str, Any]
     temperature: float  # at which its networks are trained
     kinds: list[str]  # that it tried
+    teachers: dict[str, float] = field(default_factory=dict)  # as in `Solution`
 
 
 @dataclass(frozen=True)

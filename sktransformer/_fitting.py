@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 
 from . import _engines, _stream
 from ._data.examples import Data, HeldOut
-from ._data.preparation import Known, Prepared, Request, prepare
+from ._data.preparation import Known, Prepared, Request, prepare, with_relations
 from ._data.splits import Split
 from ._data.targets import Quantities
 from ._families.recipe import Job, Objective, Recipe
@@ -28,6 +28,7 @@ from ._problem import Problem, Solution
 from ._runtime.progress import Progress
 from ._scores import held_out_score
 from ._selection import time_use
+from ._selection.budget import with_auto_size
 from ._selection.recipes import make_recipes
 from ._selection.select import select
 from ._settings import Settings
@@ -56,10 +57,13 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
     if settings.radius == 0:  # only w can learn, and nothing need be held out from it
         settings = replace(settings, solver="pgd", batch_size=None)
     prepared = _prepare(request)
+    if prepared.transform.layout.is_table and not request.needs.one_hot:
+        prepared = with_relations(prepared)
     temperature = prepared.task.loss.temperature
     if settings.solver == "adam":
         temperature = max(temperature, LEAST_TEMPERATURE)
     recipes = make_recipes(settings, prepared)
+    settings = with_auto_size(settings, recipes)
     kinds = list(dict.fromkeys(recipe.kind for recipe in recipes))
     if seed is None:
         seed = _seed(settings)
@@ -92,7 +96,7 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         mixture=solution.mixture,
         task=task,
         engine=problem.objective.engine_name,
-        origin=origin,
+        origin=replace(origin, teachers=solution.teachers),
         errors=errors,
         score=score,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ._data.examples import HeldOut
-from ._families.recipe import Objective, Recipe
+from ._families.recipe import Objective, Recipe, has_teachers
 from ._model.mixture import Mixture
 from ._settings import Settings
 
@@ -20,6 +20,10 @@ class Problem:
     settings: Settings
     seed: int
     deadline: float = math.inf  # from ``max_time``, on the wall clock
+
+    @property
+    def teaches(self) -> bool:
+        return has_teachers(self.settings, self.recipes)
 
     def network_seeds(self, count: int) -> list[int]:
         return np.random.SeedSequence(self.seed).generate_state(count, np.uint64).tolist()
@@ -33,3 +37,4 @@ class Solution:
     held_out_curve: Array = field(default_factory=lambda: np.empty(0))
     outer_weights_path: Array | None = None
     is_hurried: bool = False  # ``max_time`` left some kind untried, or cut it very short
+    teachers: dict[str, float] = field(default_factory=dict)  # each kind's share in the teaching

@@ -72,13 +72,13 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
 
     def __init__(
         self,
-        n_networks: int = 16,
+        n_networks: int | Auto = "auto",
         *,
         beta: Auto | float | Callable[[float], float] = "auto",
         n_steps: Auto | int = "auto",
         preset: str = "practical",
         kinds: str | Sequence[str] = "auto",
-        store_rows: bool = True,
+        store_rows: bool = False,
         token_dim: Auto | int = "auto",
         structure: str = "auto",
         channels_first: bool = False,

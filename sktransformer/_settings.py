@@ -11,6 +11,8 @@ from sklearn.base import is_classifier
 
 from ._checks import AUTO, COUNT, FLAG, NONE, POSITIVE, Rule, check, integers, is_number, words
 
+N_NETWORKS = 16  # for "auto"
+
 _FUNCTION = Rule("a function of n", callable)
 _DISTANCE = Rule("a number >= 0", lambda value: is_number(value) and value >= 0)
 _DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
@@ -34,7 +36,7 @@ def _accepts(*rules: Rule, fixed: bool = True) -> Any:
 class Settings:
     """The parameters as plain Python values, with None for "auto"."""
 
-    n_networks: int = _accepts(integers(1, 10**6))
+    n_networks: int = _accepts(AUTO, integers(1, 10**6))  # never None; see `has_auto_size`
     beta: float | Callable[[float], float] | None = _accepts(AUTO, POSITIVE, _FUNCTION)
     n_steps: int | None = _accepts(AUTO, integers(1, 10**8))
     preset: str = _accepts(words("practical", "paper"))
@@ -74,6 +76,7 @@ class Settings:
     random_state: Any = _accepts(NONE, integers(0, 2**32 - 1), _STATE, fixed=False)
     verbose: int = _accepts(FLAG, integers(0), fixed=False)
     warns_of_later_rows: bool = False  # time_feature is "auto", which otherwise acts as None
+    has_auto_size: bool = False  # n_networks is "auto", so a fit that teaches may take fewer
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
@@ -90,7 +93,14 @@ class Settings:
             values[setting.name] = _plain(value, setting.metadata["rules"])
         if values["solver"] is None:
             values["solver"] = "pgd" if values["preset"] == "paper" else "adam"
-        return cls(**values, warns_of_later_rows=AUTO.accepts(estimator.time_feature))
+        has_auto_size = values["n_networks"] is None
+        if has_auto_size:
+            values["n_networks"] = N_NETWORKS
+        return cls(
+            **values,
+            warns_of_later_rows=AUTO.accepts(estimator.time_feature),
+            has_auto_size=has_auto_size,
+        )
 
     def __post_init__(self) -> None:
         if self.solver == "pgd" and self.batch_size:

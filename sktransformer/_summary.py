@@ -50,14 +50,15 @@ def _reading(model: FittedModel) -> tuple[str, Rows]:
             [],
         )
     names_by_type: dict[str, list[str]] = {}
-    for name, kind in zip(
-        model.transform.names or range(layout.n_tokens), layout.kinds, strict=True
-    ):
-        names_by_type.setdefault(kind, []).append(str(name))
+    labels = model.transform.names or list(map(str, range(layout.n_tokens)))
+    for label, kind in zip(labels, layout.kinds, strict=True):
+        names_by_type.setdefault(kind, []).append(label)
     rows = []
     for kind, names in names_by_type.items():
         listed = names if len(names) <= MAX_LISTED_COLUMNS else [*names[:MAX_LISTED_COLUMNS], "..."]
         rows.append((f"{kind} ({len(names)})", ", ".join(listed)))
+    for relation, numbers in model.transform.related_columns:
+        rows.append((f"added {relation}", ", ".join(labels[number] for number in numbers)))
     return "X is read as a table.", rows
 
 
@@ -79,7 +80,12 @@ def _networks(model: FittedModel) -> tuple[str, Rows]:
     rows += [
         (kind, "corrects the answer for a row that was seen in training") for kind in corrections
     ]
-    unused = [kind for kind in model.origin.kinds if kind not in {*weights, *corrections}]
+    teachers = model.origin.teachers
+    if teachers:
+        by_share = sorted(teachers, key=lambda kind: -teachers[kind])
+        rows.append(("taught by", ", ".join(f"{kind} {teachers[kind]:.0%}" for kind in by_share)))
+    used = {*weights, *corrections, *teachers}
+    unused = [kind for kind in model.origin.kinds if kind not in used]
     if unused:
         rows.append(("tried, without weight", ", ".join(unused)))
     return "The mixture has these kinds of network.", rows
@@ -97,4 +103,4 @@ def _storage(model: FittedModel) -> tuple[str, Rows]:
     stored = {network.kind: network.stores for network in model.mixture.networks if network.stores}
     if not stored:
         return "It stores no training rows, only weights, scales and the names of levels.", []
-    return "It stores training data. store_rows=False leaves these kinds out.", list(stored.items())
+    return "It stores training data. A fit with store_rows=False does not.", list(stored.items())

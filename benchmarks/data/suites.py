@@ -48,7 +48,7 @@ class DataSet:
 
     @property
     def is_table(self):
-        return self.suite in ("tables", "regression", "multilabel", "field")
+        return self.suite in ("tables", "regression", "multilabel", "field", "arena")
 
     @property
     def has_letters(self):

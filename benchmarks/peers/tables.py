@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -47,6 +47,41 @@ def catboost(data, **options):
     if data.is_regression:
         return CatBoostRegressor(**options)
     return CatBoostClassifier(**options)
+
+
+class BaggedCatBoost:
+    """As in the TabArena benchmark: the mean of eight fits, each stopped by its held-out fold."""
+
+    def __init__(self, data):
+        self._data = data
+
+    def fit(self, X, y):
+        splitter = KFold if self._data.is_regression else StratifiedKFold
+        self.classes_ = np.unique(y)
+        self._models = []
+        for train, held_out in splitter(8, shuffle=True, random_state=0).split(X, y):
+            held_out = held_out[np.isin(y[held_out], y[train]) | self._data.is_regression]
+            model = catboost(self._data, learning_rate=0.05, iterations=3000)
+            model.fit(
+                X.iloc[train],
+                y[train],
+                eval_set=(X.iloc[held_out], y[held_out]),
+                early_stopping_rounds=100,
+            )
+            self._models.append(model)
+        return self
+
+    def predict(self, X):
+        if self._data.is_regression:
+            return np.mean([model.predict(X) for model in self._models], axis=0)
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X):
+        """A fit may lack a class that has one row."""
+        total = np.zeros((len(X), len(self.classes_)))
+        for model in self._models:
+            total[:, np.searchsorted(self.classes_, model.classes_)] += model.predict_proba(X)
+        return total / len(self._models)
 
 
 def catboost_log_link(data):

@@ -38,7 +38,7 @@ CHANGES = [
 
 
 def cross_fitted(data):
-    """A default fit, with what its outer weights were solved from."""
+    """A fit that keeps every kind, with what its outer weights were solved from."""
     seen = {}
     cross_fit = Trainer.cross_fit
 
@@ -48,7 +48,7 @@ def cross_fitted(data):
         seen["objective"] = trainer._problem.objective
         return seen["fits"]
 
-    model = ours.build(data)
+    model = ours.build(data, store_rows=True)
     with patch.object(Trainer, "cross_fit", recording):
         ours.fit(model, data)
     return model, seen["fits"], seen["held_out"], seen["objective"]
@@ -63,7 +63,7 @@ def measure(data):
     rows = fitted.transform.rows(reader, slice(0, len(reader)))
     targets = fitted.task.code(data.y_test, len(reader), "y")
     outputs = np.array(
-        [np.mean([objective.outputs(r.network, rows) for r in fit.results], axis=0) for fit in fits]
+        [np.mean([objective.outputs(one, rows) for one in fit.networks], axis=0) for fit in fits]
     )
     answers = np.array([fit.answers for fit in fits])
     varies = np.array([fit.results[0].network.varies for fit in fits])

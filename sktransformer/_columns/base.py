@@ -99,6 +99,8 @@ class TrainingCells:
     detects_text: bool  # sentences are text, even if ``text_features`` does not name them
     one_hot: bool  # the networks need a value for each level, in place of one code
     in_stream: bool  # these rows are only the first batch of ``partial_fit``
+    hides_rows: bool = False  # a level that names one or two rows must not be kept
+    rows: Array | None = None  # (n,) the row that each cell is from, if a row may have several
     is_field: bool = False  # the cells are a field of events, end to end
     is_id: bool = False  # the rest of the table shows that its levels only name the rows
 

@@ -13,7 +13,7 @@ from .._checks import warn
 from .base import LOST_IN_STREAM, MIN_CELLS_TO_CHECK, Column, TrainingCells
 from .cells import Cells
 from .ignored import IgnoredColumn
-from .levels import FALLBACK, FEW_LEVELS, Coder, factorise, format_1_name
+from .levels import FALLBACK, FEW_LEVELS, LEAST_ROWS, Coder, factorise, format_1_name
 from .strings import MONTH_NAME, SAMPLE_STRINGS, warn_if_misparsed
 from .text import holds_sentences
 
@@ -50,6 +50,8 @@ class CategoricalColumn(Column):
         counts = np.bincount(places, training.copies)
         is_filled = np.array(names, object) != ""
         is_kept = counts >= (1 if training.in_stream else 2)
+        if training.hides_rows:
+            is_kept &= ~(is_filled & _names_few_rows(training))
         if training.one_hot:  # a gap is then all zeros
             is_kept &= is_filled
         if training.is_id or _names_single_rows(training) or not (is_kept & is_filled).any():
@@ -160,6 +162,25 @@ class CategoricalColumn(Column):
         return code
 
 
+def _names_few_rows(training: TrainingCells) -> Array:
+    """For each level, whether so few rows have it that it would give them away."""
+    names, places = training.cells.levels
+    copies = training.copies
+    n_rows = copies.sum()
+    if training.rows is not None:  # a row's events count once
+        _, first_cells = np.unique(training.rows * len(names) + places, return_index=True)
+        n_rows = copies[np.unique(training.rows, return_index=True)[1]].sum()
+        places = places[first_cells]
+        copies = copies[first_cells]
+    is_rare = np.bincount(places, copies, len(names)) < LEAST_ROWS
+    if n_rows <= FEW_LEVELS:  # among so few, any level is rare
+        return np.zeros_like(is_rare)
+    if training.in_stream:  # more rows will follow, so only a column of such levels is suspect
+        is_filled = np.array(names, object) != ""
+        return is_rare & training.has_many_levels & is_rare[is_filled].all()
+    return is_rare
+
+
 def _names_single_rows(training: TrainingCells) -> bool:
     """Whether it has many levels and none is in two rows, whatever their weights.
 
@@ -183,6 +204,11 @@ def _warn_of_lost_levels(training: TrainingCells) -> None:
         return
     if training.in_stream:
         warn(f"{cells.name} looks like an id {LOST_IN_STREAM}")
+    elif training.hides_rows and not training.is_id and len(cells) >= 1.5 * len(names):
+        warn(
+            f"{cells.name} is ignored, since each of its values is in only one or two rows, which "
+            "the model would give away. Fit with store_rows=True to use it; else drop it."
+        )
     elif np.mean([not _ID.fullmatch(label) for label in labels[:SAMPLE_STRINGS]]) > 0.5:
         warn(
             f"{cells.name} has values that hardly ever recur, such as {labels[0][:40]!r}, and is "

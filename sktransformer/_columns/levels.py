@@ -15,6 +15,7 @@ from numpy import ndarray as Array
 from .._checks import is_missing
 
 FALLBACK = 0  # the code of rare and unseen levels; the others count from 1
+LEAST_ROWS = 3  # a value that fewer rows have names those rows, and so is not kept
 FEW_LEVELS = 20  # so few make a good category, whatever they look like
 
 _NUMBER_TYPES: Any = Real | Decimal | np.bool_

@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._model.views import Sequences
+from .._segments import row_numbers
 from .base import MIN_CELLS_TO_CHECK, Column, TrainingCells
 from .categorical import CategoricalColumn
 from .cells import Cells
@@ -32,10 +33,9 @@ class SequenceColumn(Column):
     @classmethod
     def fit(cls, training: TrainingCells) -> Column:
         lengths, cells_by_field = training.cells.events()
-        copies = np.repeat(training.copies, lengths)
         fields = []
         for name, cells in cells_by_field.items():
-            field = _fit_field(training, cells, copies)
+            field = _fit_field(training, cells, row_numbers(lengths))
             if not isinstance(field, IgnoredColumn):
                 fields.append(replace(field, name=name))
         if fields:
@@ -61,7 +61,7 @@ class SequenceColumn(Column):
                 field.check(cells_by_field[field.name])
 
 
-def _fit_field(sequence: TrainingCells, cells: Cells, copies: Array) -> Column:
+def _fit_field(sequence: TrainingCells, cells: Cells, rows: Array) -> Column:
     """A field is one number for each event, so it is never text and never one-hot."""
     if sequence.is_declared_categorical:
         sort = "category"
@@ -74,7 +74,8 @@ def _fit_field(sequence: TrainingCells, cells: Cells, copies: Array) -> Column:
         cells=cells,
         sort=sort,
         survey=survey,
-        copies=copies,
+        copies=sequence.copies[rows],
+        rows=rows,
         detects_text=False,
         one_hot=False,
         is_field=True,

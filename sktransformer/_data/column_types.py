@@ -79,6 +79,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
             detects_text=settings.text_features is None,
             one_hot=needs.one_hot,
             in_stream=in_stream,
+            hides_rows=not settings.store_rows,
         )
         for number, (cells, sort) in enumerate(zip(table_cells, sorts, strict=True))
     ]
@@ -150,11 +151,21 @@ def _fit_columns(trainings: list[TrainingCells], hashes: list[Array]) -> list[Co
     }
     other_hashes = [hashes[number] for number in range(len(hashes)) if number not in suspects]
     n_told_apart = _count_distinct_rows(other_hashes)
+    all_hashes = np.sum(hashes, axis=0)
     columns = []
     for number, training in enumerate(trainings):
         is_id = number in suspects and _is_id(training, n_told_apart)
+        if training.has_many_levels and _has_plain_weights(training, all_hashes - hashes[number]):
+            training = replace(training, copies=np.ones_like(training.copies))
         columns.append(types[number].fit(replace(training, is_id=is_id)))
     return columns
+
+
+def _has_plain_weights(training: TrainingCells, other_hashes: Array) -> bool:
+    """Where the other columns tell the rows apart, weights are no counts of equal rows."""
+    if (training.copies == 1).all():
+        return False
+    return _count_distinct_rows([other_hashes]) > max(training.n_distinct_rows / 2, FEW_LEVELS)
 
 
 def _may_be_id(training: TrainingCells) -> bool:

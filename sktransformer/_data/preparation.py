@@ -17,6 +17,7 @@ from .examples import Data, Examples
 from .frames import column_names
 from .histories import fit_histories
 from .reading import Layout, Reader, read_training_input
+from .relations import find_relations
 from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
 from .splits import inner_splits
 from .targets import Classes, Quantities, Task
@@ -144,6 +145,25 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         n_effective=max(float(f"{weights.sum():.12g}"), n_distinct, 3),
         n_copies=int(copies.sum()),
         total_weight=float(weights.sum()),
+    )
+
+
+def with_relations(prepared: Prepared) -> Prepared:
+    """A table, with a further column for each relation that is found among its columns."""
+    transform = prepared.transform
+    data = prepared.data
+    relations = find_relations(data.train, transform.layout, prepared.time_column, transform.tail)
+    if relations is None:
+        return prepared
+    data = data._replace(train=data.train._replace(rows=relations.extend(data.train.rows)))
+    if data.validation:
+        rows = relations.extend(data.validation.rows)
+        data = data._replace(validation=data.validation._replace(rows=rows))
+    return replace(
+        prepared,
+        data=data,
+        transform=replace(transform, relations=relations),
+        sample=relations.extend(prepared.sample),
     )
 
 

@@ -1,5 +1,6 @@
 """What ``fit`` learned about X: how to read it, and how to scale it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,8 @@ from .aggregates import Summary
 from .frames import check_names
 from .histories import History
 from .reading import Layout, Reader, read_like
-from .scaling import Scaling, standardise
+from .relations import Relations
+from .scaling import TAIL, Scaling, standardise
 from .text import TextColumns
 
 # Columns that become summaries and further views. That takes two steps, so that an explanation can
@@ -35,6 +37,12 @@ class InputTransform:
     labels: Sequence[str] = ()  # of a frame whose columns are not named by strings
     expansions: Sequence[Expansion] = ()
     latest: Array | None = None  # of `dates` in training, if later ones should warn
+    relations: Relations | None = None
+
+    @property
+    def tail(self) -> float:
+        """Beyond this, the standardised values are compressed."""
+        return TAIL if self.scaling else math.inf
 
     def read(self, X: Any, estimator: str, name: str = "X") -> Reader:
         """Check that X is like the training input."""
@@ -54,6 +62,11 @@ class InputTransform:
         return parsed
 
     def expand(self, parsed: Views) -> Views:
+        """The rows as the networks see them."""
+        rows = self._with_summaries(parsed)
+        return self.relations.extend(rows) if self.relations else rows
+
+    def _with_summaries(self, parsed: Views) -> Views:
         """Words and events join the table as summaries. They, and wide series, become views too."""
         if not (self.expansions or self.layout.series):
             return parsed
@@ -72,14 +85,28 @@ class InputTransform:
 
     @property
     def summaries(self) -> list[Summary]:
-        return [summary for expansion in self.expansions for summary in expansion.summaries]
+        """The values that follow the user's columns in the table."""
+        summaries = [summary for expansion in self.expansions for summary in expansion.summaries]
+        if self.relations:
+            pairs = zip(self.related_columns, self.relations.code_counts, strict=True)
+            summaries += [Summary(numbers[0], name, n_codes) for (name, numbers), n_codes in pairs]
+        return summaries
+
+    @property
+    def related_columns(self) -> list[tuple[str, list[int]]]:
+        """For each relation: what it is, and the numbers of the user's columns in it."""
+        sources = self.relations.sources if self.relations else []
+        return [(name, self._value_owners[places].tolist()) for name, places in sources]
+
+    @property
+    def _value_owners(self) -> Array:
+        return np.repeat(np.arange(self.layout.n_tokens), self.layout.widths)
 
     @property
     def owners(self) -> Array:
         """For each token of a table, the number of the user's column that it comes from."""
-        value_owners = np.repeat(np.arange(self.layout.n_tokens), self.layout.widths)
         summary_owners = [summary.owner for summary in self.summaries]
-        return np.append(value_owners, summary_owners).astype(np.intp)
+        return np.append(self._value_owners, summary_owners).astype(np.intp)
 
     def code_counts(self, view: str) -> Array:
         """The number of codes at each token of a table, or in each channel of events; else none."""

@@ -7,7 +7,6 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.preparation import Prepared
-from .._data.scaling import TAIL
 from .._model.views import EVENTS, TABLE, WORDS, Sequences
 
 MANY_VALUES = 16  # a column with more is worth statistics of its own for each value
@@ -36,7 +35,7 @@ class Profile:
     has_missing: bool
     is_symbolic: bool  # the channels have two values each, as with one-hot symbols
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
-    tail: float  # see `tail_of`
+    tail: float  # as in `InputTransform`
     smoothness: float  # the correlation of neighbouring tokens
 
     def of_table(self, code_counts: Array) -> "Profile":
@@ -121,14 +120,9 @@ def describe(prepared: Prepared, view: str) -> Profile:
         has_missing=bool((is_gap & ~is_gap.all(axis=0)).any()),
         is_symbolic=not is_table and not view.startswith(EVENTS) and _is_two_valued(values),
         noise_unit=1.0 if transform.scaling else math.sqrt(variance),
-        tail=tail_of(prepared),
+        tail=transform.tail,
         smoothness=smoothness,
     )
-
-
-def tail_of(prepared: Prepared) -> float:
-    """Beyond this, the standardised values are compressed."""
-    return TAIL if prepared.transform.scaling else math.inf
 
 
 def _variance_and_smoothness(sample: Sequences) -> tuple[float, float]:

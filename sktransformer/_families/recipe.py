@@ -114,9 +114,18 @@ class Recipe(ABC):
         """With those of the user's parameters that concern it."""
         return self
 
+    def with_encoding_of(self, member: Member) -> Self:
+        """To fit that member again on other rows, with whatever can be kept to save time."""
+        return self
+
     def with_sample(self, sample: Sequences, code_counts: Array) -> Self:
         """With what all its members' encoding learns from a packed sample of the rows."""
         return self
+
+
+def has_teachers(settings: Settings, recipes: Sequence[Recipe]) -> bool:
+    """Whether some of these kinds keep rows that the model may not hold."""
+    return not settings.store_rows and any(recipe.stores_rows for recipe in recipes)
 
 
 def divergence(learning_rate: float | None) -> ValueError:

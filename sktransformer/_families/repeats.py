@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data import lookup
 from .._data.comparison import clearly_worse, unit_sums
 from .._data.examples import Examples, HeldOut
 from .._data.splits import Split
@@ -21,7 +22,6 @@ from .._model.mixture import Mixture
 from .._model.views import TABLE, Sequences
 from .._runtime.progress import Progress
 from .._settings import Settings
-from . import lookup
 from .family import Family, Kind
 from .profile import Profile
 from .recipe import Job, Objective, Recipe, Trained

@@ -8,7 +8,7 @@ passes through.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from scipy.special import expit, xlogy
 
 from .._statistics import robust_moments, weighted_mean, weighted_quantile
 
+SOFTENING = 2.0  # of the scores, in `Loss.imitation`
 SMOOTHING = 1e-4  # of a mean of labels, so that its logarithm is finite; saved models rely on it
 
 # From a weighted mean of targets to the score that predicts it, with that function's derivative.
@@ -78,6 +79,13 @@ class Loss(ABC):
         """What to add to each output of a mixture, given these held-out scores of it."""
         return np.zeros(self.n_outputs)
 
+    def imitation(self) -> "Loss":
+        """The loss by which a network learns another's scores, with its `mean_of` them as targets.
+
+        Probabilities are softened, so that a student also learns how sure its teacher is.
+        """
+        return replace(self, temperature=SOFTENING * self.temperature)
+
     def values(self, scores: Array, targets: Array) -> Array:
         return self.evaluate(scores, targets)[0]
 
@@ -111,6 +119,18 @@ class Softmax(Loss):
     def as_means(self, targets: Array) -> Array:
         return (targets == np.arange(self.n_outputs)).astype(float)
 
+    def imitation(self) -> Loss:
+        return SoftSoftmax(self.n_outputs, temperature=SOFTENING * self.temperature)
+
+
+class SoftSoftmax(Softmax):
+    """Cross-entropy, with a teacher's probability of each class as the targets."""
+
+    def evaluate(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        log_p = self.log_probabilities(scores)
+        targets = targets.astype(scores.dtype)
+        return -(targets * log_p).sum(axis=1), np.exp(log_p) - targets
+
 
 class PerOutputLoss(Loss):
     """A sum over the outputs, each of which has a target of its own."""
@@ -129,7 +149,7 @@ class PerOutputLoss(Loss):
 
 
 class Logistic(PerOutputLoss):
-    """The paper's loss, log(1 + exp(-y f)). Targets are 0 or 1."""
+    """The paper's loss, log(1 + exp(-y f)). Targets are 0 or 1, or a teacher's probabilities."""
 
     mean_link = "logit"
 
@@ -137,9 +157,8 @@ class Logistic(PerOutputLoss):
         return expit(scores)
 
     def terms(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        signs = 1 - 2 * targets  # -y
-        wrong = signs * scores
-        return np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))), signs * expit(wrong)
+        values = np.maximum(scores, 0) - scores * targets + np.log1p(np.exp(-np.abs(scores)))
+        return values, (1 - targets) * expit(scores) - targets * expit(-scores)
 
     def log_probabilities(self, scores: Array) -> Array:
         """Those of 0 for each output, then those of 1; accurate in both tails."""
@@ -184,6 +203,9 @@ class RegressionLoss(PerOutputLoss):
 
     def mean_of(self, scores: Array) -> Array:
         return self.inverse_link(scores)
+
+    def imitation(self) -> Loss:
+        return Squared(self.n_outputs, temperature=self.temperature)
 
     def central(self, scores: Array) -> Array:
         """(n, targets): the typical value of each target, before `from_targets`."""

@@ -13,8 +13,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._columns.registry import COLUMN_RECORDS
+from .._data.combinations import Combination
+from .._data.differences import Differences
 from .._data.histories import History
 from .._data.reading import Layout
+from .._data.relations import Relations
 from .._data.scaling import Scaling
 from .._data.targets import Classes, Labels, Quantities
 from .._data.text import TextColumns
@@ -35,6 +38,8 @@ FORMAT_VERSION = 4
 # A record is saved as a dict of its fields, with one of these names under "record".
 RECORDS: dict[str, type] = {
     "classes": Classes,
+    "combination": Combination,
+    "differences": Differences,
     "domain": Domain,
     "errors": Errors,
     "history": History,
@@ -44,6 +49,7 @@ RECORDS: dict[str, type] = {
     "model": FittedModel,
     "origin": Origin,
     "quantities": Quantities,
+    "relations": Relations,
     "scaling": Scaling,
     "score": Score,
     "stream": Stream,

@@ -1,13 +1,16 @@
 """How ``n_networks`` and ``max_time`` are spent."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy import ndarray as Array
 
-from .._families.recipe import Clock
-from .._settings import Settings
+from .._families.recipe import Clock, Recipe, has_teachers
+from .._problem import Problem
+from .._settings import N_NETWORKS, Settings
 
 if TYPE_CHECKING:
     from .cross_fitting import CrossFit
@@ -16,22 +19,34 @@ NETWORKS_PER_SPLIT = 4  # a split costs a network of each trained kind, and ther
 # A kind may keep as many networks as its share of the weight is of ``n_networks``. New ones are
 # trained only up to this fraction of that, since each adds less than the one before.
 TRAINED_FRACTION = 0.75
+TAUGHT_PER_VIEW = 4  # networks, under "auto"
+TEACHERS_TIME = 0.6  # of ``max_time``; the students get the rest
 
 
-def count_splits(settings: Settings) -> int | None:
+def with_auto_size(settings: Settings, recipes: Sequence[Recipe]) -> Settings:
+    """A student does the work of several networks, so a mixture of them is smaller."""
+    if not (settings.has_auto_size and has_teachers(settings, recipes)):
+        return settings
+    n_views = len({recipe.view for recipe in recipes})
+    return replace(settings, n_networks=min(TAUGHT_PER_VIEW * n_views, N_NETWORKS))
+
+
+def count_splits(problem: Problem) -> int | None:
     """How many folds to hold out; None for as many as the splits allow."""
-    if settings.oob_score:
+    if problem.settings.oob_score:
         return None
-    return math.ceil(settings.n_networks / NETWORKS_PER_SPLIT)
+    n_networks = N_NETWORKS if problem.teaches else problem.settings.n_networks
+    return math.ceil(n_networks / NETWORKS_PER_SPLIT)
 
 
 def count_networks(
-    fits: list["CrossFit"], weights: Array, settings: Settings, n_reserved: int
+    fits: list["CrossFit"], weights: Array, problem: Problem, n_reserved: int
 ) -> list[int]:
     """How many networks each kind gets in the mixture. ``n_reserved`` places are left, if need be.
 
     The first kind always gets one, so that there is a Transformer to inspect and to train on.
     """
+    settings = problem.settings
     counts = (weights > 0).astype(int)
     counts[0] = 1
     quotas = settings.n_networks * weights / max(weights.sum(), 1e-300)
@@ -41,6 +56,8 @@ def count_networks(
         if fit.recipe.is_random:
             n_kept = min(len(fit.networks), math.ceil(quota))
             limits[number] = max(n_kept, round(fraction * quota))
+    if problem.teaches and weights[0]:  # students fill whatever places are left
+        limits[0] = settings.n_networks
 
     # Sainte-Laguë's method: the next place goes to the highest quota / (places won + 0.5).
     for _ in range(settings.n_networks - n_reserved - counts.sum()):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._data.splits import Split, Splits
-from .._families.recipe import Job, Recipe, Trained, divergence
+from .._families.recipe import Clock, Job, Recipe, Trained, divergence
 from .._model.member import Member
 from .._problem import Problem
 from .._runtime.parallel import Run, count_workers, workers
@@ -25,7 +25,7 @@ class CrossFit(NamedTuple):
     """The networks of one kind."""
 
     recipe: Recipe
-    results: list[Trained]  # one for each split
+    results: dict[int, Trained]  # by the number of each split, unless time ran out
     answers: Array  # (held-out rows, C)
     is_answered: Array  # (held-out rows,)
     networks: list[Member]  # those that may be served
@@ -45,7 +45,10 @@ class Order(NamedTuple):
 def trainer(problem: Problem, splits: Splits, recipes: Sequence[Recipe]) -> Iterator["Trainer"]:
     settings = problem.settings
     n_parts = sum(len(_splits_of(recipe, splits)) for recipe in recipes)
-    n_parts += math.ceil(settings.n_networks / budget.NETWORKS_PER_SPLIT)  # a guess at the rest
+    if problem.teaches:
+        n_parts += len(splits.trained) + settings.n_networks
+    else:
+        n_parts += math.ceil(settings.n_networks / budget.NETWORKS_PER_SPLIT)  # a guess at the rest
     uses_threads = problem.objective.engine.RELEASES_GIL
     with (
         Progress(n_parts, bool(settings.verbose)) as progress,
@@ -70,8 +73,11 @@ class Trainer:
         self._run = run
         self._progress = progress
         self._progress_indices = (min(index, n_parts - 1) for index in itertools.count())
+        deadline = problem.deadline
+        if problem.teaches and deadline < math.inf:
+            deadline -= (1 - budget.TEACHERS_TIME) * Clock(deadline).left
         self._clock = budget.network_clock(
-            problem.deadline,
+            deadline,
             n_trained_kinds=sum(not recipe.is_closed_form for recipe in recipes),
             n_rounds=2 if splits.lack_latest_rows else 1,
             n_workers=count_workers(problem.settings.n_jobs),
@@ -96,9 +102,41 @@ class Trainer:
             }
             if 0 in by_split and all(map(_is_finite, by_split.values())):
                 fits.append(self._assemble(recipe, by_split))
-        if not fits:
+        lacks_students = self._problem.teaches and fits and fits[0].recipe is not self._recipes[0]
+        if not fits or lacks_students:
             raise divergence(self._problem.settings.learning_rate)
         return fits
+
+    def networks_of_split(self, fit: CrossFit, index: int) -> list[Member]:
+        """Those of a kind's networks that have not seen the held-out rows of this split."""
+        has_own_splits = _splits_of(fit.recipe, self._splits) is not self._splits.trained
+        return [] if has_own_splits else [fit.results[index].network]
+
+    def fit_splits(self, recipes: dict[int, Recipe], n_rounds_left: int) -> CrossFit:
+        """A kind whose recipe differs from split to split. The time left is planned anew."""
+        n_workers = count_workers(self._problem.settings.n_jobs)
+        self._clock = budget.network_clock(self._problem.deadline, 1, n_rounds_left, n_workers)
+        orders = [
+            Order(recipe, index, self._job(recipe, index)) for index, recipe in recipes.items()
+        ]
+        results = self._run_at_least_one(orders)
+        by_split = {index: result for index, result in zip(recipes, results, strict=True) if result}
+        return self._assemble(recipes[0], by_split)
+
+    def fit_final(self, recipes: Sequence[Recipe]) -> list[Member]:
+        """A network from each recipe, on all the rows."""
+        first_index = len(self._splits.trained)
+        orders = [
+            Order(recipe, None, self._job(recipe, index))
+            for index, recipe in enumerate(recipes, first_index)
+        ]
+        return [result.network for result in self._run_at_least_one(orders) if result]
+
+    def _run_at_least_one(self, orders: list[Order]) -> list[Trained | None]:
+        results = self._run_orders([orders[0]._replace(may_be_skipped=False), *orders[1:]])
+        if not all(_is_finite(result) for result in results if result):
+            raise divergence(self._problem.settings.learning_rate)
+        return results
 
     def complete(self, fits: list[CrossFit], counts: list[int]) -> list[CrossFit]:
         """Each kind with so many networks, as far as the time allows, but at least with one."""
@@ -160,12 +198,13 @@ class Trainer:
             is_answered[split.places] = True
             steps_per_row.append(result.kept_step / split.train.n_rows)
 
-        results = list(by_split.values())
-        networks = [] if splits.lack_latest_rows else [result.network for result in results]
+        networks = [result.network for result in by_split.values()]
+        if splits.lack_latest_rows:
+            networks = []
         last_step = None  # the same number of epochs, unless it has held-out rows to stop by
         if not splits.final.held_out.n_rows:
             last_step = math.ceil(np.mean(steps_per_row) * splits.final.train.n_rows)
-        return CrossFit(recipe, results, answers, is_answered, networks, last_step)
+        return CrossFit(recipe, by_split, answers, is_answered, networks, last_step)
 
 
 def _splits_of(recipe: Recipe, splits: Splits) -> list[Split]:

@@ -1,16 +1,30 @@
 """Which kinds of network a fit tries, given the data and the user's parameters."""
 
 from .._families.profile import Profile
-from .._families.recipe import Recipe
+from .._families.recipe import Recipe, has_teachers
 from .._families.registry import KINDS
 from .._families.repeats import RepeatsRecipe
 from .._families.transformer import sizes
 from .._families.transformer.training import TransformerRecipe
+from .._model.views import TABLE
 from .._settings import Settings
 
 
 def choose_kinds(settings: Settings, profiles: list[Profile], is_stream: bool) -> list[Recipe]:
     """A recipe for each kind and view. The first profile is that of the main view."""
+    recipes = _chosen(settings, profiles, is_stream)
+    if has_teachers(settings, recipes) and not _can_be_taught(recipes[0]):
+        suitable, _ = _candidates(settings, profiles, is_stream)
+        return [next(filter(_can_be_taught, suitable)), *recipes]
+    return recipes
+
+
+def _can_be_taught(recipe: Recipe) -> bool:
+    """Whether students can go on from its networks."""
+    return isinstance(recipe, TransformerRecipe) and recipe.view == TABLE and recipe.kind != "bins"
+
+
+def _chosen(settings: Settings, profiles: list[Profile], is_stream: bool) -> list[Recipe]:
     suitable, defaults = _candidates(settings, profiles, is_stream)
     if isinstance(settings.kinds, list):
         _check_named_kinds(settings, suitable, profiles, is_stream)
@@ -72,8 +86,9 @@ def _encoded(settings: Settings, profiles: list[Profile]) -> list[TransformerRec
 
 def _obstacle(recipe: Recipe, settings: Settings, is_stream: bool) -> str:
     """Why these settings rule out a kind that can read the data; empty if they do not."""
-    if recipe.stores_rows and not settings.store_rows:
-        return "keeps training rows, against store_rows=False"
+    can_teach = recipe.view == TABLE and not isinstance(recipe, RepeatsRecipe)
+    if recipe.stores_rows and not (settings.store_rows or can_teach):
+        return "keeps training rows, and so needs store_rows=True"
     if isinstance(recipe, TransformerRecipe):
         return ""
     if is_stream:

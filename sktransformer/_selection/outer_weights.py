@@ -22,22 +22,29 @@ TOLERANCE = 1e-6  # of a step in w
 
 
 def solve_outer_weights(
-    loss: Loss, answers: Array, examples: Examples, varies: Array, most_kinds: int, is_timed: bool
+    loss: Loss,
+    answers: Array,
+    examples: Examples,
+    varies: Array,
+    most_kinds: int,
+    is_timed: bool,
+    is_teacher: Array | bool = False,
 ) -> Array:
     """From (kinds, n, C) held-out answers. ``varies`` is False for a constant.
 
     While more than ``most_kinds`` get weight, the lightest is left out. The first kind always
-    counts among them.
+    counts among them, and its teachers do not.
     """
     total_rows = TOTAL_ROWS_IN_TIME if is_timed else TOTAL_ROWS
     kinds = np.arange(len(answers))
+    needs_place = (kinds > 0) & np.logical_not(is_teacher)
     while True:
         w = np.zeros(len(answers))
         w[kinds] = _solve(loss, answers[kinds], examples, varies[kinds], total_rows)
         is_kept = w > LEAST_SHARE * w[varies].sum()
-        if 1 + np.count_nonzero(is_kept[1:]) <= most_kinds:
+        if 1 + np.count_nonzero(is_kept & needs_place) <= most_kinds:
             break
-        others = kinds[1:]
+        others = kinds[needs_place[kinds]]
         kinds = kinds[kinds != others[w[others].argmin()]]
     w = np.where(is_kept, w, 0) * w.sum() / max(w[is_kept].sum(), 1e-300)
     # Even if X seems to say nothing, the rows should be ranked.
@@ -46,23 +53,36 @@ def solve_outer_weights(
     return w
 
 
+def adjust_outer_weights(
+    loss: Loss, answers: Array, examples: Examples, varies: Array, before: Array, is_timed: bool
+) -> Array:
+    """After students have replaced some kinds. No kind but the constant gets weight anew.
+
+    A student learns near the training rows, where its teachers are surest, so it is often too sure.
+    """
+    if not examples.n_rows:
+        return before
+    kinds = np.flatnonzero((before > 0) | ~varies)
+    total_rows = TOTAL_ROWS_IN_TIME if is_timed else TOTAL_ROWS
+    penalty = _penalty(loss, answers[kinds], examples, varies[kinds], total_rows)
+    w = np.zeros(len(answers))
+    w[kinds] = minimise(loss, answers[kinds], examples, before[kinds], penalty)
+    if loss.has_classes and w[varies].sum() > before[varies].sum():
+        return before  # more confidence would undo the allowance for luck
+    w[0] = max(w[0], LEAST_SHARE * before[0])
+    is_kept = w > LEAST_SHARE * w[varies].sum()
+    is_kept[0] = True
+    return np.where(is_kept, w, 0) * w.sum() / w[is_kept].sum()
+
+
 def _solve(
     loss: Loss, answers: Array, examples: Examples, varies: Array, total_rows: float
 ) -> Array:
-    """The constant is not pulled toward a share. So giving it all the weight costs nothing."""
     shares = varies if varies.any() else ~varies
     prior = shares / shares.sum() / loss.temperature
     if not examples.n_rows:
         return prior
-    n_rows = effective_rows(examples, loss.expected(examples.targets))
-    # Where some kind is nearly always right, small differences are real. But with few labels, none
-    # wrong is no proof of that.
-    kind_losses = [loss.values(kind / loss.temperature, examples.targets) for kind in answers]
-    noise = np.min(kind_losses @ examples.row_weights)
-    if loss.has_classes:
-        noise += 1 / n_rows
-    unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
-    penalty = (SHARES_ROWS * unequal + total_rows) * noise / n_rows
+    penalty = _penalty(loss, answers, examples, shares, total_rows)
     w = minimise(loss, answers, examples, prior, penalty)
     if not loss.has_classes:
         return w
@@ -71,6 +91,21 @@ def _solve(
     n_units = len(np.unique(examples.units))
     chance_of_luck = min(shares.sum() * 0.5 ** (n_units / 2), MOST_LUCK)
     return (1 - chance_of_luck) * w + chance_of_luck * ~varies / loss.temperature
+
+
+def _penalty(
+    loss: Loss, answers: Array, examples: Examples, shares: Array, total_rows: float
+) -> Array:
+    """The constant is not among the ``shares``. So giving it all the weight costs nothing."""
+    n_rows = effective_rows(examples, loss.expected(examples.targets))
+    # Where some kind is nearly always right, small differences are real. But with few labels, none
+    # wrong is no proof of that.
+    kind_losses = [loss.values(kind / loss.temperature, examples.targets) for kind in answers]
+    noise = np.min(kind_losses @ examples.row_weights)
+    if loss.has_classes:
+        noise += 1 / n_rows
+    unequal = np.diag(shares) - np.outer(shares, shares) / shares.sum()
+    return (SHARES_ROWS * unequal + total_rows) * noise / n_rows
 
 
 def minimise(loss: Loss, answers: Array, examples: Examples, prior: Array, penalty: Array) -> Array:

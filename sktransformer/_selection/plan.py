@@ -3,7 +3,6 @@
 from .._data.preparation import Prepared
 from .._data.splits import Splits, make_splits
 from .._data.targets import Classes, Quantities
-from .._families.profile import tail_of
 from .._model.views import TABLE
 from .._problem import Problem
 from . import time_use
@@ -20,6 +19,6 @@ def plan_splits(problem: Problem, prepared: Prepared, n_splits: int | None) -> S
     is_regression = isinstance(prepared.task, Quantities)
     if is_regression and TABLE in data.train.rows and problem.settings.preset != "paper":
         is_code = prepared.transform.code_counts(TABLE) > 0
-        domain = fit_domain(data.train, is_code, loss, line_tail(loss, tail_of(prepared)))
+        domain = fit_domain(data.train, is_code, loss, line_tail(loss, prepared.transform.tail))
         return splits.map(lambda split: split._replace(domain=domain))
     return splits

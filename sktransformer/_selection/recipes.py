@@ -6,7 +6,7 @@ from .._checks import warn
 from .._data.column_types import Needs
 from .._data.preparation import Prepared
 from .._families.profile import Profile, describe
-from .._families.recipe import Recipe
+from .._families.recipe import Recipe, has_teachers
 from .._families.transformer.encoding import floats_per_row
 from .._families.transformer.seeded import MAX_MATERIALISED
 from .._families.transformer.training import TransformerRecipe
@@ -26,8 +26,8 @@ def make_recipes(settings: Settings, prepared: Prepared, is_stream: bool = False
         n_rows = max(prepared.n_distinct, STREAM_ROWS)
         profiles = {view: replace(given[view], n_rows=n_rows, n_effective=n_rows) for view in given}
     recipes = choose_kinds(settings, list(profiles.values()), is_stream)
-    if settings.n_networks == 1:  # the first kind always has a network, so no other could
-        recipes = recipes[:1]
+    if settings.n_networks == 1 and not has_teachers(settings, recipes):
+        recipes = recipes[:1]  # the first kind always has a network, so no other could
     recipes = [recipe.with_settings(settings, profiles[recipe.view]) for recipe in recipes]
     transformers = [recipe for recipe in recipes if isinstance(recipe, TransformerRecipe)]
     _check_size(settings, transformers, given)

@@ -1,53 +1,72 @@
 """The choice among networks, from top to bottom.
 
 Every kind of network answers for the same held-out rows. One convex problem on those answers gives
-each kind its weight. The weighted answers are then all that the fit knows about new rows: they
+each kind its weight. Kinds that keep training rows then teach Transformers, which replace them.
+The weighted answers of the kinds that are served are all that the fit knows about new rows: they
 give ``held_out_loss_``, ``oob_score_`` and the intervals.
 """
+
+from itertools import compress
 
 import numpy as np
 from numpy import ndarray as Array
 
-from .._data.examples import HeldOut
+from .._data.examples import Examples, HeldOut
 from .._data.preparation import Prepared
+from .._data.splits import Splits
 from .._families.repeats import RepeatsRecipe
 from .._model.mixture import Mixture
 from .._model.projections import onto_sub_simplex
+from .._model.views import TABLE
 from .._problem import Problem, Solution
 from . import budget
 from .cross_fitting import CrossFit, mean_curve, trainer
-from .outer_weights import solve_outer_weights
+from .outer_weights import adjust_outer_weights, solve_outer_weights
 from .plan import plan_splits
+from .teaching import Course, are_teachers
 
 
 def select(problem: Problem, prepared: Prepared) -> Solution:
     objective = problem.objective
     n_networks = problem.settings.n_networks
+    is_timed = prepared.data.ages is not None
     corrections = [recipe for recipe in problem.recipes if isinstance(recipe, RepeatsRecipe)]
     recipes = [recipe for recipe in problem.recipes if not isinstance(recipe, RepeatsRecipe)]
 
-    splits = plan_splits(problem, prepared, budget.count_splits(problem.settings))
+    splits = plan_splits(problem, prepared, budget.count_splits(problem))
     with trainer(problem, splits, recipes) as train:
         # 1. Each kind answers for the held-out rows.
-        fits = train.cross_fit()
-        is_answered = np.all([fit.is_answered for fit in fits], axis=0)  # all, unless time ran out
-        held_out = splits.held_out.subset(is_answered)
-        answers = np.stack([fit.answers[is_answered] for fit in fits])  # (kinds, rows, C)
+        tried = train.cross_fit()
+        held_out, answers = _held_out_answers(tried, splits)
 
         # 2. The answers give each kind its weight.
-        varies = np.array([fit.results[0].network.varies for fit in fits])
+        is_teacher = are_teachers(problem, tried)
+        varies = np.array([fit.results[0].network.varies for fit in tried])
         weights = solve_outer_weights(
-            objective.loss,
-            answers,
-            held_out,
-            varies,
-            n_networks,
-            is_timed=prepared.data.ages is not None,
+            objective.loss, answers, held_out, varies, n_networks, is_timed, is_teacher
         )
 
-        # 3. The weights give each kind its number of networks. Those it lacks learn from all rows.
-        counts = budget.count_networks(fits, weights, problem.settings, len(corrections))
-        served = train.complete(fits, counts)
+        # 3. Students take the place of the teachers, and their weight. They answer too.
+        fits = tried
+        course = None
+        if weights[is_teacher].any():
+            is_code = prepared.transform.code_counts(TABLE) > 0
+            teachers = list(compress(tried, is_teacher))
+            course = Course(problem, train, teachers, weights[is_teacher], is_code)
+            fits = [course.cross_fit(), *compress(tried, ~is_teacher)]
+            held_out, answers = _held_out_answers(fits, splits)
+            varies = np.append(True, varies[~is_teacher])
+            inherited = np.append(weights[is_teacher].sum(), weights[~is_teacher])
+            weights = adjust_outer_weights(
+                objective.loss, answers, held_out, varies, inherited, is_timed
+            )
+
+        # 4. The weights give each kind its number of networks. Those it lacks learn from all rows.
+        counts = budget.count_networks(fits, weights, problem, len(corrections))
+        if course:
+            served = [course.complete(fits[0], counts[0]), *train.complete(fits[1:], counts[1:])]
+        else:
+            served = train.complete(fits, counts)
 
     mixture = _mixture(problem, served, weights)
     answered = HeldOut(held_out, np.tensordot(weights, answers, 1))
@@ -55,15 +74,23 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         if len(mixture.networks) < n_networks:
             mixture = correction.corrected(mixture, splits.final.train, answered, objective)
 
-    results = [result for fit in fits for result in fit.results]
-    is_hurried = len(fits) < len(recipes) or any(result.is_hurried for result in results)
+    results = [result for fit in tried for result in fit.results.values()]
+    is_hurried = len(tried) < len(recipes) or any(result.is_hurried for result in results)
     return Solution(
         mixture=mixture,
         loss_curve=mean_curve([result.loss_curve for result in results]),
         held_out=answered if held_out.n_rows else None,
         held_out_curve=mean_curve([result.held_out_curve for result in results]),
         is_hurried=is_hurried and problem.settings.max_time is not None,
+        teachers=course.shares_by_kind if course else {},
     )
+
+
+def _held_out_answers(fits: list[CrossFit], splits: Splits) -> tuple[Examples, Array]:
+    """The held-out rows, and each kind's (kinds, rows, C) answers for them."""
+    is_answered = np.all([fit.is_answered for fit in fits], axis=0)  # all, unless time ran out
+    answers = np.stack([fit.answers[is_answered] for fit in fits])
+    return splits.held_out.subset(is_answered), answers
 
 
 def _mixture(problem: Problem, fits: list[CrossFit], weights: Array) -> Mixture:

@@ -21,7 +21,7 @@ from .._data.preparation import Prepared
 from .._data.splits import Split, Splits
 from .._data.units import ages_of
 from .._families.constant import ConstantRecipe
-from .._families.profile import describe, tail_of
+from .._families.profile import describe
 from .._families.recipe import Clock, Job
 from .._families.transformer import parameters, sizes
 from .._families.transformer.training import TransformerRecipe
@@ -98,7 +98,7 @@ def time_columns(prepared: Prepared) -> TimeColumns:
             span *= transform.scaling.scale[time, 0]
         parts = range(1, layout.widths[number])
         slow_cycles = [time + part for part in parts if span < FEW_CYCLES * PERIODS[part]]
-    tail = line_tail(prepared.task.loss, tail_of(prepared))
+    tail = line_tail(prepared.task.loss, transform.tail)
     return TimeColumns(time, slow_cycles, transform.code_counts(TABLE) > 0, tail)
 
 

@@ -15,6 +15,10 @@ from .._model.mixture import Mixture
 from .._optional import import_extra
 
 
+def _operators() -> Any:
+    return import_extra("spox.opset.ai.onnx.v21", "onnx", "to_onnx")
+
+
 class Namespace:
     """NumPy or ndonnx, as an array API namespace with a few further operations."""
 
@@ -26,12 +30,25 @@ class Namespace:
 
     def _operator(self, name: str, *arrays: Any) -> Any:
         """One of ONNX. The versions of ndonnx would guard against empty arrays, and be slow."""
-        operator = getattr(import_extra("spox.opset.ai.onnx.v21", "onnx", "to_onnx"), name)
-        arguments = [self.asarray(array).unwrap_spox() for array in arrays]
+        operator = getattr(_operators(), name)
+        arguments = [self._argument(array) for array in arrays]
         return self.asarray(operator(*arguments))
+
+    def _argument(self, array: Any) -> Any:
+        """Weights are trained in float32, so the graph stores them in that, at half the size."""
+        is_constant = isinstance(array, np.ndarray) and array.dtype == np.float64
+        if is_constant and np.array_equal(array, array.astype(np.float32)):
+            singles = self.asarray(array.astype(np.float32)).unwrap_spox()
+            return _operators().cast(singles, to=np.float64)
+        return self.asarray(array).unwrap_spox()
 
     def dot(self, a: Any, b: Any) -> Any:
         return a @ b if self._library is np else self._operator("matmul", a, b)
+
+    def modulo(self, integers: Any, modulus: int) -> Any:
+        if self._library is np:
+            return integers % modulus
+        return self._operator("mod", integers, np.array(modulus, np.int64))
 
     def rows(self, table: Array, places: Any) -> Any:
         """``table[places]``."""

@@ -59,6 +59,8 @@ def to_onnx(model: Any) -> Any:
     real = _real_tokens(xp, x, layout)
     if transform.scaling:
         x = _standardised(xp, x, transform.scaling)
+    if transform.relations:
+        x = transform.relations.definition(xp, x)
     scores = mixture(xp, fitted.mixture, x, real)
     return xp.build(inputs, _outputs(xp, fitted.task, scores))
 

@@ -87,7 +87,7 @@ class Row:
             return self._event_names(subject.readers[view])
         if view != layout.view:
             return []
-        if layout.columns:
+        if layout.columns or subject.transform.relations:
             return self._table_token_names()
         return self.names or []
 
@@ -95,8 +95,8 @@ class Row:
         """A column may give several tokens, and summaries of texts and histories follow them."""
         layout = self.subject.layout
         names = self.names or [str(j) for j in range(layout.n_tokens)]
-        token_names = []
-        for name, column in zip(names, layout.columns, strict=True):
+        token_names = [] if layout.columns else list(names)
+        for name, column in zip(names, layout.columns, strict=False):
             if column.one_hot:
                 token_names += [f"{name}={_untagged(level)}" for level in column.levels] or [name]
             elif column.kind == "datetime":

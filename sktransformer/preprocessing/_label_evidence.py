@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._data.hashing import hash_strings
-from .._families.lookup import look_up
+from .._data.lookup import look_up
 from .._segments import bounds, row_numbers
 from ._corpus import Corpus
 from ._sign_codes import sign_codes
@@ -25,6 +25,9 @@ _N_UNITS = 3  # of a token: its word, its pair and its spelling
 _N_FOLDS = 10  # scores from nine tenths of the texts are nearly those that new texts will get
 _NGRAM_SIZES = (3, 4, 5)  # letters; about the length of a stem or an ending
 _MAX_FEATURES = 2**18  # bounds the saved size; the rarest features are dropped
+# Hashes are cut to this many keys for each feature. One unseen pair in so many then passes for a
+# known one: too few to matter, but too many for a text to be rebuilt by chaining its pairs.
+_KEYS_PER_FEATURE = 32
 _MAX_CLASS_CHANNELS = 24  # more classes share these, which bounds the width of a token
 _RIDGE_PENALTY = 0.3  # needs no scaling, since each text is divided by the root of its length
 _RIDGE_STEPS = 30  # of conjugate gradients at most, since every fold pays for them
@@ -56,10 +59,14 @@ class Units:
         self.features = np.append(distinct_hashes, ngram_hashes)
         self.sizes = np.array([1] * len(distinct_hashes) + list(map(len, ngrams)), np.intp)
 
-    def matrix(self, known: Array) -> csr_array:
-        """Return (n_units, n_known), without the features whose hashes are not `known`."""
+    def keys(self, modulus: Array | None) -> Array:
+        """Of the features. Up to format 3 they were the whole hashes."""
+        return self.features if modulus is None else self.features % modulus
+
+    def matrix(self, known: Array, modulus: Array | None) -> csr_array:
+        """Return (n_units, n_known), without the features whose keys are not `known`."""
         # Unknown features go into one more column, which is cut off.
-        columns = look_up(self.features, known, np.arange(len(known) + 1))
+        columns = look_up(self.keys(modulus), known, np.arange(len(known) + 1))
         values = np.repeat(self.sizes**-0.5, self.sizes)  # a long word weighs no more than a short
         shape = (len(self.sizes), len(known) + 1)
         return csr_array((values, columns, bounds(self.sizes)), shape)[:, :-1]
@@ -69,7 +76,7 @@ class Units:
     ) -> Array:
         """Return (tokens, 4 k): the ratios of the three units, then their summed weights."""
         if matrix is None:
-            matrix = self.matrix(scores["hashes"])
+            matrix = self.matrix(scores["hashes"], scores.get("modulus"))
         unit_ratios = (matrix @ scores["ratios"]).astype(np.float32)
         unit_weights = (matrix @ scores["weights"]).astype(np.float32)
         units = self.of_token[:, tokens]
@@ -87,8 +94,10 @@ class EvidenceLearner:
         self.units = Units(corpus)
         # Texts by features is kept as a product of two matrices, which is far sparser.
         self.text_units = _texts_by_units(corpus, self.units)
-        self.hashes, counts = _commonest_features(self.units, self.text_units)
-        self.unit_features = self.units.matrix(self.hashes)
+        n_features = len(np.unique(self.units.features))
+        self.modulus = np.array(_KEYS_PER_FEATURE * n_features + 1, np.uint64)
+        self.hashes, counts = _commonest_features(self.units, self.text_units, self.modulus)
+        self.unit_features = self.units.matrix(self.hashes, self.modulus)
         # (n_features, 1): an inverse document frequency, which is 1 for a feature of one text.
         self.rarity = np.log1p(len(labels) / counts)[:, None] / np.log1p(len(labels))
 
@@ -98,7 +107,12 @@ class EvidenceLearner:
         labels = self.labels[rows]
         ratios = self._log_count_ratios(text_units, labels).astype(np.float32)
         weights = self._ridge_weights(text_units, labels, self.corpus.lengths[rows])
-        return {"hashes": self.hashes, "ratios": ratios, "weights": weights.astype(np.float32)}
+        return {
+            "hashes": self.hashes,
+            "modulus": self.modulus,
+            "ratios": ratios,
+            "weights": weights.astype(np.float32),
+        }
 
     def default_splits(self, groups: Array | None) -> list[tuple[Array, Array]]:
         """A text's fold follows from its group, or from its words, which its copies share."""
@@ -173,9 +187,9 @@ def _texts_by_units(corpus: Corpus, units: Units) -> csr_array:
     return matrix
 
 
-def _commonest_features(units: Units, text_units: csr_array) -> tuple[Array, Array]:
-    """Return the sorted hashes of the features that are kept, and how often each occurs."""
-    hashes, feature_numbers = np.unique(units.features, return_inverse=True)
+def _commonest_features(units: Units, text_units: csr_array, modulus: Array) -> tuple[Array, Array]:
+    """Return the sorted keys of the features that are kept, and how often each occurs."""
+    hashes, feature_numbers = np.unique(units.keys(modulus), return_inverse=True)
     texts_with_unit = text_units.sum(axis=0)
     counts = np.bincount(feature_numbers, np.repeat(texts_with_unit, units.sizes))
     kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_FEATURES])

@@ -6,8 +6,10 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from .._columns.levels import FEW_LEVELS, LEAST_ROWS
 from .._data.hashing import hash_strings
-from .._families.lookup import look_up
+from .._data.lookup import look_up
+from .._segments import row_numbers
 from ._corpus import Corpus
 from ._sign_codes import sign_codes
 
@@ -22,7 +24,9 @@ def fit_word_vectors(corpus: Corpus, width: int) -> dict[str, Array]:
     """Return the frequent words' sorted `hashes` and their (n_words, width) `vectors`."""
     words = corpus.words
     token_hashes = hash_strings(words)[corpus.tokens]
-    hashes, first_tokens, counts = np.unique(token_hashes, return_index=True, return_counts=True)
+    hashes, first_tokens, numbers = np.unique(token_hashes, return_index=True, return_inverse=True)
+    texts_and_words = np.unique(row_numbers(corpus.lengths) * len(hashes) + numbers)
+    counts = np.bincount(texts_and_words % len(hashes))  # of the texts that have each word
     kept = _frequent_words(counts, n_texts=len(corpus.lengths))
     n_words = len(kept)
 
@@ -37,7 +41,8 @@ def fit_word_vectors(corpus: Corpus, width: int) -> dict[str, Array]:
 
 def _frequent_words(counts: Array, n_texts: int) -> Array:
     """Return the sorted positions of the words that get a vector: at least one."""
-    min_count = min(_MIN_COUNT, 1 + n_texts // _TEXTS_PER_COUNT)
+    least = LEAST_ROWS if n_texts > FEW_LEVELS else 1  # among so few, any word is rare
+    min_count = np.clip(1 + n_texts // _TEXTS_PER_COUNT, least, _MIN_COUNT)
     n_frequent = int(np.sum(counts >= min_count))
     n_kept = min(_MAX_WORDS, max(1, n_frequent))
     return np.sort(np.argsort(-counts, kind="stable")[:n_kept])

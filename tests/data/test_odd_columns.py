@@ -33,7 +33,7 @@ def test_misparsed_values_are_named(what, form):
 
 def test_what_only_looks_misparsed():
     assert read_as([f"2020-01-02 the crew of flight {i} was late" for i in N]) == "text"
-    assert read_as([f"1.{i // 2}.3-beta.1" for i in N]) == "categorical"
+    assert read_as([f"1.{i // 2}.3-beta.1" for i in N], store_rows=True) == "categorical"
 
 
 def test_sentences_in_a_categorical_dtype_are_text():
@@ -42,7 +42,7 @@ def test_sentences_in_a_categorical_dtype_are_text():
 
 def test_a_declared_category_is_no_id_even_if_it_decides_the_other_columns():
     X = pd.DataFrame({"product": N % 30, "weight": np.sin(N % 30)})
-    model = small(categorical_features=["product"]).fit(X, Y)
+    model = small(categorical_features=["product"], store_rows=True).fit(X, Y)
     assert model.feature_types_[0] == "categorical"
 
 

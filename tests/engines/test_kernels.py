@@ -11,7 +11,16 @@ from sktransformer._engines.numpy import AdamState
 from sktransformer._families.ridge import filters, points
 from sktransformer._families.ridge.member import ENCODINGS
 from sktransformer._families.transformer import kernels as reference
-from sktransformer._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
+from sktransformer._model.losses import (
+    Gamma,
+    Logistic,
+    Loss,
+    Pinball,
+    Poisson,
+    Softmax,
+    SoftSoftmax,
+    Squared,
+)
 from sktransformer._segments import bounds
 
 numba = pytest.importorskip("numba")
@@ -200,6 +209,8 @@ def test_laplace(draws):
 
 def every_loss(draw, n_rows, n_outputs, beta):
     yield Logistic(n_outputs), 1.0 * draw.rng.integers(2, size=(n_rows, n_outputs))
+    yield SoftSoftmax(n_outputs), draw.rng.dirichlet(np.ones(n_outputs), n_rows)
+    yield Logistic(n_outputs), draw.rng.random((n_rows, n_outputs))
     yield Softmax(n_outputs), 1.0 * draw.rng.integers(n_outputs, size=(n_rows, 1))
     gaps = np.where(draw.rng.random((n_rows, n_outputs)) < 0.2, np.nan, 0)
     yield Logistic(n_outputs), gaps + draw.rng.integers(2, size=gaps.shape)

@@ -66,7 +66,7 @@ def test_out_of_bag_answers_after_a_warm_start_that_adds_no_network():
 
 def test_a_stream_continues_a_fit_whose_kinds_it_cannot_train():
     X, y = make_overlapping(90)
-    model = small(kinds=["columns", "neighbours"]).fit(X, y)
+    model = small(kinds=["columns", "neighbours"], store_rows=True).fit(X, y)
     before = model.network_outputs(X)
     after = model.partial_fit(X, y).network_outputs(X)
     assert (after != before).any(axis=0).tolist() == [True, False]

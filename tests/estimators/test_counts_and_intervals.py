@@ -24,6 +24,17 @@ def make_fanning(n, seed=0):
     return X, 10 * X[:, 0] + (0.2 + 2 * X[:, 1]) * rng.normal(size=n)
 
 
+@pytest.mark.parametrize("loss", [losses.Softmax(3), losses.Logistic(3), losses.Poisson(3)])
+def test_imitation_has_the_right_slopes_and_is_least_at_the_teachers_scores(loss):
+    teacher, student, direction = np.random.default_rng(0).normal(size=(3, 5, 3))
+    loss = loss.imitation()
+    targets = loss.mean_of(teacher)
+    up, down = (loss.values(student + step * direction, targets) for step in (1e-6, -1e-6))
+    slopes = loss.evaluate(student, targets)[1]
+    np.testing.assert_allclose((slopes * direction).sum(axis=1), (up - down) / 2e-6, atol=1e-6)
+    np.testing.assert_allclose(loss.evaluate(teacher, targets)[1], 0, atol=1e-12)
+
+
 @pytest.mark.parametrize("loss", losses.REGRESSION_LOSSES.values())
 def test_a_loss_has_the_slopes_of_its_values(loss):
     loss, rng = loss(2, (0.2, 0.7)), np.random.default_rng(0)

@@ -66,11 +66,11 @@ def test_a_line_goes_on_beyond_the_data_and_a_curve_stays_level():
     assert step.predict([[15], [-5]]) == pytest.approx([9, 0], abs=1)
 
 
-def test_a_row_that_was_seen_before_is_remembered():
+def test_with_stored_rows_one_that_was_seen_before_is_remembered():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 4))
     y, again = X[:, 0] + 2 * rng.normal(size=300) > 0, rng.integers(300, size=500)
-    model = classifier().fit(X[again], y[again])
+    model = classifier(store_rows=True).fit(X[again], y[again])
     assert model.score(X[again], y[again]) > 0.97
     assert model.predict_proba(X + 0.01).max(axis=1).mean() < 0.75
 

@@ -22,7 +22,8 @@ def test_each_kind_learns_alone_and_is_saved(kind, task):
     X, y = make_table(150, n_columns=5, n_classes=3)
     X = X.round()
     y = {"classes": y, "labels": np.eye(3, dtype=int)[y], "numbers": 10.0 * y}[task]
-    model = (small_regressor if task == "numbers" else small)(kinds=[kind], n_steps=80).fit(X, y)
+    make = small_regressor if task == "numbers" else small
+    model = make(kinds=[kind], n_steps=80, store_rows=True).fit(X, y)
     assert kinds_of(model) == {kind}
     assert model.score(X, y) > 0.8
     assert_array_equal(
@@ -46,7 +47,8 @@ def test_a_frozen_network_claims_no_attention():
 def test_the_decision_is_the_weighted_sum_of_every_family():
     X, y = make_table(200)
     X, y = X.round().repeat(2, axis=0), y.repeat(2)
-    model = small(n_networks=8, kinds=[*TABLE_KINDS[2:], "repeats", "constant"]).fit(X, y)
+    kinds = [*TABLE_KINDS[2:], "repeats", "constant"]
+    model = small(n_networks=8, kinds=kinds, store_rows=True).fit(X, y)
     assert model.outer_weights_.min() >= 0
     assert model.outer_weights_.sum() <= 1
     assert_allclose(model.network_outputs(X) @ model.outer_weights_, model.decision_function(X))
@@ -57,9 +59,9 @@ def test_the_decision_is_the_weighted_sum_of_every_family():
     [
         ({"kinds": ["trees"]}, "'trees', which is not the name of a kind.*'columns'"),
         ({"kinds": ["window"]}, "'window', which cannot read this data.*'neighbours'"),
-        ({"kinds": ["neighbours"], "store_rows": False}, "keeps training rows"),
+        ({"kinds": ["linear", "repeats"]}, "keeps training rows, and so needs store_rows=True"),
         ({"kinds": ["linear"], "preset": "paper"}, "needs preset='practical'"),
-        ({"kinds": ["repeats"]}, "corrects other kinds"),
+        ({"kinds": ["repeats"], "store_rows": True}, "corrects other kinds"),
     ],
 )
 def test_an_unsuitable_kind_is_named_with_those_that_suit(params, message):
@@ -67,7 +69,7 @@ def test_an_unsuitable_kind_is_named_with_those_that_suit(params, message):
         small(**params).fit(*make_table())
 
 
-def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
+def test_without_stored_rows_the_kinds_that_keep_them_get_no_weight():
     X, y = make_table(1200)
     X, y = np.r_[X, X[:200]].round(1), np.r_[y, y[:200]]
     stores = {"neighbours", "levels", "repeats", "prototypes"}
@@ -76,14 +78,14 @@ def test_without_stored_rows_the_kinds_that_keep_them_are_left_out():
         for flag in (True, False)
     )
     assert set(usual.kinds_) >= stores
-    assert not set(private.kinds_) & stores
+    assert not kinds_of(private) & stores
 
 
 def test_attention_over_rows_keeps_a_bounded_number(monkeypatch):
     monkeypatch.setattr(row_attention, "MAX_STORED", 100)
     monkeypatch.setattr(row_attention, "CHECKED", 50)
     X, y = make_table(1000)
-    model = small(n_networks=1, kinds=["neighbours"], n_steps=10).fit(X, y)
+    model = small(n_networks=1, kinds=["neighbours"], n_steps=10, store_rows=True).fit(X, y)
     assert len(model._fitted.mixture.networks[0].sources) == 100
     assert model.score(X, y) > 0.95
 
@@ -103,7 +105,7 @@ def test_a_size_changes_only_the_networks_that_have_it():
     assert layers == {"columns": 2, "bins": 0, "linear": 0}
 
 
-@pytest.mark.parametrize("n_networks", [2, 16])
+@pytest.mark.parametrize("n_networks", [3, 16])
 def test_every_kind_is_tried_however_many_there_are(n_networks):
     pd, rng = pytest.importorskip("pandas"), np.random.default_rng(0)
     lengths = {"a": 12, "b": 13, "c": 14}

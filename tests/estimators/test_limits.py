@@ -21,7 +21,7 @@ def test_refusals_and_long_rows_under_a_cap_on_memory():
         in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (in_use + (1 << 29),) * 2)
 
-        wide, codes = np.zeros((20, 20_000)) + y[:20, None], np.arange(24_000)[:, None] // 2
+        wide, codes = np.zeros((20, 20_000)) + y[:20, None], np.arange(24_000)[:, None] // 3
         for settings, data, message in [
             ({}, (X, np.arange(24_000) // 2), "12000 classes.*Merge"),
             ({}, (X[:9], np.eye(9, 6000)), "6000 columns.*Fit a model for each"),
@@ -31,7 +31,7 @@ def test_refusals_and_long_rows_under_a_cap_on_memory():
             ({"d_model": 10**5}, (X, y), "GiB.*d_model"),
             ({"preset": "paper", "n_networks": 10**5}, (X, y), "GiB.*Lower n_networks"),
             ({"preset": "paper"}, (wide, y[:20]), "GiB.*token_dim"),
-            ({"preset": "paper", "categorical_features": [0]}, (codes, y), "12000 levels.*Use"),
+            ({"preset": "paper", "categorical_features": [0]}, (codes, y), "8000 levels.*Use"),
         ]:
             with pytest.raises(ValueError, match=message):
                 small(engine="numpy", **settings).fit(*data)

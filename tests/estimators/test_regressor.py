@@ -58,7 +58,8 @@ def test_a_quantile_has_its_share_below_it(quantile):
 def test_held_out_rows_place_each_quantile_even_if_the_networks_do_not():
     (X, y), (X_val, y_val) = make_curve(), make_curve(4000, seed=1)
     y, y_val = np.c_[y, -y], np.c_[y_val, -y_val]
-    model = small_regressor(n_steps=1, d_model=8, loss="quantile", quantile=0.9)
+    # One network, since a second would be as random as the first, and no row would have tried it.
+    model = small_regressor(n_networks=1, n_steps=1, loss="quantile", quantile=0.9)
     model = pickle.loads(pickle.dumps(model.fit(X, y, X_val=X_val, y_val=y_val)))
     assert np.mean(y_val < model.predict(X_val), axis=0) == pytest.approx(0.9, abs=0.015)
 

@@ -70,8 +70,8 @@ def with_every_weight(model):
 @pytest.mark.parametrize(
     ("seed", "params"),
     [
-        (0, {"n_networks": 9, "kinds": [*KINDS, "constant"]}),
-        (1, {"n_networks": 3, "store_rows": False, "time_feature": "placed"}),
+        (0, {"n_networks": 9, "kinds": [*KINDS, "constant"], "store_rows": True}),
+        (1, {"n_networks": 3, "kinds": "auto", "time_feature": "placed"}),
         (2, {"n_networks": 1, "attention": "softmax", "n_layers": 2, "readout": "max"}),
         (3, {"n_networks": 1, "encoding": "linear", "readout": "mean"}),
         (4, {"n_networks": 1, "preset": "paper", "n_heads": 1, "n_steps": 3}),
@@ -87,7 +87,7 @@ def test_a_classifier_of_a_frame(seed, params):
     "params",
     [
         {"time_feature": "placed", "n_networks": 3},
-        {"loss": "poisson", "kinds": ["neighbours", "repeats", "linear"], "n_networks": 3},
+        {"loss": "poisson", "kinds": ["neighbours", "repeats"], "store_rows": True},
         {"loss": "gamma", "kinds": ["bins"], "n_networks": 1},
         {"loss": "quantile", "quantile": [0.9, 0.1, 0.5], "kinds": ["neighbours", "linear"]},
         {"loss": "absolute_error", "kinds": ["linear"], "n_networks": 1},
@@ -104,6 +104,17 @@ def test_a_wide_array_with_several_labels_and_a_value_that_stands_for_a_gap():
     X, y = make_table(n_columns=50)
     X[::7, 1], X[::5, 2] = np.nan, 9999
     assert_same_answers(small(n_networks=1).fit(X, np.column_stack([y, X[:, 3] > 0])), X)
+
+
+def test_differences_and_combinations():
+    rng = np.random.default_rng(0)
+    traits = rng.choice(list("abcde"), (70, 7))[rng.integers(70, size=700)]
+    X = pd.DataFrame(traits).add_prefix("trait ").assign(bill=np.exp(rng.normal(6, 2, 700)))
+    X["paid"] = X["bill"] * rng.choice([1, 0.99, np.nan], 700, p=[0.5, 0.45, 0.05])
+    model = small(n_networks=1).fit(X[:600], X["paid"][:600] < X["bill"][:600])
+    assert len(fitted_model(model).transform.related_columns) == 2
+    X.loc[690:, "trait 0"] = "a"
+    assert_same_answers(model, X[600:])
 
 
 def test_the_manuals_example():
@@ -145,7 +156,9 @@ def test_dates_of_any_century_and_around_changes_of_the_clock(zone):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_family_computes_its_definition(kind):
     X, score, new = frames(1)
-    estimator = with_every_weight(small(kinds=[kind, "constant"]).fit(X, score > 0))
+    estimator = with_every_weight(
+        small(kinds=[kind, "constant"], store_rows=True).fit(X, score > 0)
+    )
     model = fitted_model(estimator)
     rows = model.transform.rows(model.transform.read(new, ""), slice(None)).main.as_block()
     expected = _definitions.mixture(Namespace(np), model.mixture, rows, 1)[:, 0]

@@ -119,7 +119,7 @@ def test_a_texts_share_is_divided_among_its_words(form):
     X[2], model, name = None, make_pipeline(TextEmbedder(), small()), "text"
     if form == "column":
         X = pd.DataFrame({"x": rng.normal(size=100), "note": X})
-        model = small(kinds=["columns", "phrases"])  # one reads the words' sum, one the words
+        model = small()
         name = "note"
     found = shap_values(model.fit(X, y), X[:3])
     assert_adds_up(found, model.decision_function(X[:3]))
@@ -175,7 +175,7 @@ def test_bad_options_are_named(options):
 def test_attention_to_rows_gives_the_answer_of_its_network():
     X, y = make_table()
     X, y, weights = np.r_[X, X[:9]], np.r_[X[:, 0], X[:9, 0]], np.arange(99) % 3
-    model = small_regressor(n_networks=1, kinds=["neighbours"]).fit(X, y, weights)
+    model = small_regressor(n_networks=1, kinds=["neighbours"], store_rows=True).fit(X, y, weights)
     model.outer_weights_, new = np.ones(1), make_table(seed=1)[0].clip(-1, 1)
     found = attended_rows(model, new, n_rows=1000)
     assert found.weight == 1 and weights[found.indices].all()
@@ -187,7 +187,9 @@ def test_attention_to_rows_gives_the_answer_of_its_network():
 
 def test_a_row_leans_on_rows_of_its_class():
     X, y = make_table(n_classes=3)
-    model = make_pipeline(StandardScaler(), small(n_networks=3, kinds=["neighbours", "linear"]))
+    model = make_pipeline(
+        StandardScaler(), small(n_networks=3, kinds=["neighbours", "linear"], store_rows=True)
+    )
     found = attended_rows(model.fit(X, y), make_table(n_classes=3, seed=1)[0], n_rows=3)
     assert found.indices.shape == (90, 3) and np.mean(y[found.indices] == y[:, None]) > 0.9
 

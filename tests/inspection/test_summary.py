@@ -43,9 +43,15 @@ def test_and_a_classifiers_behind_a_pipeline():
 
 @pytest.mark.parametrize("kind", ["columns", "linear", "prototypes", "neighbours", "levels"])
 def test_it_says_whether_training_rows_are_stored(kind):
-    text = str(summary(small(kinds=[kind], n_steps=5).fit(*make_table())))
+    text = str(summary(small(kinds=[kind], n_steps=5, store_rows=True).fit(*make_table())))
     assert ("stores no training rows" in text) == (kind in ("columns", "linear"))
     assert re.search(rf"{kind} \(\d\): 100% of the weight", text)
+
+
+def test_it_names_the_teachers():
+    text = str(summary(small(kinds=["prototypes"], n_steps=5).fit(*make_table())))
+    assert re.search(r"columns \(2\): 100% of the weight\n  taught by: prototypes \d+%", text)
+    assert "stores no training rows" in text
 
 
 def test_a_stream_has_no_score():

@@ -50,7 +50,8 @@ def test_a_shape_is_found_wherever_it_is():
     assert model.score(*planted(100, seed=1)) > 0.95
 
 
-@pytest.mark.parametrize("store_rows", [True, False])
-def test_they_count_as_stored_rows(store_rows):
-    model = small(n_steps=2, kinds="auto", store_rows=store_rows).fit(*planted(20, seed=0))
-    assert ("shapelets" in model.kinds_) == store_rows
+def test_no_shapelet_is_a_window_of_one_series():
+    block = np.random.default_rng(0).normal(size=(20, 40, 1)).astype(np.float32)
+    tables = shapelets.draw(block, 4 * shapelets.BANK, np.random.default_rng(0))
+    least_distances = shapelets.matches(tables, block)[:, : 4 * shapelets.BANK].min(axis=0) ** 2
+    assert least_distances.min() > 2 * (shapelets.ABOVE_ANY_SCORE - 1)  # twice a copy's

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, both_presets, make_table, small
+from helpers import assert_same_model, both_presets, make_overlapping, make_table, small
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_regression
@@ -25,7 +25,7 @@ def test_a_resumed_fit_equals_an_uninterrupted_one(preset):
 
 
 def test_without_a_random_state_the_first_networks_come_again():
-    X, y = make_table()
+    X, y = make_overlapping(90)  # on which no output is truncated
     model = small(warm_start=True, random_state=None).fit(X, y)
     before = model.network_outputs(X)
     assert_array_equal(model.set_params(n_networks=6).fit(X, y).network_outputs(X)[:, :2], before)

@@ -72,8 +72,8 @@ def _has_deviance(data):
 OURS = {
     "ours": _ours(score=scores.of_mixture),
     "transformers": _ours(kinds="transformers"),
-    "no stored rows": _ours(store_rows=False),
-    "K=4": _ours(n_networks=4),
+    "stored rows": _ours(store_rows=True),
+    "K=2": _ours(n_networks=2),
     "K=48": _ours(n_networks=48),
     "paper": _ours(_in("classic", "text"), preset="paper"),
     "paper as stated": _ours(_in("classic"), preset="paper", init="random", standardize=False),
@@ -101,6 +101,7 @@ OURS = {
 PEERS = {
     "constant": Contender(tables.constant, _is_one_target),
     "catboost": _catboost(lambda data: data.is_table, scores.with_times),
+    "bagged catboost": _catboost(_is_one_target, scores.plain, tables.BaggedCatBoost),
     "catboost log link": _catboost(_has_deviance, scores.deviance, tables.catboost_log_link),
     "catboost quantiles": _catboost(_is_numeric_table, scores.pinball, tables.catboost_quantiles),
     "mapie": _catboost(_is_numeric_table, scores.of_mapie, tables.Mapie),

@@ -10,6 +10,7 @@ from ...data.suites import COVERAGE, QUANTILES
 from ..ours import mixture_of
 
 MIN_PROBABILITY = 1e-15  # keeps the log-loss finite when a model rules out the true class
+MAX_EXPORTED_COLUMNS = 100
 MAX_BATCH_ROWS = 3000  # enough that the cost of the call itself is negligible
 
 
@@ -43,10 +44,21 @@ def of_mixture(model, data):
         figures[f"w {kind}"] = round(weight / total_weight, 4)
     figures["networks"] = np.count_nonzero(mixture.outer_weights_)
     figures["megabytes"] = len(pickle.dumps(mixture)) / 1e6
+    if _can_be_exported(mixture):
+        from sktransformer.export import to_onnx  # the peers' environments lack the package
+
+        figures["graph megabytes"] = to_onnx(mixture).ByteSize() / 1e6
     figures |= with_times(model, data)
     if data.is_regression and data.is_table:
         figures |= of_intervals(model.predict_interval(data.X_test, COVERAGE), data.y_test)
     return figures
+
+
+def _can_be_exported(mixture):
+    """Very wide tables are left out too: their graphs take minutes to build."""
+    is_plain = {network["view"] for network in mixture.architectures_} == {"table"}
+    has_tokens = {"text", "sequence"} & set(getattr(mixture, "feature_types_", ()))
+    return is_plain and not has_tokens and mixture.n_features_in_ <= MAX_EXPORTED_COLUMNS
 
 
 def _estimated_loss(mixture, data):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..._families.transformer.arrays import Matrix, Row, Targets
-from ..._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, Squared
+from ..._model.losses import Gamma, Logistic, Loss, Pinball, Poisson, Softmax, SoftSoftmax, Squared
 from .allocation import empty
 from .signatures import LossCode, Pointer
 from .simd import at, compile_compactly, inlined, kernel, pointer
@@ -17,6 +17,7 @@ SQUARED = 2
 PINBALL = 3
 POISSON = 4
 GAMMA = 5
+SOFT_SOFTMAX = 6
 NUMBERS = {
     Logistic: LOGISTIC,
     Softmax: SOFTMAX,
@@ -24,6 +25,7 @@ NUMBERS = {
     Pinball: PINBALL,
     Poisson: POISSON,
     Gamma: GAMMA,
+    SoftSoftmax: SOFT_SOFTMAX,
 }
 TINY = 1e-300  # keeps the logarithm of a count of 0 finite
 
@@ -33,22 +35,29 @@ def code_of(loss: Loss) -> LossCode:
     return LossCode(NUMBERS[type(loss)], np.array(getattr(loss, "levels", ()), float))
 
 
+@inlined
+def _class_target(loss: LossCode, targets: Pointer, c: int) -> float:
+    if loss.number == SOFT_SOFTMAX:
+        return targets[c]
+    return 1.0 if c == targets[0] else 0.0  # the one target is the number of the true class
+
+
 @kernel
 def _to_slopes(loss: LossCode, row: Pointer, n_outputs: int, targets: Pointer) -> float:
     """Turn one row's scores into the slopes of their loss, in place, and return that loss."""
     compile_compactly()
-    if loss.number == SOFTMAX:  # the one target is the number of the true class
-        true_score = row[int(targets[0])]
+    if loss.number == SOFTMAX or loss.number == SOFT_SOFTMAX:
+        true_score = 0.0
         highest = -np.inf
         for c in range(n_outputs):
+            true_score += _class_target(loss, targets, c) * row[c]
             highest = row[c] if row[c] > highest else highest
         normaliser = 0.0
         for c in range(n_outputs):
             row[c] = math.exp(row[c] - highest)
             normaliser += row[c]
         for c in range(n_outputs):
-            one_hot = 1.0 if c == targets[0] else 0.0
-            row[c] = row[c] / normaliser - one_hot
+            row[c] = row[c] / normaliser - _class_target(loss, targets, c)
         return math.log(normaliser) + highest - true_score
 
     # Every other loss is a sum, with one term and one target for each output.

@@ -11,11 +11,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._data.examples import Examples
+from ..._data.lookup import keys_of, multipliers
 from ..._data.splits import Split
 from ..._model.views import TABLE, Sequences, Views
 from ..._runtime.progress import Progress
 from ..._settings import Settings
-from ..lookup import keys_of, multipliers
 from ..profile import MANY_VALUES, Profile
 from ..recipe import Job, Recipe, Trained
 from ..transformer.derived import Design

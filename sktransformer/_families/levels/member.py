@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from ..._data import lookup
 from ..._model.member import Forward
 from ..._model.views import Sequences
-from .. import lookup
 from ..transformer.definition import definition as transformer
 from ..transformer.network import Composite
 

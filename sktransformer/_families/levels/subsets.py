@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._data.examples import Examples
-from ..lookup import keys_of, whole_row_multipliers
+from ..._data.lookup import keys_of, whole_row_multipliers
 from ..profile import MANY_VALUES
 
 # These three bound the time of the search, and the width of the read-out.

@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 from ..._data.examples import Examples
 from ..._data.splits import Split, is_in_only_unit_of_class
 from ..._model.losses import Loss, Softmax
-from ..._model.member import Tables
+from ..._model.member import Member, Tables
 from ..._runtime.progress import Progress
 from ..._settings import Settings
 from ..profile import Profile
@@ -17,7 +17,7 @@ from ..recipe import Job, Recipe, Trained
 from . import points, solver
 from .link import apply_link, fit_links
 from .member import ENCODINGS, Frozen, block_of
-from .prototypes import fit_prototypes
+from .prototypes import fit_prototypes, refit_prototypes
 
 # Ridge regression all but ignores a class with less than this fraction of an equal share ...
 RARE = 0.1
@@ -37,6 +37,11 @@ class FrozenRecipe(Recipe):
     max_rows: int = 1000  # that a network is fitted on
     tables: Tables = field(default_factory=dict)
     owners: Array | None = None  # for each column of a table, the user's column that it comes from
+    kept_tables: Tables | None = None  # of an earlier network of prototypes, with its metric
+
+    def with_encoding_of(self, member: Member) -> Self:
+        assert isinstance(member, Frozen)
+        return replace(self, kept_tables=member.tables) if self.encoding == "prototypes" else self
 
     def with_settings(self, settings: Settings, profile: Profile) -> Self:
         """It cannot watch the clock, so under ``max_time`` it takes fewer rows."""
@@ -79,13 +84,16 @@ class FrozenRecipe(Recipe):
         encoding = ENCODINGS[self.encoding]
         block = block_of(examples.rows[self.view].take(slice(None)), self.encoding, self.length)
         assert encoding.draw is not None
-        tables = encoding.draw(block, self.size, rng, self.tables)
+        tables = dict(self.kept_tables or encoding.draw(block, self.size, rng, self.tables))
         progress.check()
         if self.encoding == "prototypes":
             tables["prototypes"] = block.astype(np.float32)
             coordinates = points.coordinates(tables, tables["prototypes"])
-            owners = points.owners(tables, self.owners)
-            tables["metric"], fit = fit_prototypes(coordinates, owners, sample, rng)
+            if self.kept_tables:
+                fit = refit_prototypes(coordinates, tables["metric"], sample)
+            else:
+                owners = points.owners(tables, self.owners)
+                tables["metric"], fit = fit_prototypes(coordinates, owners, sample, rng)
             readout = np.vstack([fit.dual, fit.intercept])
         else:
             features = encoding.features(tables, block, job.objective.engine.pool_filters)

@@ -63,8 +63,7 @@ def _winners(profile: Profile) -> FrozenRecipe:
 
 
 def _shapelets(profile: Profile) -> FrozenRecipe:
-    recipe = _recipe("shapelets", profile, _n_filters(profile, most=4096) // 4, is_random=True)
-    return replace(recipe, stores_rows=True)
+    return _recipe("shapelets", profile, _n_filters(profile, most=4096) // 4, is_random=True)
 
 
 def _intervals(profile: Profile) -> FrozenRecipe:

@@ -28,9 +28,7 @@ class Encoding(NamedTuple):
 ENCODINGS = {
     "shares": Encoding(filters.draw_thresholds, filters.proportions, needs_scaling=True),
     "winners": Encoding(filters.draw_winners, filters.winners, needs_scaling=True),
-    "shapelets": Encoding(
-        shapelets.draw, shapelets.matches, needs_scaling=True, stores="pieces of training series"
-    ),
+    "shapelets": Encoding(shapelets.draw, shapelets.matches, needs_scaling=True),
     "intervals": Encoding(intervals.draw, intervals.quantiles, needs_scaling=True),
     "exemplars": Encoding(
         None, exemplars.attention, lambda rows, _: rows, stores="training events"
@@ -59,6 +57,8 @@ class Frozen(Member):
 
     @property
     def stores(self) -> str:
+        if self.encoding == "shapelets" and "n_pooled" not in self.tables:  # up to format 3
+            return "pieces of training series"
         return ENCODINGS[self.encoding].stores
 
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:

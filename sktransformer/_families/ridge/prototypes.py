@@ -56,10 +56,22 @@ def fit_prototypes(
             best = search_kernel(np.exp(-distance), searched_sample, best.penalty)
 
     if len(points) > len(searched):
-        kernel = distances(points * metric, points * metric)
-        np.exp(np.negative(kernel, out=kernel), out=kernel)
-        best = solve_kernel(kernel, sample, best.penalty, overwrite=True)
+        best = solve_kernel(_kernel(points * metric), sample, best.penalty, overwrite=True)
     return metric, best
+
+
+def refit_prototypes(points: Array, metric: Array, sample: Sample) -> Ridge:
+    """In a metric that is known."""
+    kernel = _kernel(points * metric)
+    best = search_kernel(kernel, sample)
+    if len(points) > SEARCH_ROWS:
+        best = solve_kernel(kernel, sample, best.penalty, overwrite=True)
+    return best
+
+
+def _kernel(points: Array) -> Array:
+    kernel = distances(points, points)
+    return np.exp(np.negative(kernel, out=kernel), out=kernel)
 
 
 def _normalised(metric: Array, points: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Hard-max attention from stored pieces of training series, the shapelets, to a row's windows.
+"""Hard-max attention from shapes that training series share, the shapelets, to a row's windows.
 
 Each shapelet is a query, and each window a key. Both are centred and scaled, so that a score says
 how alike their shapes are. The features follow Guillaume, Vrain and Elloumi (2022).
@@ -12,6 +12,7 @@ from ..._model.member import Tables
 from .filters import CACHE_FLOATS, TAPS, draw_reads, with_differences
 
 BANK = 32  # shapelets that share a dilation and channels
+POOLED = 6  # rows whose windows are averaged into a shapelet, so that none is kept as it is
 # Each window gets a constant last value, of this many deviations of its channels. So a flat window
 # is not magnified, and matches other flat ones.
 FLAT = 0.3
@@ -22,7 +23,7 @@ ABOVE_ANY_SCORE = 1.001  # scores are cosines, but rounding may take one past 1
 
 
 def draw(block: Array, n_shapelets: int, rng: np.random.Generator, *_: Tables) -> Tables:
-    """Each shapelet is a random window of a random row."""
+    """Each shapelet is the mean of the windows, one from a row, that best match a random one."""
     n_banks = n_shapelets // BANK
     tables = draw_reads(block, n_banks, rng)
     series = with_differences(block)
@@ -33,15 +34,24 @@ def draw(block: Array, n_shapelets: int, rng: np.random.Generator, *_: Tables) -
     queries = []
     thresholds = []
     for bank in range(n_banks):
-        rows = rng.integers(len(series), size=BANK)
-        keys = _keys(tables, bank, series[rows])
+        keys = _keys(tables, bank, series[rng.permutation(len(series))[:BANK]])
+        rows = np.arange(BANK) % len(keys)
         times = rng.integers(keys.shape[2], size=BANK)
-        shapelets = keys[np.arange(BANK), :, times]
-        # Each is scored on the row that its neighbour came from.
-        scores = np.einsum("qf,qft->qt", shapelets, np.roll(keys, 1, axis=0))
+        shapelets = _pooled(keys[rows, :, times], keys)
+        scores = np.einsum("qf,qft->qt", shapelets, keys[rows - 1])  # each on another row
         queries.append(shapelets)
         thresholds.append(np.quantile(scores, 1 - MATCHES, axis=1) + THRESHOLD_MARGIN)
+    tables["n_pooled"] = np.array(min(POOLED, len(series)))
     return tables | {"queries": np.array(queries), "thresholds": np.array(thresholds, np.float32)}
+
+
+def _pooled(seeds: Array, keys: Array) -> Array:
+    """From (seeds, taps) windows and (rows, taps, windows) keys, one of length 1 for each seed."""
+    scores = seeds @ keys  # (rows, seeds, windows)
+    best_times = scores.argmax(axis=2)
+    best_rows = np.argsort(-scores.max(axis=2), axis=0, kind="stable")[:POOLED]  # (POOLED, seeds)
+    total = keys[best_rows, :, best_times[best_rows, np.arange(len(seeds))]].sum(axis=0)
+    return total / np.linalg.norm(total, axis=1, keepdims=True)
 
 
 def matches(tables: Tables, block: Array, *_: object) -> Array:

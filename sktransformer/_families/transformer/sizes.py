@@ -23,7 +23,8 @@ TABLE_FEATURES = 4096  # the bins of all columns together
 # A table's networks come in four sizes. The last three begin at these numbers of rows.
 TABLE_SIZES = (700, 4000, 60_000)
 TABLE_BINS = (16, 32, 64, 64)
-TABLE_READOUTS = (48, 128, 128, 256)
+TABLE_READOUTS = (128, 128, 128, 256)
+TABLE_WIDTHS = (8, 8, 16, 16)  # of a token, where there is attention
 TABLE_BATCHES = (32, 64, 128, 256)
 
 
@@ -82,9 +83,13 @@ def _n_steps(profile: Profile) -> int:
 # Tables: a token for each column, with an embedding of its own, and a deep read-out.
 
 
+def _table_size(profile: Profile) -> int:
+    return int(np.searchsorted(TABLE_SIZES, profile.n_rows))
+
+
 def table(profile: Profile, n_tokens: int, most_bins: int) -> TransformerRecipe:
     """Without attention layers. Other families build on it."""
-    size = int(np.searchsorted(TABLE_SIZES, profile.n_rows))
+    size = _table_size(profile)
     n_bins = min(TABLE_BINS[size], TABLE_FEATURES // profile.length, most_bins)
     base = _base(
         profile,
@@ -112,9 +117,9 @@ def table(profile: Profile, n_tokens: int, most_bins: int) -> TransformerRecipe:
 def columns(profile: Profile) -> TransformerRecipe:
     """Attention among the columns."""
     recipe = table(profile, ATTENDED_COLUMNS, most_bins=32)
-    width = 16 if recipe.architecture.d_readout >= 128 else 8
+    width = TABLE_WIDTHS[_table_size(profile)]
     architecture = replace(
-        recipe.architecture, n_layers=1, d_model=width, d_key=width // 2, d_ff=2 * width
+        recipe.architecture, n_layers=1, d_model=width, d_key=width // 2, d_ff=width
     )
     return replace(recipe, architecture=architecture, weight_decay=2 * recipe.weight_decay)
 

@@ -108,7 +108,8 @@ class Learner:
     ) -> None:
         self.recipe = recipe
         self.start = start
-        self.optimiser = Optimiser(recipe, start.weights, job.objective)
+        self.optimiser = Optimiser(recipe, start.initial_weights, job.objective)
+        self.optimiser.state.weights[:] = start.weights  # it may have been trained before
         self.feeder = Feeder(recipe, examples, job.seed)
         self.steps_per_block = self.feeder.steps_per_block
 
@@ -168,7 +169,7 @@ def train(learner: Learner, split: Split, progress: Progress, job: Job) -> Train
         weights = stopping.kept_weights
         kept_step = stopping.kept_step
     if np.isfinite(weights).all():  # rounding may have left an average just outside
-        weights = onto_ball(weights, learner.start.weights, recipe.radius)
+        weights = onto_ball(weights, learner.start.initial_weights, recipe.radius)
     network = replace(learner.member(weights, is_final=True), n_steps=step)
     answers = objective.outputs(network, held_out.rows)
     if may_stop:

@@ -43,9 +43,14 @@ def look_up(keys: Array, known: Array, values: Array) -> Array:
     return values.take(np.where(is_known, places, len(known)), axis=0)
 
 
+def keys_definition(xp: Any, table: Any, factors: Array) -> Any:
+    """`keys_of` as dense array code."""
+    coarse = xp.floor(table * RESOLUTION + SHIFT)
+    coarse = xp.filled(xp.clip(coarse, -LARGEST, LARGEST), GAP)
+    return xp.dot(xp.astype(coarse, xp.int64), factors[:-1]) + factors[-1]
+
+
 def definition(xp: Any, x: Any, factors: Array, known: Array, values: Array) -> Any:
     """`keys_of` and `look_up` as dense array code, for rows ``x`` of shape (n, columns, 1)."""
-    coarse = xp.floor(x[..., 0] * RESOLUTION + SHIFT)
-    coarse = xp.filled(xp.clip(coarse, -LARGEST, LARGEST), GAP)
-    keys = xp.dot(xp.astype(coarse, xp.int64), factors[:-1]) + factors[-1]
+    keys = keys_definition(xp, x[..., 0], factors)
     return xp.rows(values, xp.place_among(keys, known.tolist()))
