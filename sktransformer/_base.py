@@ -27,6 +27,7 @@ from ._summary import summarise
 from .preprocessing import TextEmbedder
 
 Auto = Literal["auto"]
+ALL_WORDS = 10**6  # of a text in a frame
 
 # Attributes that only some fits have.
 _OPTIONAL = [
@@ -68,7 +69,8 @@ class BaseMixture(BaseEstimator):
         ----------
         X : data frame, array of shape (n, l * d) or (n, l, d), or list of n of shape (l_i, d)
             The rows. A frame's cells may be lists, which hold a history. In a sequence, trailing
-            tokens that are all NaN are padding. Any other NaN is a missing value.
+            tokens that are all NaN are padding. Any other NaN is a missing value. A sparse matrix
+            is a table.
         y : array-like of shape (n,) or (n, n_outputs)
             Each row's class or number. Several columns are several numbers, or an indicator matrix
             of labels; there, NaN marks a cell that was not measured.
@@ -145,7 +147,7 @@ class BaseMixture(BaseEstimator):
             validation=validation,
             estimator=type(self).__name__,
             find_task=find_task,
-            embedder=settings.text_embedder or TextEmbedder(),
+            embedder=settings.text_embedder or TextEmbedder(max_tokens=ALL_WORDS),
             needs=needs_of(settings, is_stream),
         )
         previous = fitted_model(self) if self.__sklearn_is_fitted__() else None
@@ -202,6 +204,7 @@ class BaseMixture(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.input_tags.three_d_array = True
         tags.input_tags.categorical = True
         tags.input_tags.string = True

@@ -1,9 +1,11 @@
 """The parts of their docstrings that the classifier and the regressor share."""
 
 PARAMETERS = """\
-    n_networks : int, default=16
-        The number of networks, K. Under "adam" it is an upper limit: the model keeps its first
-        network, and those that get weight.
+    n_networks : "auto" or int, default="auto"
+        The number of networks in the mixture, K. On a table they are Transformers, but for at most
+        a linear term and a constant. Elsewhere under "adam", networks without weight are left out.
+        "auto" is 4 for a table that is taught, 4 more for each of its histories, its series and
+        its text, and at most 16. Otherwise it is 16.
     beta : "auto", float or callable, default="auto"
         Where each network's output is truncated, or a function that gives this from n. n is the
         largest of the total weight, class weights included, the distinct rows, and 3. "auto" is
@@ -11,15 +13,18 @@ PARAMETERS = """\
         regression it also reaches every standardised target, and under the practical preset's
         squared loss 100 times as far.
     n_steps : "auto" or int, default="auto"
-        Gradient steps for each network.
+        Gradient steps for each network, in each round of its training.
     preset : {"practical", "paper"}, default="practical"
         Decides every other "auto". "paper" is the estimator of Kohler and Krzyżak (2023).
         "practical" mixes several kinds of network, some trained by Adam and some in closed form.
     kinds : "auto", "transformers" or list of str, default="auto"
         The kinds of network to try. "transformers" is those with attention among a row's tokens.
         The manual's page on the practical preset lists the names.
-    store_rows : bool, default=True
-        False leaves out every kind that keeps training rows, pieces of them, or their statistics.
+    store_rows : bool, default=False
+        Whether the model may keep training rows. If not, the kinds that need them teach
+        Transformers and are then left out, and no level of under three rows is kept. True is
+        quicker to fit, slower to predict, sometimes more accurate, and needed by
+        ``inspection.attended_rows``.
     token_dim : "auto" or int, default="auto"
         d, the number of values in a token. "auto" takes it from 3-D arrays and lists of arrays,
         and is 1 for 2-D input.
@@ -40,7 +45,8 @@ PARAMETERS = """\
         is then judged on later rows alone. "auto" uses no column, and warns if a whole batch to
         predict lies after every training date; None does not warn.
     text_embedder : TextEmbedder or None, default=None
-        Cloned for each text column. None is ``TextEmbedder()``, which downloads nothing.
+        Cloned for each text column. None is a ``TextEmbedder`` that reads every word and downloads
+        nothing.
     attention : {"hardmax", "softmax"}, default="hardmax"
         The paper's attention, in which each head picks one token, or the standard one.
     n_layers : "auto" or int, default="auto"
@@ -122,7 +128,7 @@ ATTRIBUTES = """\
     input_centre_, input_scale_ : ndarray of shape (l, d) or (1, d)
         With ``standardize=True``, the networks read ``(x - input_centre_) / input_scale_``. The
         manual's page on the model says what happens beyond 5. Here a date is eight columns, an
-        ignored column is none, and a category's code is not scaled.
+        ordered category two, an ignored column none, and a category's code is not scaled.
     beta_ : float
         The truncation level.
     radius_ : ndarray of shape (K,)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from ._columns.base import MIN_CELLS_TO_CHECK
 from ._data.reading import Reader
 from ._data.targets import Task
 from ._data.transform import InputTransform
@@ -82,11 +83,15 @@ class FittedModel:
     ) -> Array:
         """Apply ``function`` to each chunk of transformed, or only parsed, rows, and its slice."""
         dates = []
+        ranges = self.transform.ranges if len(X) >= MIN_CELLS_TO_CHECK else None
+        range_counts = []
 
         def apply(part: slice) -> Array:
             rows = self.transform.parse(X, part)
             if self.transform.latest is not None:
                 dates.append(np.fmin.reduce(self.transform.dates(rows)))
+            if ranges:
+                range_counts.append(ranges.counts(rows.main.as_table()))
             return function(rows if parsed else self.transform.expand(rows), part)
 
         first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
@@ -101,4 +106,6 @@ class FittedModel:
             run_in_threads(lambda part: np.copyto(out[part], apply(part)), rest, n_jobs)
         if dates:
             self.transform.warn_if_later(np.fmin.reduce(dates))
+        if ranges:
+            ranges.warn_if_unlike(np.sum(range_counts, axis=0), len(X), self.transform.names)
         return out

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
 from . import _engines, _stream
@@ -163,7 +164,7 @@ def _prepare(request: Request) -> Prepared:
     layout = prepared.transform.layout
     if not settings.token_dim:
         check_axes(prepared)
-    if not layout.is_table or settings.structure:
+    if not layout.is_table or settings.structure or issparse(request.train.X):
         return prepared
     request = request._replace(find_task=lambda *_: prepared.task)  # so that y warns only once
     series = [] if settings.preset == "paper" else find_series(prepared)

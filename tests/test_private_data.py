@@ -73,13 +73,14 @@ def test_values_that_name_one_or_two_rows_are_not_kept(weights, dtype):
         assert b"no address given" in saved
 
 
-@pytest.mark.parametrize("method", ["fit", "partial_fit"])
-def test_a_column_of_such_values_is_left_out_with_a_warning(method):
-    options = {"classes": [False, True]} if method == "partial_fit" else {}
-    with pytest.warns(UserWarning, match="'address' of X (is ignored.*store_rows=True|looks like)"):
-        model = getattr(selecting(n_steps=5), method)(X.assign(address=ADDRESSES), Y > 0, **options)
-    assert b"example.org" not in pickle.dumps(model)
+def test_a_whole_column_of_such_values_counts_as_an_id():
+    frame = X.assign(address=ADDRESSES)
+    model = selecting(n_steps=5).fit(frame, Y > 0)
     assert "ignored (1): address" in str(summary(model))
+    for fitted in model, selecting().partial_fit(frame, Y > 0, classes=[False, True]):
+        assert b"example.org" not in pickle.dumps(fitted)
+    with pytest.raises(ValueError, match=r"'address' of X is in categorical_f.*store_rows=True"):
+        selecting(categorical_features=["address"]).fit(frame, Y > 0)
 
 
 def test_nor_is_a_level_that_recurs_only_among_one_rows_events():

@@ -8,15 +8,11 @@ from typing import Any, ClassVar, cast
 from numpy import ndarray as Array
 
 from .cells import Cells
+from .spelling import Spelling
 from .strings import StringSurvey
 
 # In a smaller batch, cells that are unlike those in fit may be so by chance.
 MIN_CELLS_TO_CHECK = 5
-# The end of each warning about a column that a stream loses.
-LOST_IN_STREAM = (
-    "in the first batch, so partial_fit will always ignore it. If it matters, start with a batch "
-    "that shows its usual values several times; else drop it."
-)
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,15 @@ class Column(ABC):
         """How many codes its value can take; 0 unless the value is a code."""
         return 0
 
+    @property
+    def code_counts(self) -> list[int]:
+        """`n_codes` for each of its `width` values."""
+        return [self.n_codes] * self.width
+
+    def grown(self, cells: Cells) -> "Column":
+        """After a later batch of a stream. Its `width` and `code_counts` must stay as they are."""
+        return self
+
     @abstractmethod
     def values(self, cells: Cells) -> Array:
         """The (n, width) numbers that the cells become, before scaling."""
@@ -99,6 +104,7 @@ class TrainingCells:
     detects_text: bool  # sentences are text, even if ``text_features`` does not name them
     one_hot: bool  # the networks need a value for each level, in place of one code
     in_stream: bool  # these rows are only the first batch of ``partial_fit``
+    spelling: Spelling | None = None  # if its strings are numbers or dates
     hides_rows: bool = False  # a level that names one or two rows must not be kept
     rows: Array | None = None  # (n,) the row that each cell is from, if a row may have several
     is_field: bool = False  # the cells are a field of events, end to end
@@ -109,10 +115,13 @@ class TrainingCells:
         """Whether it has more than `FEW_LEVELS` levels, and no parameter says what it is."""
         return self.survey is not None
 
-    @property
-    def misparsed_as(self) -> str | None:
-        """What its strings spell, if anything: see `StringSurvey`."""
-        return self.survey.misparsed_as if self.survey else None
+    def check_not_blank_in_stream(self) -> None:
+        """For a column that shows nothing, and whose type cannot be learned later."""
+        if self.in_stream and not self.is_field:
+            raise ValueError(
+                f"{self.cells.name} is blank in the first batch, so partial_fit could never read "
+                "it. Start with a batch that shows its usual values, or drop it."
+            )
 
     def recognise(self) -> type[Column]:
         """The first type in the registry that takes these cells."""

@@ -2,8 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
 from numbers import Real
@@ -18,13 +17,14 @@ from numpy import ndarray as Array
 from .._checks import is_missing
 from .._optional import importing
 from .levels import factorise
+from .number_spelling import NumberSpelling
+from .spelling import Spelling
 
 Zone = str | int | None  # a time zone's name, or its fixed offset in seconds, if there is one
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = np.timedelta64(1, "s")
 _QUANTITY_TYPES = Real | Decimal | np.bool_ | dt.timedelta | dt.time  # which `numbers` reads
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")  # `fromisoformat` would also take codes of 8 digits
 _ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(\w.*)'\)")  # how dateutil prints a zone
 _OUT_OF_RANGE = (
     "has a value that Python cannot hold, such as a date beyond the year 9999 in its time zone. "
@@ -81,16 +81,27 @@ class Cells:
             return "blank"
         if all(issubclass(cell_type, _QUANTITY_TYPES) for cell_type in types):
             return "number"
-        return "time" if self._are_times(has_strings=str in types) else "string"
+        are_times = all(issubclass(cell_type, dt.date) for cell_type in types)
+        return "time" if are_times else "string"
 
-    def _are_times(self, has_strings: bool) -> bool:
-        """Strings are times only if all have a zone, or all have none."""
-        try:
-            times = self._times()
-        except ValueError:
-            return False
-        are_naive = {not getattr(time, "tzinfo", None) for time in times if time}
-        return len(are_naive) == 1 or not has_strings
+    @property
+    def declared_order(self) -> list | None:
+        """The categories from the lowest to the highest, if the dtype orders them."""
+        dtype = self.column.dtype
+        if isinstance(dtype, nw.Enum) or getattr(dtype, "ordered", False):
+            return _as_objects(list(dtype.categories), self.name)
+        return None
+
+    def read_as(self, spelling: Spelling) -> "Cells":
+        """With each string replaced by the number or date that it spells."""
+        if self.is_numeric or getattr(self.column.dtype, "kind", "O") in "mM" or self.is_duration:
+            return self
+        values = spelling.read(self.objects, self.name)
+        if values is self._objects:
+            return self
+        cells = Cells(np.fromiter(values, object, len(values)), self.name)
+        cells._objects = values
+        return cells
 
     # As objects and levels
 
@@ -126,7 +137,10 @@ class Cells:
         """(n,) floats. Durations and times of day are in seconds."""
         if self.is_numeric:
             return as_floats(self.as_array(), self.name)
-        return as_floats(_objects_as_floats(self.objects, self.name), self.name)
+        if self.is_duration and self.as_array().dtype.kind == "m":  # objects lack nanoseconds
+            return self.as_array() / _SECOND
+        objects = NumberSpelling().read(self.objects, self.name)
+        return as_floats(_objects_as_floats(objects, self.name), self.name)
 
     def as_array(self) -> Array:
         native = nw.to_native(self.column, pass_through=True)
@@ -163,26 +177,41 @@ class Cells:
         zoned_times = (time for time in self._times() if getattr(time, "tzinfo", None) is not None)
         return min(set(map(_zone_of, zoned_times)), key=str, default=None)
 
-    def clock_seconds(self, zone: Zone) -> Array:
-        """(n,) seconds since 1970 on the wall clock of ``zone``."""
+    @property
+    def offsets(self) -> list[int]:
+        """Those from UTC that the times have, in seconds, if they name no zone."""
+        zones = {_zone_of(time) for time in self._times() if getattr(time, "tzinfo", None)}
+        return [] if any(isinstance(zone, str) for zone in zones) else sorted(map(int, zones))
+
+    def clock_seconds(self, zone: Zone, offsets: Sequence[int] = ()) -> Array:
+        """(n,) seconds since 1970 on the wall clock of ``zone``.
+
+        Given the ``offsets`` that fit saw, a time that has only an offset keeps its own clock.
+        """
         dtype = self.column.dtype
         if zone is None and isinstance(dtype, np.dtype) and dtype.kind == "M":  # needs no objects
             return (np.asarray(self.column, "M8[us]") - np.datetime64(_EPOCH)) / _SECOND
         try:
             with importing:  # zoneinfo and pandas may import tzdata
                 clock = _clock_of(zone)
-                seconds = [_clock_seconds(time, clock, self.name) for time in self._times()]
+                seconds = [
+                    _clock_seconds(time, _own_clock(time, offsets, self.name) or clock, self.name)
+                    for time in self._times()
+                ]
         except OverflowError as error:
             raise ValueError(f"{self.name} {_OUT_OF_RANGE}") from error
         return np.array(seconds, float)
 
     def _times(self) -> list:
-        """Dates, datetimes and None. Strings are read if they follow ISO 8601."""
+        """Dates, datetimes and None."""
         time_types = dt.date | None
-        return [
-            cell if isinstance(cell, time_types) else _parse_time(cell, self.name)
-            for cell in self.objects
-        ]
+        for cell in self.objects:
+            if not isinstance(cell, time_types):
+                raise ValueError(
+                    f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it with "
+                    "pandas.to_datetime, and give the unit and origin of its numbers."
+                )
+        return self.objects
 
 
 def is_plain_number(dtype: Any) -> bool:
@@ -304,18 +333,21 @@ def _by_field(events: list) -> dict[str, list]:
     return {"": events}
 
 
-def _parse_time(cell: Any, name: str) -> dt.datetime | None:
-    """An ISO 8601 string as a time. A blank one is missing."""
-    if isinstance(cell, str):
-        if not cell.strip():
-            return None
-        if _ISO_DATE.match(cell):
-            with suppress(ValueError):
-                return dt.datetime.fromisoformat(cell.strip())
-    raise ValueError(
-        f"{name} held dates in fit, but now holds {cell!r:.40}. Convert it with "
-        "pandas.to_datetime: give the format of strings, or the unit and origin of numbers."
-    )
+def _own_clock(time: Any, offsets: Sequence[int], name: str) -> dt.tzinfo | None:
+    """None if the time is to be converted: it names a zone, or has been put into UTC since fit."""
+    if not any(offsets) or getattr(time, "tzinfo", None) is None:
+        return None
+    zone = _zone_of(time)
+    if isinstance(zone, str):
+        return time.tzinfo if time.utcoffset().total_seconds() in offsets else None
+    if zone or zone in offsets:
+        return time.tzinfo
+    if len(offsets) > 1:
+        raise ValueError(
+            f"{name} had local times with several offsets in fit, but {time} is in UTC, so its "
+            "local clock is not known. Pass it as in fit, or use tz_convert both times."
+        )
+    return None
 
 
 def _zone_of(time: Any) -> str | int:

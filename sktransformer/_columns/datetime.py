@@ -1,9 +1,10 @@
-"""Dates and times, also as ISO 8601 strings."""
+"""Dates and times."""
 
 import datetime as dt
 from bisect import bisect
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, cast
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy import ndarray as Array
 
 from .base import Column, TrainingCells
 from .cells import Cells, Zone
+from .date_spelling import DateSpelling
 
 DAY = 86_400  # in seconds, as all times here are
 YEAR = 365.2425 * DAY  # the mean of the Gregorian calendar
@@ -35,33 +37,41 @@ class DatetimeColumn(Column):
 
     zone: Zone = None
     n_time_parts: int = len(TIME_PARTS)  # format 2 had fewer
+    offsets: Sequence[int] = ()  # from UTC, of times that name no zone; see `Cells.clock_seconds`
+    spelling: DateSpelling = field(default_factory=DateSpelling)
 
     @classmethod
     def recognises(cls, training: TrainingCells) -> bool:
-        return training.sort == "time"
+        return training.sort == "time" or isinstance(training.spelling, DateSpelling)
 
     @classmethod
     def fit(cls, training: TrainingCells) -> Column:
-        return cls(zone=training.cells.zone)
+        spelling = cast(DateSpelling, training.spelling or DateSpelling())
+        cells = training.cells.read_as(spelling)
+        zone = cells.zone
+        return cls(zone=zone, offsets=[] if zone is None else cells.offsets, spelling=spelling)
 
     @property
     def width(self) -> int:
         return self.n_time_parts
 
     def values(self, cells: Cells) -> Array:
-        return time_parts(cells.clock_seconds(self.zone))[:, : self.width]
+        seconds = cells.read_as(self.spelling).clock_seconds(self.zone, self.offsets)
+        return time_parts(seconds)[:, : self.width]
 
     def field_values(self, cells: Cells) -> Array:
         """Seconds, from which a history finds the order of its events and their gaps."""
-        return cells.clock_seconds(self.zone)
+        return cells.read_as(self.spelling).clock_seconds(self.zone)
 
     def value_names(self, label: str) -> list[str]:
         return [f"{label}: {part}" for part in TIME_PARTS[: self.width]]
 
     def trace(self, xp: Any, cells: Any) -> Any:
-        """The input is in seconds since 1970, and in UTC if the column has a zone."""
+        """The input is in seconds since 1970, and in UTC if the column has one zone or offset."""
         if isinstance(self.zone, str):
             seconds = cells + _trace_utc_offsets(xp, cells, ZoneInfo(self.zone))
+        elif len(self.offsets) > 1:
+            seconds = cells
         else:
             seconds = cells + float(self.zone or 0)
         return _trace_time_parts(xp, seconds)[:, : self.width]

@@ -1,13 +1,13 @@
 """Numbers, truth values, durations and times of day."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from numpy import ndarray as Array
 
-from .._checks import warn
 from .base import Column, TrainingCells
 from .cells import Cells
+from .number_spelling import NumberSpelling
 
 
 @dataclass(frozen=True)
@@ -16,19 +16,25 @@ class NumericColumn(Column):
 
     kind: ClassVar[str] = "numeric"
 
+    spelling: NumberSpelling | None = None  # if it held strings in fit
+
     @classmethod
     def recognises(cls, training: TrainingCells) -> bool:
-        return training.sort == "number"
+        return training.sort == "number" or isinstance(training.spelling, NumberSpelling)
+
+    @classmethod
+    def fit(cls, training: TrainingCells) -> Column:
+        return cls(cast(NumberSpelling | None, training.spelling))
 
     def values(self, cells: Cells) -> Array:
-        return cells.numbers()[:, None]
+        return (cells.read_as(self.spelling) if self.spelling else cells).numbers()[:, None]
 
     def trace(self, xp: Any, cells: Any) -> Any:
         return cells
 
 
 def check_duration_unit(cells: Cells, was_duration: bool) -> None:
-    """Warn if plain numbers have taken the place of durations, or the reverse.
+    """Raise if plain numbers have taken the place of durations, or the reverse.
 
     This is no method, since a table of numbers alone has no `Column` objects.
     """
@@ -39,4 +45,7 @@ def check_duration_unit(cells: Cells, was_duration: bool) -> None:
         has_changed = cells.is_duration
         change = "held plain numbers in fit, but now holds durations"
     if has_changed and cells.sort == "number":  # a blank column has no unit
-        warn(f"{cells.name} {change}, so the numbers are taken for seconds. Pass it as in fit.")
+        raise ValueError(
+            f"{cells.name} {change}, whose unit is not known. Pass it as in fit: see "
+            "pandas.to_timedelta and its unit."
+        )

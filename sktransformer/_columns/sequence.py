@@ -13,7 +13,7 @@ from .base import MIN_CELLS_TO_CHECK, Column, TrainingCells
 from .categorical import CategoricalColumn
 from .cells import Cells
 from .ignored import IgnoredColumn
-from .strings import survey_strings
+from .strings import find_spelling, survey_strings
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class SequenceColumn(Column):
             return cls(fields)
         if lengths.any():  # the number of events may still matter
             return cls([CategoricalColumn(name=next(iter(cells_by_field), ""))])
+        training.check_not_blank_in_stream()
         return IgnoredColumn()
 
     @property
@@ -66,14 +67,17 @@ def _fit_field(sequence: TrainingCells, cells: Cells, rows: Array) -> Column:
     if sequence.is_declared_categorical:
         sort = "category"
         survey = None
+        spelling = None
     else:
         sort = cells.sort
+        spelling = find_spelling(cells) if sort == "string" else None
         survey = survey_strings(cells, sort)
     training = replace(
         sequence,
         cells=cells,
         sort=sort,
         survey=survey,
+        spelling=spelling,
         copies=sequence.copies[rows],
         rows=rows,
         detects_text=False,

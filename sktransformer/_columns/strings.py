@@ -1,44 +1,36 @@
-"""What a column of many different strings spells: above all, values that a parser left unread."""
+"""What a training column of strings holds: numbers or dates in some spelling, or other strings."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
-from .._checks import warn
 from .cells import Cells
+from .date_spelling import find_date_spelling
 from .levels import FEW_LEVELS
-
-SAMPLE_STRINGS = 500  # enough to tell what a column spells, and quick to match
-MIN_MATCHING_SHARE = 0.9  # of the sample; the rest may be markers of gaps, such as "n/a"
-
-# A currency or a comparison, such as "<", "USD " and "Rs. ".
-_SIGN = r"([^\w\s]{1,2}|[a-z]{1,2}\$|(?-i:[A-Z]{3}) |[a-z]{2,3}\. ?|(rs|kr) )"
-# Digits with any separators, and perhaps a unit: "1,234.50", "12 kg".
-_AMOUNT = r"[-+]?[\d.,]*\d([\d.,'\s]*|e[-+]?\d+)(\s?[^\d\s]{1,5}| [^\d\s]{1,9}\d?)?"
-# A quantity in several units: "6h 30m", "5ft 11in".
-_DURATION = r"(\d+ ?(d|h|m|s|hrs?|mins?|secs?|days?|hours?|ft|in)[ ,]*){1,4}"
-_NUMBER = re.compile(rf"{_SIGN}?\s?{_AMOUNT}|{_DURATION}", re.I)
-_PLAIN_NUMBER = re.compile(r"-?\d+\.?\d*")
-
-MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_MONTH = rf"(\d\d?|{MONTH_NAME})"
-_DAY = "|".join(
-    [
-        rf"\d{{4}}[-/. ]{_MONTH}[-/. ]\d\d?",  # 2024/01/31
-        rf"\d\d?[-/. ]{_MONTH}[-/. ](\d\d){{1,2}}",  # 31.01.2024
-        rf"{_MONTH} \d\d?(, \d{{4}}| \d{{4}}|(?= \d\d:))",  # March 3, 1999
-        r"\d\d?[a-z]{3}(\d\d){1,2}",  # 25Mar2024
-        r"\d{4}-\d\d",  # 2024-01
-        r"\d{8}(?=T)",  # 20240131T210000
-        r"\d+ days?(?=,? \d)",  # 0 days 03:10:40
-        r"\d\d?:\d\d",  # 21:00
-    ]
+from .number_spelling import find_number_spelling
+from .spelling import (
+    IF_LABELS,
+    SAMPLE_STRINGS,
+    Ambiguous,
+    Spelling,
+    Unreadable,
+    mostly_match,
+    values_and_gap_words,
 )
-# Perhaps a weekday; the day; and perhaps a time with its zone.
-_DATE = re.compile(rf"([a-z]+,? )?({_DAY})([T :,][-+\d:.,Z ]*([a-z]{{2,4}})?)?", re.I)
-# A list as Python prints it, but not a word in brackets.
-_LIST = re.compile(r"\[(.*[,\s].*|[-\d'\"].*|)\]", re.S)
 
-_IF_LABELS = "If these are labels, name the column in categorical_features."
+# These are not read. A column of them is refused, with the remedy.
+_REFUSED = {
+    # As Python prints one, but not a word in brackets.
+    re.compile(r"\[(.*[,\s].*|[-\d'\"].*|)\]", re.S): (
+        "lists",
+        "CSV loses lists: save the frame as Parquet, or save the events as rows.",
+    ),
+    # "6h 30m", "5ft 11in", "0 days 03:10:40"
+    re.compile(r"(\d+ ?(d|h|m|s|hrs?|mins?|secs?|days?|hours?|ft|in)[ ,]*){1,4}[\d:.+]*", re.I): (
+        "quantities in several units",
+        "Convert them to one number, as with pandas.to_timedelta.",
+    ),
+}
 
 
 class StringSurvey(NamedTuple):
@@ -46,61 +38,65 @@ class StringSurvey(NamedTuple):
 
     n_distinct: int
     sample: list[str]  # evenly spaced among them, in sorted order
-    misparsed_as: str | None = None  # "dates", "lists" or "numbers", if nearly all spell those
-    warning: str | None = None  # which says so, and gives the remedy
 
 
 def survey_strings(cells: Cells, sort: str) -> StringSurvey | None:
     """None unless the cells are strings or categories, with more than `FEW_LEVELS` levels."""
     if sort not in ("string", "category"):
         return None
-    names, _ = cells.levels
-    distinct = [name[1:].strip() for name in names if name]
+    distinct = _distinct_strings(cells)
     if len(distinct) <= FEW_LEVELS:
         return None
-    sample = distinct[:: len(distinct) // SAMPLE_STRINGS + 1]
-    if sort == "category":  # a categorical dtype was chosen, and so is no accident of parsing
-        return StringSurvey(len(distinct), sample)
-    for misparsed_as, pattern, describe in (
-        ("dates", _DATE, _describe_dates),
-        ("lists", _LIST, _describe_lists),
-        ("numbers", _NUMBER, _describe_numbers),
-    ):
-        matches = list(filter(pattern.fullmatch, sample))
-        if len(matches) >= MIN_MATCHING_SHARE * len(sample):
-            warning = f"{cells.name} holds {describe(matches, distinct)}"
-            return StringSurvey(len(distinct), sample, misparsed_as, warning)
-    return StringSurvey(len(distinct), sample)
+    return StringSurvey(len(distinct), distinct[:: len(distinct) // SAMPLE_STRINGS + 1])
 
 
-def warn_if_misparsed(survey: StringSurvey | None) -> None:
-    """For the ``fit`` of a type that takes strings without reading what they spell."""
-    if survey and survey.warning:
-        warn(survey.warning)
+def find_spelling(cells: Cells) -> Spelling | None:
+    """For a column of strings whose type nothing declares. None if they are levels or text."""
+    strings = _distinct_strings(cells)
+    is_many = len(strings) > FEW_LEVELS
+    if not is_many and all(map(str.isdigit, strings)):  # so few are as good as levels
+        return None
+    try:
+        spelling = _spelling_of(strings, len(cells))
+    except Unreadable as error:
+        if not is_many and not isinstance(error, Ambiguous):
+            return None
+        raise ValueError(
+            f"{cells.name} {error}. Convert it first: see read_csv's decimal and thousands, and "
+            f"pandas.to_datetime's format. {IF_LABELS}"
+        ) from None
+    if spelling is None:
+        if is_many:
+            _check_not_refused(strings, cells.name)
+        return None
+    try:
+        spelling.read(cells.objects, cells.name)
+    except Unreadable as error:
+        if is_many:
+            raise ValueError(f"{error} {IF_LABELS}") from None
+        return None
+    return spelling
 
 
-def _describe_dates(matches: list[str], distinct: list[str]) -> str:
-    return (
-        f"dates as strings, such as {matches[0]!r}, and is ignored. Convert it with "
-        f"pandas.to_datetime or to_timedelta, with errors='coerce' for gaps. {_IF_LABELS}"
-    )
+def _distinct_strings(cells: Cells) -> list[str]:
+    """Any other cell is spelled as Python would."""
+    names, _ = cells.levels
+    return [name[1:].strip() for name in names if name]
 
 
-def _describe_lists(matches: list[str], distinct: list[str]) -> str:
-    return (
-        f"lists as strings, such as {matches[0][:40]!r}, which are not read as events. CSV loses "
-        "lists: save the frame as Parquet, or save the events as rows."
-    )
+def _spelling_of(strings: list[str], n_cells: int) -> Spelling | None:
+    found = values_and_gap_words(strings)
+    if found is None:
+        return None
+    values, gap_words = found
+    spelling = find_date_spelling(values) or find_number_spelling(values, n_cells)
+    return spelling and replace(spelling, gap_words=gap_words)
 
 
-def _describe_numbers(matches: list[str], distinct: list[str]) -> str:
-    """The examples show what stopped the parser: a unit or separator, or a cell of no number."""
-    example = next((match for match in matches if not _PLAIN_NUMBER.fullmatch(match)), matches[0])
-    odd_cell = next((string for string in distinct if not _NUMBER.fullmatch(string)), None)
-    beside = "" if odd_cell is None else f", beside {odd_cell!r:.40}"
-    return (
-        f"numbers as strings, such as {example!r}{beside}, so it is read as {len(distinct)} "
-        "unrelated levels, of which rare ones are ignored. Strip any units and use "
-        "pandas.to_numeric, or to_timedelta, or read_csv's decimal, thousands and na_values. "
-        f"{_IF_LABELS}"
-    )
+def _check_not_refused(strings: list[str], name: str) -> None:
+    for pattern, (what, remedy) in _REFUSED.items():
+        if mostly_match(pattern, strings):
+            example = next(string for string in strings if pattern.fullmatch(string))
+            raise ValueError(
+                f"{name} holds {what} as strings, such as {example[:40]!r}. {remedy} {IF_LABELS}"
+            )

@@ -1,18 +1,18 @@
 """Sentences. Their words are embedded by `_data.text.TextColumns`, which needs the labels."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy import ndarray as Array
 
-from .._checks import warn
 from .base import MIN_CELLS_TO_CHECK, Column, TrainingCells
 from .cells import Cells
 from .ignored import IgnoredColumn
 from .levels import FEW_LEVELS
-from .strings import warn_if_misparsed
+from .strings import StringSurvey
 
 MIN_TEXT_WORDS = 3  # on average; shorter strings are labels or ids
 SENTENCE_WORDS = 5  # on average; shorter strings that recur are names, as of places
@@ -36,7 +36,6 @@ class TextColumn(Column):
 
     @classmethod
     def fit(cls, training: TrainingCells) -> Column:
-        warn_if_misparsed(training.survey)
         names, _ = training.cells.levels
         if not any(name[1:].strip() for name in names):
             raise ValueError(f"{training.cells.name} holds no words. Remove it from text_features.")
@@ -47,7 +46,7 @@ class TextColumn(Column):
 
     def check(self, cells: Cells) -> None:
         if len(cells) >= MIN_CELLS_TO_CHECK and cells.sort in ("number", "time"):
-            warn(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
+            raise ValueError(f"{cells.name} held text in fit, but not now. Pass it as in fit.")
 
 
 def as_texts(cells: Cells) -> list[str]:
@@ -55,11 +54,24 @@ def as_texts(cells: Cells) -> list[str]:
     return ["" if cell is None else str(cell) for cell in cells.objects]
 
 
+def _are_short_texts(training: TrainingCells, survey: StringSurvey) -> bool:
+    """Whether strings that hardly recur share words, as titles do. Ids share only a prefix."""
+    if training.sort != "string" or 2 * survey.n_distinct <= len(training.cells):
+        return False
+    word_sets = [set(string.casefold().split()) for string in survey.sample]
+    counts = Counter(word for words in word_sets for word in words)
+    shared = {word for word, count in counts.items() if 1 < count < len(word_sets)}
+    n_sharing = sum(len(words) > 1 and not shared.isdisjoint(words) for words in word_sets)
+    return 2 * n_sharing > len(word_sets)
+
+
 def holds_sentences(training: TrainingCells) -> bool:
     """Whether the strings are too long and too many to be the labels of a category."""
     survey = training.survey
-    if survey is None or survey.misparsed_as == "numbers":
+    if survey is None:
         return False
+    if _are_short_texts(training, survey):
+        return True
     mean_words = np.mean([len(_WORD.findall(string)) for string in survey.sample])
     # The longer the strings, the fewer different ones it takes.
     if mean_words < MIN_TEXT_WORDS or mean_words**2 * survey.n_distinct <= FEW_LEVELS**2:

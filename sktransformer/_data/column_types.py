@@ -17,7 +17,7 @@ from .._columns.categorical import CategoricalColumn
 from .._columns.cells import Cells
 from .._columns.levels import FEW_LEVELS
 from .._columns.registry import COLUMN_TYPES
-from .._columns.strings import survey_strings
+from .._columns.strings import find_spelling, survey_strings
 from .._model.views import Sequences
 from .._settings import Settings
 from .._splitmix import mix
@@ -62,6 +62,8 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
             sort = "number" if in_stream else "blank"
         elif sort != "number":
             are_all_numbers = False
+            if sort == "blank" and in_stream:
+                sort = "time" if cells.is_typed("date", "timestamp") else "category"
         sorts.append(sort)
     if are_all_numbers:  # the table is read as an array is
         return []
@@ -72,6 +74,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
             cells=cells,
             sort=sort,
             survey=None if number in declared else survey_strings(cells, sort),
+            spelling=find_spelling(cells) if sort == "string" else None,
             copies=copies,
             types=COLUMN_TYPES,
             n_distinct_rows=n_distinct_rows,
@@ -90,8 +93,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
         return [CategoricalColumn(one_hot=needs.one_hot, rare_share=1.0)] * len(columns)
     raise ValueError(
         f"No column of X is usable: each, such as {labels_of(table)[0]!r}, is blank or has "
-        "another value in nearly every row, as ids do. Convert numbers and dates from "
-        "strings, and name sentences in text_features."
+        "another value in nearly every row, as ids do. Name any sentences in text_features."
     )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
 
-from .._checks import warn
 from .._columns.cells import as_floats
 from .frames import as_frame, cells_by_column, is_plain, labels_of, numbers_as_floats
+from .sparse import SparseTable
 
 # The end of each error about the shape of sequences.
 AXES = (
@@ -26,12 +26,15 @@ class Container(NamedTuple):
 
 def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> Container:
     """``like`` is the `Layout` of the training input, if X comes later."""
-    _refuse_sparse(X, name)
+    if sparse.issparse(X):
+        _check_shape(X, name)
+        return Container(SparseTable(X, name))
     frame = as_frame(X)
     if frame is not None:
         _check_shape(frame, name)
         return Container(frame)
     _refuse_lazy(X, name)
+    _refuse_row_as_series(X, name, like)
     if not isinstance(X, list | tuple | np.ma.MaskedArray):
         X = np.asarray(X)
     # A 1-D array of objects, strings or records is treated as a list of rows.
@@ -47,12 +50,12 @@ def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> C
     return _from_rows(X, name, channels_first, like)
 
 
-def _refuse_sparse(X: Any, name: str) -> None:
-    if sparse.issparse(X):
-        raise TypeError(
-            f"{name} is sparse, and dense data is required. Use {name}.toarray(), or put "
-            "TruncatedSVD in front. In a pipeline, give the ColumnTransformer sparse_threshold=0, "
-            "or the OneHotEncoder sparse_output=False. Pass sentences as a column of a data frame."
+def _refuse_row_as_series(X: Any, name: str, like: Any) -> None:
+    is_series = hasattr(X, "to_frame") and len(X.shape) == 1
+    if is_series and like and like.is_table and len(X) == like.n_tokens > 1:
+        raise ValueError(
+            f"{name} is a Series, with a value for each column. Pass one row as a frame, such as "
+            "frame.iloc[[0]], which keeps each column's dtype."
         )
 
 
@@ -160,11 +163,7 @@ def _channel_order(
     names = _channel_names(frame, has_events)
     if names == channels:
         return slice(None)
-    if not has_events and set(names).isdisjoint(channels):
-        warn(
-            f"{name} has frames with none of the channels {channels}, so their columns are "
-            "read by position. Give all frames the same column names."
-        )
+    if not has_events and not (names and channels):  # those without names go by position
         return slice(None)
     if sorted(names) != sorted(set(channels)):
         raise ValueError(

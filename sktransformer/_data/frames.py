@@ -11,6 +11,7 @@ from numpy import ndarray as Array
 from .._checks import warn
 from .._columns.cells import Cells, as_floats, is_plain_number
 from .._optional import importing
+from .sparse import SparseTable
 
 MAX_LISTED_NAMES = 5  # in an error about feature names, as in scikit-learn's
 
@@ -50,12 +51,14 @@ def _unsliceable(arrow_types: Iterable) -> list[int]:
 
 
 def is_pandas(table: Any) -> bool:
-    if isinstance(table, nw.DataFrame | np.ndarray):
+    if isinstance(table, nw.DataFrame | np.ndarray | SparseTable):
         return False
     return dependencies.is_pandas_like_dataframe(table)
 
 
 def take_rows(table: Any, which: slice | Array) -> Any:
+    if isinstance(table, SparseTable):
+        return table[which]
     if isinstance(which, slice) and which.indices(len(table)) == (0, len(table), 1):
         return table  # slicing a frame costs time for each column
     return table.iloc[which] if is_pandas(table) else table[which]
@@ -63,6 +66,8 @@ def take_rows(table: Any, which: slice | Array) -> Any:
 
 def is_plain(table: Any) -> bool:
     """Whether the whole converts to a numeric array, without going through objects."""
+    if isinstance(table, SparseTable):
+        return True
     if isinstance(table, np.ndarray):
         return table.dtype.kind not in "OUT"  # objects and strings
     dtypes = table.dtypes.values if is_pandas(table) else table.schema.dtypes()
@@ -77,7 +82,7 @@ def cells_by_column(table: Any, name: str) -> Iterator[Cells]:
     elif is_pandas(table):
         columns = table.items()
     else:
-        columns = enumerate(table.T)
+        columns = enumerate(table[:].T)
     return (Cells(column, f"Column {label!r} of {name}") for label, column in columns)
 
 
@@ -136,7 +141,7 @@ def _check_label_order(labels: list[str], fitted_labels: list[str]) -> None:
         return
     pairs = zip(labels, fitted_labels, strict=True)
     label, fitted_label = next(pair for pair in pairs if pair[0] != pair[1])
-    warn(
+    raise ValueError(
         f"X has its columns in another order than in fit ({label} where {fitted_label} was), but "
         "columns that are not named by strings are read by position. Put them in the old order."
     )

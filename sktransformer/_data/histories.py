@@ -71,10 +71,12 @@ class History:
     has_codes: bool  # the table's networks can read them
     code_counts: Sequence[int] = ()  # in each channel of the tokens, unless they are a series
     scalings: Sequence[Scaling] = ()  # of the summaries, and of the tokens
+    is_as_listed: bool = False  # a second reading of some columns, without the dates beside them
 
     @property
     def view(self) -> str:
-        return f"{SERIES if self.is_series else EVENTS} {self.columns[0]}"
+        ending = " as listed" if self.is_as_listed else ""
+        return f"{SERIES if self.is_series else EVENTS} {self.columns[0]}{ending}"
 
     @property
     def parts(self) -> dict[str, list[int]]:
@@ -101,9 +103,9 @@ class History:
         return events._replace(values=events.values[self.order(events)])
 
     def order(self, events: Sequences) -> Array:
-        """By date, if there is one. An event without it keeps its place after the one before."""
+        """By time, if there is one. An event without it keeps its place after the one before."""
         places = np.arange(len(events.values))
-        if not self.has_dates:
+        if self.time is None:
             return places
         times = events.values[:, self.time]
         borrows_date = np.isnan(times) & (ranks(events.lengths) > 0)
@@ -279,6 +281,15 @@ def fit_histories(X: Reader, rows: Array, table: Array, needs: Needs) -> Iterato
         events = X.events(numbers, rows[:n_sampled])
         history = _unscaled_history(X.layout, numbers, events, needs)
         yield _with_scalings(history, X.layout, events, table[:n_sampled], needs)
+
+        # Lists of one fixed length may be unrelated, and sorting by a date would lose their order.
+        if history.time is None or len(set(lengths)) > 1:
+            continue
+        others = [number for number in numbers if number != history.owners[history.time]]
+        if others and (np.diff(history.order(events)) < 0).any():
+            events = X.events(others, rows[:n_sampled])
+            history = replace(_unscaled_history(X.layout, others, events, needs), is_as_listed=True)
+            yield _with_scalings(history, X.layout, events, table[:n_sampled], needs)
 
 
 def _unscaled_history(

@@ -18,7 +18,15 @@ from .frames import column_names
 from .histories import fit_histories
 from .reading import Layout, Reader, read_training_input
 from .relations import find_relations
-from .scanning import Scan, choose_scaling, copy_rows, sample_of, scan_rows
+from .scanning import (
+    Scan,
+    choose_scaling,
+    continue_scaling,
+    copy_rows,
+    find_ranges,
+    sample_of,
+    scan_rows,
+)
 from .splits import inner_splits
 from .targets import Classes, Quantities, Task
 from .text import fit_text
@@ -86,7 +94,8 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
     given = request.train
     _check_validation_arguments(request.validation)
     if known:
-        X: Any = known.transform.read(given.X, request.estimator)
+        transform = known.transform.grown(given.X, request.estimator)
+        X: Any = transform.read(given.X, request.estimator)
     else:
         X = as_container(given.X, "X", settings.channels_first)
 
@@ -109,7 +118,7 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         reader = read_training_input(X, settings, request.needs, occurrences)
     scan = scan_rows(reader, targets, weights, copies, groups)
     if known:
-        transform = known.transform
+        transform = replace(transform, scaling=continue_scaling(reader, scan, transform.scaling))
     else:
         scaling = choose_scaling(reader, scan, settings.standardize, request.needs)
         transform = InputTransform(reader.layout, scaling, *column_names(given.X))
@@ -265,6 +274,9 @@ def _fit_expansions(
     layout = reader.layout
     rows = data.train.rows
     expansions: list = []
+    if layout.is_table and layout.length and transform.scaling and not request.needs.is_stream:
+        time_column = _time_column(request.settings, reader)
+        transform = replace(transform, ranges=find_ranges(layout, rows[TABLE], time_column))
     may_warn = request.settings.warns_of_later_rows and not request.needs.is_stream
     if may_warn and layout.columns_of("datetime"):
         latest = np.fmax.reduce(transform.dates(rows.take(slice(None))))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from .._settings import Settings
 from .column_types import Needs, find_columns
 from .containers import AXES, Container, as_container
 from .frames import cells_by_column, is_plain, labels_of, numbers_as_floats, take_rows
+from .sparse import SparseTable
 
 CHUNK_VALUES = 1 << 17  # read at once: a megabyte of float64
 MIN_FRAME_ROWS = 256  # in a chunk of a frame, whose reading has a fixed cost for each column
@@ -62,8 +63,9 @@ class Layout:
     @property
     def code_counts(self) -> Array:
         """For each token of a table, how many codes it can hold; 0 for a quantity."""
-        counts = [column.n_codes for column in self.columns] or [0] * self.n_tokens
-        return np.repeat(counts, self.widths)
+        if not self.columns:
+            return np.zeros(self.n_tokens, int)
+        return np.array([count for column in self.columns for count in column.code_counts], int)
 
     def columns_of(self, *kinds: str) -> list[int]:
         """The numbers of the `columns` of these kinds."""
@@ -101,7 +103,7 @@ class Reader:
             # With this least cost for a row, no run has more than max_rows.
             min_cost = math.ceil(max_tokens / max_rows)
             return iter(chunks(np.maximum(self.sizes, min_cost), max_tokens))
-        min_rows = 1 if isinstance(self.source, np.ndarray) else MIN_FRAME_ROWS
+        min_rows = 1 if isinstance(self.source, np.ndarray | SparseTable) else MIN_FRAME_ROWS
         if any(column.has_tokens for column in self.layout.columns):
             max_rows = min(max_rows, MAX_ROWS_WITH_TOKENS)
         tokens_per_row = max(int(self.sizes[0]), 1)
@@ -158,6 +160,8 @@ def read_training_input(X: Container, settings: Settings, needs: Needs, copies: 
     source = X.source
     columns: list[Column] = []
     durations: list[int] = []
+    if isinstance(source, SparseTable):
+        source.check_size_for_training()
     if _is_flat(source):
         token_dim = settings.token_dim or 1
         n_tokens = _count_flat_tokens(source, token_dim)
@@ -254,6 +258,16 @@ def read_like(X: Any, layout: Layout, estimator: str, name: str = "X") -> Reader
         if layout.columns:
             layout.columns[number].check(cells)
     return Reader(source, layout, name, first_cells) if first_rows is source else reader
+
+
+def grown(layout: Layout, X: Any, estimator: str) -> Layout:
+    """As `Column.grown`. `read_like` goes on to check X, and a failure discards the result."""
+    if not layout.columns:
+        return layout
+    source = as_container(X, "X", layout.channels_first, layout).source
+    _check_widths(source, layout, estimator, "X")
+    pairs = zip(layout.columns, cells_by_column(source, "X"), strict=True)
+    return replace(layout, columns=[column.grown(cells) for column, cells in pairs])
 
 
 def _check_widths(source: Any, layout: Layout, estimator: str, name: str) -> None:

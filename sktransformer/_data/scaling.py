@@ -7,7 +7,7 @@ from numpy import ndarray as Array
 
 from .._model.views import Sequences
 from .._segments import ranks
-from .._statistics import ROUNDING, robust_moments
+from .._statistics import ROUNDING, robust_moments, weighted_mean
 
 # Saved models rely on these three.
 TAIL = 5.0  # standardised values grow only logarithmically beyond it ...
@@ -30,6 +30,9 @@ class Scaling:
     scale: Array  # infinite where training had only one
     fill: Array | None = None  # a wild value that stands for "missing", or NaN
     is_code: Array | None = None  # left as it is
+    # In a stream's table, where a column has not varied yet: its one value, or NaN if it was blank.
+    # It is infinite elsewhere.
+    only_value: Array | None = None
 
 
 def fit_scaling(sample: Sequences, weights: Array | int = 1, per_position: bool = False) -> Scaling:
@@ -73,6 +76,25 @@ def without_constants(scaling: Scaling, values: Array) -> Scaling:
         scaling,
         centre=np.where(np.isnan(low), np.nan, scaling.centre),
         scale=np.where(is_constant, np.inf, scaling.scale),
+    )
+
+
+def with_later_columns(scaling: Scaling, sample: Sequences, weights: Array) -> Scaling:
+    """Scale the columns that first vary in this batch. A value seen before still becomes 0."""
+    assert scaling.only_value is not None
+    values = sample.as_table().astype(np.float64)
+    was_blank = np.isnan(scaling.only_value[:, 0])
+    is_open = ~np.isinf(scaling.only_value[:, 0]) & ~np.isnan(values).all(axis=0)
+    centre = np.where(was_blank, robust_moments(values, weights)[0], scaling.only_value[:, 0])
+    centre = np.where(is_open, centre, scaling.centre[:, 0])
+    deviation = np.sqrt(weighted_mean((values - centre) ** 2, weights))
+    varies = is_open & (deviation > ROUNDING * np.abs(centre))
+    only_value = np.where(is_open, centre, scaling.only_value[:, 0])
+    return replace(
+        scaling,
+        centre=centre[:, None],
+        scale=np.where(varies, deviation, scaling.scale[:, 0])[:, None],
+        only_value=np.where(varies, np.inf, only_value)[:, None],
     )
 
 

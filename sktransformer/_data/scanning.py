@@ -16,8 +16,9 @@ from .._segments import bounds
 from .._splitmix import mix
 from .column_types import Needs
 from .hashing import hash_rows, hash_strings
-from .reading import Reader
-from .scaling import Scaling, fit_scaling, standardise, without_constants
+from .ranges import Ranges
+from .reading import Layout, Reader
+from .scaling import Scaling, fit_scaling, standardise, with_later_columns, without_constants
 from .weights import Merged, merge
 
 # Scales, bins and whitening come from a sample of about this many values, which bounds their time.
@@ -106,11 +107,8 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
             scaling = by_position
     if not needs.is_stream:
         scaling = without_constants(scaling, scan.extremes)
-    else:  # the first batch may show only a part of each cycle
-        for number in layout.columns_of("datetime"):
-            cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
-            scaling.centre[cycles] = 0
-            scaling.scale[cycles] = CYCLE_SCALE
+    elif scan.extremes.shape[1:] == scaling.centre.shape and layout.is_table:
+        scaling = _for_stream(scaling, layout, scan.extremes)
     for _, start, stop in layout.series:  # its steps share one scale, so that it keeps its shape
         shared = fit_scaling(Sequences.of_table(sample.as_table()[:, start:stop]), weights)
         scaling.centre[start:stop] = shared.centre
@@ -120,6 +118,41 @@ def choose_scaling(reader: Reader, scan: Scan, standardize: bool, needs: Needs) 
         scaling = replace(scaling, fill=None)
     is_code = layout.code_counts[:, None] > 0
     return replace(scaling, is_code=is_code) if is_code.any() else scaling
+
+
+def _for_stream(scaling: Scaling, layout: Layout, extremes: Array) -> Scaling:
+    """The first batch may show only one value of a column, and only a part of each cycle."""
+    low, high = extremes
+    only_value = np.where((low < high) | (layout.code_counts[:, None] > 0), np.inf, low)
+    for number in layout.columns_of("datetime"):
+        cycles = slice(layout.token_of(number) + 1, layout.token_of(number + 1))
+        scaling.centre[cycles] = 0
+        scaling.scale[cycles] = CYCLE_SCALE
+        only_value[cycles] = np.inf
+    return replace(scaling, only_value=only_value)
+
+
+def continue_scaling(reader: Reader, scan: Scan, scaling: Scaling | None) -> Scaling | None:
+    """For a later batch of a stream."""
+    if scaling is None or scaling.only_value is None or np.isinf(scaling.only_value).all():
+        return scaling
+    sources = scan.merged.sources
+    sample = sample_of(lambda part: reader.take(sources[part]), scan.lengths[sources], 1)
+    return with_later_columns(scaling, sample, scan.merged.weights[: len(sample.lengths)])
+
+
+def find_ranges(layout: Layout, rows: Sequences, time_column: int | None) -> Ranges:
+    """From a table's standardised training rows. Later rows are expected to be later in time."""
+    columns = np.flatnonzero(np.array(layout.kinds) == "numeric")
+    columns = columns[columns != time_column]
+    places = (np.cumsum(layout.widths) - layout.widths)[columns]
+    extremes = np.full((2, layout.length), np.nan)
+    had_gaps = np.zeros(layout.length, bool)
+    for _, chunk in rows.chunks(layout.length):
+        values = np.vstack([extremes, chunk.as_table()])
+        extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        had_gaps |= np.isnan(values[2:]).any(axis=0)
+    return Ranges.of(columns, places, extremes, had_gaps)
 
 
 def copy_rows(reader: Reader, scan: Scan, scaling: Scaling | None) -> tuple[Sequences, Array]:

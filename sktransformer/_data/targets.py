@@ -237,7 +237,11 @@ def read_numbers(y: Any, n_rows: int, name: str, width: int = 0, columns: Sequen
     if array.dtype.kind in "mM" or isinstance(array.flat[0], dt.timedelta | dt.date):
         raise ValueError(f"{name} holds times. Make them numbers, as with dt.total_seconds().")
     if array.dtype.kind == "f" and np.isinf(array).any():
-        raise ValueError(f"Input {name} contains infinity. Drop those rows.")
+        raise ValueError(
+            f"Input {name} contains infinity. Correct its cause, such as a division by zero. If it "
+            "marks an event that has not yet happened, dropping those rows would bias the model: "
+            "predict whether the event happens within a fixed time, or cap y at that time."
+        )
     values = as_floats(array, name).astype(np.float64).reshape(n_rows, -1)
     if np.isnan(values).all() or (values.shape[1] == 1 and np.isnan(values).any()):
         raise ValueError(f"Input {name} contains NaN. Drop the rows without a target.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from .._model.views import SERIES, TABLE, Sequences, Views
 from .aggregates import Summary
 from .frames import check_names
 from .histories import History
-from .reading import Layout, Reader, read_like
+from .ranges import Ranges
+from .reading import Layout, Reader, grown, read_like
 from .relations import Relations
 from .scaling import TAIL, Scaling, standardise
 from .text import TextColumns
@@ -38,6 +39,7 @@ class InputTransform:
     expansions: Sequence[Expansion] = ()
     latest: Array | None = None  # of `dates` in training, if later ones should warn
     relations: Relations | None = None
+    ranges: Ranges | None = None  # after ``fit``, for a table
 
     @property
     def tail(self) -> float:
@@ -48,6 +50,10 @@ class InputTransform:
         """Check that X is like the training input."""
         check_names(X, self.names, self.labels, estimator)
         return read_like(X, self.layout, estimator, name)
+
+    def grown(self, X: Any, estimator: str) -> "InputTransform":
+        """With the levels that a later batch of a stream adds. The ranges of a fit end there."""
+        return replace(self, layout=grown(self.layout, X, estimator), ranges=None)
 
     def rows(self, X: Reader, which: slice | Array) -> Views:
         """These rows as the networks see them, packed."""

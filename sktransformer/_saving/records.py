@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._columns.registry import COLUMN_RECORDS
+from .._columns.registry import COLUMN_RECORDS, SPELLING_RECORDS
 from .._data.combinations import Combination
 from .._data.differences import Differences
 from .._data.histories import History
+from .._data.ranges import Ranges
 from .._data.reading import Layout
 from .._data.relations import Relations
 from .._data.scaling import Scaling
@@ -49,6 +50,7 @@ RECORDS: dict[str, type] = {
     "model": FittedModel,
     "origin": Origin,
     "quantities": Quantities,
+    "ranges": Ranges,
     "relations": Relations,
     "scaling": Scaling,
     "score": Score,
@@ -57,6 +59,7 @@ RECORDS: dict[str, type] = {
     "transform": InputTransform,
 }
 RECORDS |= COLUMN_RECORDS
+RECORDS |= SPELLING_RECORDS
 for _family in FAMILIES.values():
     RECORDS |= _family.records
 _NAMES = {record: name for name, record in RECORDS.items()}

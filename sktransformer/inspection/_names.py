@@ -102,7 +102,7 @@ class Row:
             elif column.kind == "datetime":
                 token_names += [f"{name}: {part}" for part in TIME_PARTS[: column.width]]
             else:
-                token_names += [name] * column.width
+                token_names += column.value_names(name)
         for summary in self.subject.transform.summaries:
             token_names.append(f"{names[summary.owner]}: {summary.name}")
         return token_names

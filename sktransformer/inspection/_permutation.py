@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
@@ -54,6 +55,8 @@ def feature_importances(
     """
     subject = subjects(getattr(model, "regressor_", model))[0]  # TransformedTargetRegressor's
     scorer = check_scoring(model, scoring)
+    if issparse(X):
+        X = X.toarray()
     rows = np.arange(len(X))
     names, shuffle = features_of(subject, X)
 

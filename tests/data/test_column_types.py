@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, both_presets, make_table, small
+from helpers import assert_same_model, both_presets, small
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktransformer.preprocessing import TextEmbedder
@@ -183,31 +183,13 @@ def test_text_columns_may_be_chosen_and_their_embedder_is_cloned():
     assert not hasattr(embedder, "token_dim_")
 
 
-@pytest.mark.parametrize(
-    ("cells", "message"),
-    [
-        ([f"{i},5" for i in range(90)], "numbers as strings.*'0,5'.*decimal"),
-        ([f"{i} kg" for i in range(90)], "numbers as strings.*to_numeric"),
-        (["n/a", *map(str, np.arange(89) / 2)], "numbers as strings.*'n/a'.*na_values"),
-        (
-            [f"{1 + i % 12}/{1 + i % 28}/2020 6:00" for i in range(90)],
-            "dates as strings.*to_datetime",
-        ),
-    ],
-)
-def test_a_misparsed_column_is_named(cells, message):
-    X, y = make_table()
-    with pytest.warns(UserWarning, match=f"'odd'.*{message}"):
-        small(n_steps=1).fit(pd.DataFrame({"x": X[:, 0], "odd": cells}), y)
-
-
 def test_a_batch_read_on_its_own_may_get_other_dtypes():
     text = "size,code,flag\n" + "".join(f"{i},{'7x'[i % 2]},{i % 3 == 0}\n" for i in range(40))
     frame = pd.read_csv(io.StringIO(text))
     model = small().fit(frame, np.arange(40) % 2)
     alone = pd.read_csv(io.StringIO("size,code,flag\n0,7,True\n"))
     assert model.decision_function(alone) == pytest.approx(model.decision_function(frame)[0])
-    with pytest.raises(ValueError, match=r"'size'.*strings.*to_numeric"):
+    with pytest.raises(ValueError, match=r"'size'.*'big'.*to_numeric"):
         model.predict(frame.assign(size="big"))
 
 

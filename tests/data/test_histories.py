@@ -191,7 +191,7 @@ def test_memory_is_linear_in_a_long_history(fitted):
     [
         ([1.0] * 9, "'amount' of X has 9, but in fit they were fields of the same events"),
         (1.0, "'amount' of X holds sequences, but one cell is 1.0"),
-        (["a lot"], "'amount' of X holds strings"),
+        (["a lot"], "'amount' of X has the cell 'a lot'"),
         ([{"euros": 1.0}], "'amount' of X has other fields than in fit"),
         ([np.inf], "'amount' of X contains infinity"),
     ],
@@ -202,12 +202,10 @@ def test_a_field_that_is_not_as_in_fit_is_named(fitted, amounts, message):
         fitted.predict(pd.DataFrame([cells]))
 
 
-def test_a_field_that_is_lost_is_named_and_its_events_still_count():
+def test_events_that_hold_only_ids_still_count():
     y = np.arange(60) % 2
-    notes = [[f"call no. {i} about item {j}" for j in range(1 + 3 * y[i])] for i in range(60)]
-    X = pd.DataFrame({"notes": notes})
-    with pytest.warns(UserWarning, match="'notes' of X has values that hardly ever recur"):
-        assert small().fit(X, y).score(X, y) == 1
+    X = pd.DataFrame({"calls": [[f"call-{i}-{j}" for j in range(1 + 3 * y[i])] for i in range(60)]})
+    assert small().fit(X, y).score(X, y) == 1
 
 
 def test_a_field_whose_levels_are_all_unseen_is_named(fitted):
@@ -239,5 +237,5 @@ def test_a_stream_in_time_order_learns_the_weekday_of_events():
 
 def test_a_stream_names_a_sequence_that_is_empty_in_its_first_batch():
     X, y = make_histories()
-    with pytest.warns(UserWarning, match="'refunds' of X is blank in the first batch"):
+    with pytest.raises(ValueError, match="'refunds' of X is blank in the first batch"):
         quick().partial_fit(X.assign(refunds=[[]] * len(y)), y, classes=[False, True])

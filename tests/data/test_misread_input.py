@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 from helpers import N, Y, assert_same_model, beside_a_number, small
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.compose import make_column_transformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from sktransformer import OverparamTransformerClassifier
 from sktransformer.inspection import feature_importances
@@ -167,47 +164,36 @@ def test_iso_strings_are_dates(form):
     model = quick().fit(X, Y)
     assert_same_model(model, quick().fit(dates, Y))
     assert_array_equal(model.predict_proba(dates), model.predict_proba(X))
-    with pytest.raises(ValueError, match=r"'odd' of X held dates in fit, but now holds 'soon'"):
+    with pytest.raises(ValueError, match=r"'odd' of X has the cell 'soon', which is not a date"):
         model.predict(beside_a_number("soon"))
 
 
 @pytest.mark.parametrize(
-    ("form", "message"),
+    ("form", "kind"),
     [
-        ("25Mar20{:02}", "dates as strings"),
-        ("Rs. 63{}", "numbers as strings"),
-        ("6h {}m", "numbers as strings"),
-        ("1h{}m", "numbers as strings"),
-        ("{}°12′N", "hardly ever recur"),  # noqa: RUF001
-        ("{}/100 (est.)", "hardly ever recur"),
-        ("March 19{:02}", "hardly ever recur"),
-        ("EUR{}.50", "hardly ever recur"),
-        ("{}-99", "hardly ever recur"),
-        ("[{}, 2.5]", "lists as strings.*Parquet"),
-        ("['call', 'order', 'item {}']", "lists as strings.*Parquet"),
+        ("25Mar20{:02}", "datetime"),
+        ("March 19{:02}", "datetime"),
+        ("Rs. 63{}", "numeric"),
+        ("EUR{}.50", "numeric"),
+        ("1h{}m", None),
+        ("{}/100 (est.)", None),
+        ("{}-99", None),
+        ("['call', 'order', 'item {}']", None),
     ],
 )
-def test_a_lost_column_that_is_no_plain_id_is_named(form, message):
-    with pytest.warns(UserWarning, match=f"'odd' of X .*{message}"):
-        quick().fit(beside_a_number([form.format(i) for i in N]), Y)
-
-
-def test_a_warnings_example_is_one_of_the_thing_named():
-    with pytest.warns(UserWarning, match=r"numbers as strings, such as '0\.5', beside 'M'"):
-        quick().fit(beside_a_number(["M", "Unk", *map(str, N[2:] - 1.5)]), Y)
+def test_a_column_that_is_no_plain_id_is_read_or_named(form, kind):
+    X = beside_a_number([form.format(i) for i in N])
+    if kind:
+        assert quick().fit(X, Y).feature_types_[1] == kind
+    else:
+        with pytest.raises(ValueError, match=r"'odd' of X .*such as"):
+            quick().fit(X, Y)
 
 
 def test_a_dask_frame_is_refused():
     dd = pytest.importorskip("dask.dataframe", exc_type=ImportError)
     with pytest.raises(TypeError, match=r"lazy frame.*X\.compute\(\)"):
         quick().fit(dd.from_pandas(beside_a_number(N)), Y)
-
-
-def test_the_remedy_for_a_sparse_pipeline_works():
-    X, encoder = beside_a_number(N % 20), make_column_transformer((OneHotEncoder(), ["odd"]))
-    with pytest.raises(TypeError, match="sparse_threshold=0"):
-        make_pipeline(encoder, quick()).fit(X, Y)
-    make_pipeline(encoder.set_params(sparse_threshold=0), small()).fit(X, Y)
 
 
 def test_the_remedy_for_mixed_zones_works():

@@ -1,4 +1,4 @@
-"""Columns that could be misread are read rightly, or named in a warning or an error."""
+"""Columns that could be misread are read rightly, or named in an error."""
 
 import io
 import pickle
@@ -18,17 +18,13 @@ def read_as(cells, **params):
 
 
 @pytest.mark.parametrize(
-    ("what", "form"),
-    [("numbers", f) for f in ("USD {}.98", "R$ {}.5", "₹{}", "<0.{}", "{} months", "{}.0 m2")]
-    + [
-        ("dates", f)
-        for f in ("20{:02}-04", "20{:02}0104T210000", "0 days 03:{:02}:40", "1/2/{:02}")
-    ]
-    + [("dates", "Sat Jan 04 21:{:02}:00 +0000 2020"), ("dates", "March 3, 19{:02} 4:05 PM")],
+    ("kind", "form"),
+    [("numeric", f) for f in ("USD {}.98", "R$ {}.5", "₹{}", "<0.{}", "{} months", "{}.0 m2")]
+    + [("datetime", f) for f in ("20{:02}-04", "20{:02}0104T210000", "March 3, 19{:02} 4:05 PM")]
+    + [("datetime", "Sat Jan 04 21:{:02}:00 +0000 2020")],
 )
-def test_misparsed_values_are_named(what, form):
-    with pytest.warns(UserWarning, match=f"'odd' of X holds {what} as strings"):
-        read_as([form.format(i) for i in N])
+def test_spelled_values_are_read(kind, form):
+    assert read_as([form.format(i) for i in N]) == kind
 
 
 def test_what_only_looks_misparsed():
@@ -69,16 +65,15 @@ def test_levels_that_are_times_are_the_same_in_every_container():
         assert_array_equal(model.predict_proba(frame), model.predict_proba(X))
 
 
-def test_channels_with_numbers_for_names_are_matched_and_strangers_warn():
+def test_channels_with_numbers_for_names_are_matched_and_strangers_refused():
     rows = [
         pd.DataFrame({101: np.arange(4.0) + 3 * c, 102: np.ones(4) * i}) for i, c in enumerate(Y)
     ]
     model = small().fit(rows, Y)
     expected = model.predict_proba(rows)
     assert_array_equal(model.predict_proba([row[[102, 101]] for row in rows]), expected)
-    with pytest.warns(UserWarning, match="read by position"):
-        found = model.predict_proba([row.add_prefix("s") for row in rows])
-    assert_array_equal(found, expected)
+    with pytest.raises(ValueError, match=r"has the channels \['s101', 's102'\]"):
+        model.predict_proba([row.add_prefix("s") for row in rows])
 
 
 @pytest.mark.parametrize(
@@ -102,9 +97,9 @@ def test_numbers_in_place_of_durations_are_named(frame):
     model = small(n_steps=2).fit(durations, y)
     model.predict(durations)
     model.predict(frame({"a": [0.0], "wait": [np.nan]}))  # a gap has no unit
-    with pytest.warns(UserWarning, match="'wait' of X held durations in fit, but now holds plain"):
+    with pytest.raises(ValueError, match="'wait' of X held durations in fit, but now holds plain"):
         pickle.loads(pickle.dumps(model)).predict(numbers)
-    with pytest.warns(UserWarning, match="'wait' of X held plain numbers in fit"):
+    with pytest.raises(ValueError, match="'wait' of X held plain numbers in fit"):
         model.fit(numbers, y).predict(durations)
 
 
@@ -122,7 +117,7 @@ def test_unnamed_columns_in_another_order_are_named(labels):
     frame = pd.DataFrame(X, columns=labels)
     model = pickle.loads(pickle.dumps(small(n_steps=2).fit(frame, y)))
     assert (model.predict(frame) == model.predict(X)).all()
-    with pytest.warns(UserWarning, match="another order than in fit"):
+    with pytest.raises(ValueError, match="another order than in fit"):
         model.predict(frame.sort_index(axis=1))
 
 
@@ -154,9 +149,7 @@ def test_codes_that_lost_their_leading_zeros_keep_their_level():
 def test_a_rare_level_of_another_type_can_be_predicted_alone():
     frame = beside_a_number([*(N[1:] % 3).tolist(), "studio"])
     model = small().fit(frame, Y)
-    with pytest.warns(UserWarning, match="'odd'.*'studio'.*another type"):
-        alone = model.predict_proba(frame[-1:])
-    assert alone == pytest.approx(model.predict_proba(frame)[-1:])
+    assert model.predict_proba(frame[-1:]) == pytest.approx(model.predict_proba(frame)[-1:])
 
 
 @pytest.mark.parametrize("dtype", ["string", object])
@@ -166,19 +159,18 @@ def test_a_column_that_is_blank_in_one_fold_may_have_words_in_another(dtype):
     assert_array_equal(model.predict_proba(blank.assign(odd="late")), model.predict_proba(blank))
 
 
-@pytest.mark.parametrize(
-    ("cells", "later", "reason"),
-    [
-        (pd.Series([None] * 60, dtype="string"), "late", "is blank"),
-        (pd.Series([None] * 60, dtype="M8[s]"), pd.Timestamp(0), "is blank"),
-        (pd.Categorical(N % 57), 3, "looks like an id"),
-    ],
-)
-def test_a_stream_names_a_column_that_its_first_batch_loses(cells, later, reason):
-    with pytest.warns(UserWarning, match=f"'odd' of X {reason} in the first batch") as caught:
-        model = small().partial_fit(beside_a_number(cells), Y, classes=[0, 1])
-    assert caught[0].filename == __file__
-    assert model.partial_fit(beside_a_number([later] * 60), Y).feature_types_[1] == "ignored"
+def test_a_stream_reads_dates_that_its_first_batch_lacks():
+    model = small().partial_fit(beside_a_number(pd.Series([None] * 60, dtype="M8[s]")), Y, [0, 1])
+    X = pd.DataFrame({"x": 0.5, "odd": pd.Timestamp("2024-01-01") + pd.to_timedelta(12 * Y, "h")})
+    for _ in range(20):
+        model.partial_fit(X, Y)
+    assert model.score(X, Y) == 1
+
+
+def test_a_stream_that_cannot_add_levels_refuses_a_blank_column():
+    X = beside_a_number(pd.Series([None] * 60, dtype="string"))
+    with pytest.raises(ValueError, match="'odd' of X is blank in the first batch"):
+        small("paper").partial_fit(X, Y, classes=[0, 1])
 
 
 def test_class_weights_do_not_make_levels_of_ids():

@@ -96,6 +96,7 @@ def fit_and_predict(model, X, X_new, arguments, extreme=False):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "Column .* of X is (wholly outside|blank throughout)")
         try:
             model.fit(X, **arguments)
             assert model.outer_weights_.min() >= 0 and model.outer_weights_.sum() <= 1 + 1e-9

@@ -117,6 +117,19 @@ def test_differences_and_combinations():
     assert_same_answers(model, X[600:])
 
 
+def test_spelled_and_ordered_columns_and_local_times():
+    X, score = make_mixed_frame()
+    grades = pd.Categorical.from_codes(np.arange(120) % 50, [f"g{j}" for j in range(60)], True)
+    clean = X[["price", "placed"]].assign(grade=grades)
+    spelled = clean.assign(
+        price=X["price"].map("${:,.15f}".format, na_action="ignore").fillna("?"),
+        placed=X["placed"].map(pd.Timestamp.isoformat, na_action="ignore"),
+    )
+    model = small_regressor(n_networks=1).fit(spelled, score)
+    found = run(to_onnx(model), clean.assign(placed=X["placed"].dt.tz_localize(None)))
+    assert_allclose(found[0][:, 0], model.predict(spelled), atol=1e-6)
+
+
 def test_the_manuals_example():
     exec(*blocks("doc/production.md", "python"), found := {})
     rows = pd.DataFrame({name: cells[:, 0] for name, cells in found["rows"].items()})
