@@ -44,6 +44,10 @@ PARAMETERS = """\
         The name or index of the column of dates or numbers that says when a row happened. The fit
         is then judged on later rows alone. "auto" uses no column, and warns if a whole batch to
         predict lies after every training date; None does not warn.
+    monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+        For each column of a table, 1 if the output may only rise with it, -1 if it may only fall,
+        and 0 if it is free; or a dict of those by column name. It holds for all inputs. With two
+        classes the output is the probability of ``classes_[1]``.
     text_embedder : TextEmbedder or None, default=None
         Cloned for each text column. None is a ``TextEmbedder`` that reads every word and downloads
         nothing.

@@ -1,7 +1,7 @@
 """A fitted model as a value. The estimators and `inspection` use it through these methods."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,7 @@ class Origin:
     temperature: float  # at which its networks are trained
     kinds: list[str]  # that it tried
     teachers: dict[str, float] = field(default_factory=dict)  # as in `Solution`
+    signs: Sequence[Sequence[int]] = ()  # each constrained column's number, and its sign
 
 
 @dataclass(frozen=True)

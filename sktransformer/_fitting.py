@@ -14,6 +14,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
 from . import _engines, _stream
+from ._data.constraints import read_constraints
 from ._data.examples import Data, HeldOut
 from ._data.preparation import Known, Prepared, Request, prepare, with_relations
 from ._data.splits import Split
@@ -58,6 +59,12 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
     if settings.radius == 0:  # only w can learn, and nothing need be held out from it
         settings = replace(settings, solver="pgd", batch_size=None)
     prepared = _prepare(request)
+    if settings.monotonic_cst:
+        transform = prepared.transform
+        constraints = read_constraints(
+            settings.monotonic_cst, transform.layout, transform.names, prepared.task
+        )
+        prepared = replace(prepared, constraints=constraints)
     if prepared.transform.layout.is_table and not request.needs.one_hot:
         prepared = with_relations(prepared)
     temperature = prepared.task.loss.temperature
@@ -97,7 +104,7 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         mixture=solution.mixture,
         task=task,
         engine=problem.objective.engine_name,
-        origin=replace(origin, teachers=solution.teachers),
+        origin=replace(origin, teachers=solution.teachers, signs=_signs(prepared)),
         errors=errors,
         score=score,
     )
@@ -108,6 +115,8 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
 def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     """``partial_fit``."""
     settings = request.settings
+    if settings.monotonic_cst or (previous and previous.origin.signs):
+        raise ValueError("partial_fit cannot keep monotonic_cst. Call fit with all the rows.")
     if previous:
         check_continues(previous, settings)
         prepared = prepare(request, Known(previous.transform, previous.task))
@@ -164,7 +173,8 @@ def _prepare(request: Request) -> Prepared:
     layout = prepared.transform.layout
     if not settings.token_dim:
         check_axes(prepared)
-    if not layout.is_table or settings.structure or issparse(request.train.X):
+    is_decided = settings.structure or settings.monotonic_cst or issparse(request.train.X)
+    if not layout.is_table or is_decided:
         return prepared
     request = request._replace(find_task=lambda *_: prepared.task)  # so that y warns only once
     series = [] if settings.preset == "paper" else find_series(prepared)
@@ -173,6 +183,14 @@ def _prepare(request: Request) -> Prepared:
     if not layout.columns and prepared.time_column is None and is_sequence(prepared):
         return prepare(request._replace(settings=replace(settings, structure="sequence")))
     return prepared
+
+
+def _signs(prepared: Prepared) -> list[list[int]]:
+    if prepared.constraints is None:
+        return []
+    signs = prepared.constraints.signs
+    owners = prepared.transform.owners
+    return [[int(owners[place]), int(signs[place])] for place in np.flatnonzero(signs)]
 
 
 def _seed(settings: Settings) -> int:

@@ -1,6 +1,6 @@
 """The regressor: the same mixture under a loss for quantities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -85,6 +85,7 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         categorical_features: str | ArrayLike = "from_dtype",
         text_features: str | ArrayLike | None = "auto",
         time_feature: str | int | None = "auto",
+        monotonic_cst: Mapping | ArrayLike | None = None,
         text_embedder: TextEmbedder | None = None,
         attention: str = "hardmax",
         n_layers: Auto | int = "auto",

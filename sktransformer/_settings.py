@@ -24,6 +24,7 @@ _KINDS = Rule(
     lambda v: np.ndim(v) == 1 and len(v) > 0 and all(isinstance(name, str) for name in v),
 )
 _COLUMN = Rule("a column's name or index", lambda v: isinstance(v, str) or is_number(v, Integral))
+_SIGNS = Rule("a dict or an array of -1, 0 and 1", lambda value: _are_signs(value))
 _EMBEDDER = Rule("a TextEmbedder", lambda value: hasattr(value, "tokenize"))
 
 
@@ -48,6 +49,7 @@ class Settings:
     categorical_features: list | None = _accepts(words("from_dtype"), NONE, _COLUMNS)
     text_features: list | None = _accepts(AUTO, NONE, _COLUMNS)
     time_feature: str | int | None = _accepts(AUTO, _COLUMN, NONE)
+    monotonic_cst: dict | list | None = _accepts(NONE, _SIGNS, fixed=False)
     text_embedder: Any = _accepts(NONE, _EMBEDDER, fixed=False)
     attention: str = _accepts(words("hardmax", "softmax"))
     n_layers: int | None = _accepts(AUTO, COUNT)
@@ -103,6 +105,12 @@ class Settings:
         )
 
     def __post_init__(self) -> None:
+        has_other_network = self.preset == "paper" or self.encoding in ("fixed", "window")
+        if self.monotonic_cst and (has_other_network or self.solver == "pgd" or self.radius == 0):
+            raise ValueError(
+                "monotonic_cst needs the practical preset's own networks and solver. Leave preset, "
+                "solver, encoding and radius at their defaults, or set monotonic_cst=None."
+            )
         if self.solver == "pgd" and self.batch_size:
             raise ValueError(
                 f"batch_size={self.batch_size} conflicts with solver='pgd' (the default of "
@@ -136,8 +144,25 @@ class Settings:
         return {name: value for name, value in sorted(values.items()) if value is not None}
 
 
+def _are_signs(value: Any) -> bool:
+    signs = list(value.values()) if isinstance(value, Mapping) else value
+    return np.ndim(signs) == 1 and all(is_number(sign) and sign in (-1, 0, 1) for sign in signs)
+
+
+def _plain_signs(value: Any) -> dict | list | None:
+    """None if nothing is constrained. A Series with names is taken as a dict."""
+    if hasattr(value, "to_dict") and all(isinstance(key, str) for key in value.index):
+        value = value.to_dict()
+    if isinstance(value, Mapping):
+        signs = {np.asarray(key).item(): int(sign) for key, sign in value.items()}
+        return signs if any(signs.values()) else None
+    return list(map(int, value)) if value is not None and any(value) else None
+
+
 def _plain(value: Any, rules: tuple[Rule, ...]) -> Any:
     """A checked value in Python's own types; None for "auto"."""
+    if _SIGNS in rules:
+        return _plain_signs(value)
     if _COLUMNS in rules:
         if isinstance(value, str):  # the columns are found automatically
             return None

@@ -57,6 +57,10 @@ def _reading(model: FittedModel) -> tuple[str, Rows]:
     for kind, names in names_by_type.items():
         listed = names if len(names) <= MAX_LISTED_COLUMNS else [*names[:MAX_LISTED_COLUMNS], "..."]
         rows.append((f"{kind} ({len(names)})", ", ".join(listed)))
+    for direction, sign in ("only rises with", 1), ("only falls with", -1):
+        numbers = [number for number, own in model.origin.signs if own == sign]
+        if numbers:
+            rows.append((direction, ", ".join(labels[number] for number in numbers)))
     for relation, numbers in model.transform.related_columns:
         rows.append((f"added {relation}", ", ".join(labels[number] for number in numbers)))
     return "X is read as a table.", rows

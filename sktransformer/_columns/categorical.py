@@ -213,11 +213,9 @@ class CategoricalColumn(Column):
 
 
 def _declared_order(training: TrainingCells) -> list[str]:
-    """Two levels are in order either way."""
-    categories = training.cells.declared_order or []
-    if len(categories) <= 2 or training.one_hot or training.is_field:
+    if training.one_hot or training.is_field:
         return []
-    return list(map(level_name, categories))
+    return list(map(level_name, training.cells.declared_order or []))
 
 
 def _types(names: Sequence[str]) -> set[bool]:

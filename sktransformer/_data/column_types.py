@@ -207,10 +207,10 @@ def chosen_columns(parameter: str, chosen: Sequence | None, table: Any) -> set[i
             )
         return set(np.flatnonzero(items).tolist())
     names = list(getattr(table, "columns", ()))
-    return {_column_number(parameter, item, names, n_columns) for item in items}
+    return {column_number(parameter, item, names, n_columns) for item in items}
 
 
-def _column_number(parameter: str, item: Any, names: list, n_columns: int) -> int:
+def column_number(parameter: str, item: Any, names: list, n_columns: int) -> int:
     if type(item) is int:
         if -n_columns <= item < n_columns:
             return item % n_columns

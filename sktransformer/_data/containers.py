@@ -34,7 +34,6 @@ def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> C
         _check_shape(frame, name)
         return Container(frame)
     _refuse_lazy(X, name)
-    _refuse_row_as_series(X, name, like)
     if not isinstance(X, list | tuple | np.ma.MaskedArray):
         X = np.asarray(X)
     # A 1-D array of objects, strings or records is treated as a list of rows.
@@ -50,9 +49,9 @@ def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> C
     return _from_rows(X, name, channels_first, like)
 
 
-def _refuse_row_as_series(X: Any, name: str, like: Any) -> None:
+def refuse_row_as_series(X: Any, name: str, like: Any) -> None:
     is_series = hasattr(X, "to_frame") and len(X.shape) == 1
-    if is_series and like and like.is_table and len(X) == like.n_tokens > 1:
+    if is_series and like.is_table and len(X) == like.n_tokens > 1:
         raise ValueError(
             f"{name} is a Series, with a value for each column. Pass one row as a frame, such as "
             "frame.iloc[[0]], which keeps each column's dtype."

@@ -11,6 +11,7 @@ from .._model.views import TABLE, Sequences, Views
 from .._segments import common_size
 from .._settings import Settings
 from .column_types import Needs, chosen_columns
+from .constraints import Constraints
 from .containers import as_container
 from .discreteness import Table
 from .examples import Data, Examples
@@ -87,6 +88,7 @@ class Prepared:
     n_effective: float  # the n in beta
     n_copies: int
     total_weight: float
+    constraints: Constraints | None = None  # from ``monotonic_cst``
 
 
 def prepare(request: Request, known: Known | None = None) -> Prepared:
@@ -161,7 +163,12 @@ def with_relations(prepared: Prepared) -> Prepared:
     """A table, with a further column for each relation that is found among its columns."""
     transform = prepared.transform
     data = prepared.data
-    relations = find_relations(data.train, transform.layout, prepared.time_column, transform.tail)
+    is_barred = np.zeros(transform.layout.length, bool)
+    if prepared.constraints:  # a constrained column may reach the output in only one way
+        is_barred |= prepared.constraints.is_hidden
+    if prepared.time_column is not None:  # a network may have to do without it
+        is_barred[transform.layout.token_of(prepared.time_column)] = True
+    relations = find_relations(data.train, transform.layout, is_barred, transform.tail)
     if relations is None:
         return prepared
     data = data._replace(train=data.train._replace(rows=relations.extend(data.train.rows)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy import ndarray as Array
 
 from .._model.views import TABLE, Sequences, Views
 from .combinations import Combination, find_combinations
@@ -52,16 +53,15 @@ class Relations:
 
 
 def find_relations(
-    train: Examples, layout: Layout, time_column: int | None, tail: float
+    train: Examples, layout: Layout, is_barred: Array, tail: float
 ) -> Relations | None:
-    """The column of time takes no part, since a network may have to do without it."""
+    """``is_barred`` marks the places in the table that take no part."""
     first_places = np.cumsum(layout.widths) - layout.widths  # a date's first value is its time
     is_tried = np.isin(layout.kinds, ["numeric", "categorical", "datetime"])
-    if time_column is not None:
-        is_tried[time_column] = False
     for _, start, stop in layout.series:
         is_tried &= (first_places < start) | (first_places >= stop)
     places = first_places[is_tried]
+    places = places[~is_barred[places]]
 
     rows = train.rows[TABLE]
     table = rows.take(slice(SAMPLE_VALUES // int(rows.lengths[0]) + 1)).as_table()

@@ -12,6 +12,7 @@ from .._checks import warn
 from .._columns.datetime import DatetimeColumn
 from .._model.views import SERIES, TABLE, Sequences, Views
 from .aggregates import Summary
+from .containers import refuse_row_as_series
 from .frames import check_names
 from .histories import History
 from .ranges import Ranges
@@ -48,6 +49,7 @@ class InputTransform:
 
     def read(self, X: Any, estimator: str, name: str = "X") -> Reader:
         """Check that X is like the training input."""
+        refuse_row_as_series(X, name, self.layout)
         check_names(X, self.names, self.labels, estimator)
         return read_like(X, self.layout, estimator, name)
 

@@ -124,8 +124,9 @@ class Recipe(ABC):
 
 
 def has_teachers(settings: Settings, recipes: Sequence[Recipe]) -> bool:
-    """Whether some of these kinds keep rows that the model may not hold."""
-    return not settings.store_rows and any(recipe.stores_rows for recipe in recipes)
+    """Whether some of these kinds may not be served: they are not monotone, or keep rows."""
+    keep_rows = any(recipe.stores_rows for recipe in recipes)
+    return bool(settings.monotonic_cst) or (keep_rows and not settings.store_rows)
 
 
 def divergence(learning_rate: float | None) -> ValueError:

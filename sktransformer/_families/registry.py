@@ -2,6 +2,7 @@
 
 from . import constant, repeats
 from .levels import kinds as levels
+from .monotone import member as monotone
 from .neighbours import kinds as neighbours
 from .ridge import kinds as ridge
 from .transformer import kinds as transformer
@@ -13,6 +14,7 @@ _IN_ORDER = [
     ridge.FAMILY,
     constant.FAMILY,
     repeats.FAMILY,
+    monotone.FAMILY,
 ]
 FAMILIES = {family.name: family for family in _IN_ORDER}
 KINDS = [kind for family in _IN_ORDER for kind in family.kinds]

@@ -98,6 +98,10 @@ class Member(ABC):
             return self
         return replace(self, domain=domain)
 
+    def as_teacher(self) -> Self:
+        """The member as it should answer for rows that are made from its own training rows."""
+        return self
+
     def materialised(self) -> "Member":
         """The member with its arrays, if it keeps only a seed of them."""
         return self

@@ -138,6 +138,7 @@ def _member(network: Plain) -> Plain:
 
 def _from_format_3(saved: Plain) -> Plain:
     """It had one record for all columns, kept folds for warm starts, and listed no kinds."""
+    saved = {"monotonic_cst": None} | saved
     model = saved.get("_state")
     if not model:
         return saved

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data.constraints import Constraints
 from .._data.examples import Examples
 from .._data.hashing import digest
 from .._model.domain import Domain, uncompressed
@@ -29,6 +30,16 @@ def fit_domain(examples: Examples, is_code: Array, loss: Loss, tail: float) -> D
             values, loss.expected(sample.targets), sample.row_weights
         )
     return make_domain(low, high, slopes * loss.temperature, tail)
+
+
+def constrained(domain: Domain, constraints: Constraints | None) -> Domain:
+    """Without the slopes that go against ``monotonic_cst``."""
+    if constraints is None:
+        return domain
+    signs, is_hidden = constraints.widened(len(domain.low))
+    is_wrong = is_hidden[:, None] & (signs[:, None] * domain.slopes <= 0)
+    slopes = np.where(is_wrong, 0.0, domain.slopes)
+    return make_domain(domain.low, domain.high, slopes, domain.tail, domain.is_timed)
 
 
 def line_tail(loss: Loss, tail: float) -> float:

@@ -89,6 +89,8 @@ def _obstacle(recipe: Recipe, settings: Settings, is_stream: bool) -> str:
     can_teach = recipe.view == TABLE and not isinstance(recipe, RepeatsRecipe)
     if recipe.stores_rows and not (settings.store_rows or can_teach):
         return "keeps training rows, and so needs store_rows=True"
+    if isinstance(recipe, RepeatsRecipe) and settings.monotonic_cst:
+        return "is not monotone"
     if isinstance(recipe, TransformerRecipe):
         return ""
     if is_stream:

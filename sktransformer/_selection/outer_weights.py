@@ -56,19 +56,18 @@ def solve_outer_weights(
 def adjust_outer_weights(
     loss: Loss, answers: Array, examples: Examples, varies: Array, before: Array, is_timed: bool
 ) -> Array:
-    """After students have replaced some kinds. No kind but the constant gets weight anew.
+    """After the first kind, the students, has inherited the weight of its teachers.
 
     A student learns near the training rows, where its teachers are surest, so it is often too sure.
     """
     if not examples.n_rows:
         return before
-    kinds = np.flatnonzero((before > 0) | ~varies)
     total_rows = TOTAL_ROWS_IN_TIME if is_timed else TOTAL_ROWS
-    penalty = _penalty(loss, answers[kinds], examples, varies[kinds], total_rows)
-    w = np.zeros(len(answers))
-    w[kinds] = minimise(loss, answers[kinds], examples, before[kinds], penalty)
+    penalty = _penalty(loss, answers, examples, varies, total_rows)
+    w = minimise(loss, answers, examples, before, penalty)
     if loss.has_classes and w[varies].sum() > before[varies].sum():
-        return before  # more confidence would undo the allowance for luck
+        # More confidence would undo the allowance for luck.
+        w = np.where(varies, w * before[varies].sum() / w[varies].sum(), before)
     w[0] = max(w[0], LEAST_SHARE * before[0])
     is_kept = w > LEAST_SHARE * w[varies].sum()
     is_kept[0] = True

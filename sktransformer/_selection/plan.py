@@ -6,7 +6,7 @@ from .._data.targets import Classes, Quantities
 from .._model.views import TABLE
 from .._problem import Problem
 from . import time_use
-from .extrapolation import fit_domain, line_tail
+from .extrapolation import constrained, fit_domain, line_tail
 
 
 def plan_splits(problem: Problem, prepared: Prepared, n_splits: int | None) -> Splits:
@@ -20,5 +20,6 @@ def plan_splits(problem: Problem, prepared: Prepared, n_splits: int | None) -> S
     if is_regression and TABLE in data.train.rows and problem.settings.preset != "paper":
         is_code = prepared.transform.code_counts(TABLE) > 0
         domain = fit_domain(data.train, is_code, loss, line_tail(loss, prepared.transform.tail))
+        domain = constrained(domain, prepared.constraints)
         return splits.map(lambda split: split._replace(domain=domain))
     return splits

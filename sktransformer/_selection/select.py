@@ -17,13 +17,12 @@ from .._data.splits import Splits
 from .._families.repeats import RepeatsRecipe
 from .._model.mixture import Mixture
 from .._model.projections import onto_sub_simplex
-from .._model.views import TABLE
 from .._problem import Problem, Solution
 from . import budget
 from .cross_fitting import CrossFit, mean_curve, trainer
 from .outer_weights import adjust_outer_weights, solve_outer_weights
 from .plan import plan_splits
-from .teaching import Course, are_teachers
+from .teaching import Course, are_teachers, may_stay
 
 
 def select(problem: Problem, prepared: Prepared) -> Solution:
@@ -50,15 +49,20 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         fits = tried
         course = None
         if weights[is_teacher].any():
-            is_code = prepared.transform.code_counts(TABLE) > 0
             teachers = list(compress(tried, is_teacher))
-            course = Course(problem, train, teachers, weights[is_teacher], is_code)
-            fits = [course.cross_fit(), *compress(tried, ~is_teacher)]
+            course = Course(problem, prepared, train, teachers, weights[is_teacher])
+            stays = may_stay(weights, varies, is_teacher, n_networks)
+            fits = [course.cross_fit(), *compress(tried, stays)]
             held_out, answers = _held_out_answers(fits, splits)
-            varies = np.append(True, varies[~is_teacher])
-            inherited = np.append(weights[is_teacher].sum(), weights[~is_teacher])
+            varies = np.append(True, varies[stays])
+            inherited = np.append(weights[is_teacher].sum(), (weights * ~is_teacher)[stays])
             weights = adjust_outer_weights(
-                objective.loss, answers, held_out, varies, inherited, is_timed
+                objective.loss,
+                answers,
+                held_out,
+                varies,
+                inherited,
+                is_timed,
             )
 
         # 4. The weights give each kind its number of networks. Those it lacks learn from all rows.

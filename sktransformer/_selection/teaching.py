@@ -5,13 +5,16 @@ The students that are served then go on from those, and learn from every network
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data.preparation import Prepared
+from .._families.monotone.fitting import MonotoneRecipe
 from .._families.recipe import Recipe
-from .._families.transformer.seeded import as_transformer
 from .._families.transformer.student import StudentRecipe, Teacher
 from .._families.transformer.training import TransformerRecipe
 from .._model.member import Member
@@ -33,9 +36,19 @@ WEIGHT_DECAY = 0.01  # little, since a teacher's answers have no noise
 def are_teachers(problem: Problem, fits: list[CrossFit]) -> Array:
     """For each kind, whether it is replaced by students. The first is, if any is."""
     stays = [kind for kind, least in STAYS_FROM.items() if problem.settings.n_networks >= least]
+    if problem.settings.monotonic_cst and "linear" in stays:
+        stays.remove("linear")
     return np.array(
         [problem.teaches and f.recipe.view == TABLE and f.recipe.kind not in stays for f in fits]
     )
+
+
+def may_stay(weights: Array, varies: Array, is_teacher: Array, n_networks: int) -> Array:
+    """Whether each kind may be served beside the students: the constant too, if there is room."""
+    stays = ~is_teacher & (weights > 0)
+    if 1 + stays.sum() < n_networks:
+        stays |= ~is_teacher & ~varies
+    return stays
 
 
 def _count_teachers(fit: CrossFit, share: float) -> int:
@@ -49,14 +62,23 @@ class Course:
     """The teaching in one fit."""
 
     def __init__(
-        self, problem: Problem, train: Trainer, fits: list[CrossFit], weights: Array, is_code: Array
+        self,
+        problem: Problem,
+        prepared: Prepared,
+        train: Trainer,
+        fits: list[CrossFit],
+        weights: Array,
     ) -> None:
         """``fits`` are the teachers. Students start from the networks of the first."""
         self._problem = problem
         self._train = train
         self._fits = fits
         self._shares = weights / weights.sum()
-        self._is_code = is_code
+        is_code = prepared.transform.code_counts(TABLE) > 0
+        self._make_recipe: Callable[..., StudentRecipe] = partial(StudentRecipe, is_code=is_code)
+        if prepared.constraints:
+            constraints = prepared.constraints.widened(len(is_code))
+            self._make_recipe = partial(MonotoneRecipe, is_code=is_code, constraints=constraints)
 
     @property
     def shares_by_kind(self) -> dict[str, float]:
@@ -100,11 +122,10 @@ class Course:
             for share, fit, members in zip(self._shares.tolist(), self._fits, networks, strict=True)
             if share
         ]
-        return StudentRecipe(
+        return self._make_recipe(
             kind=training.kind,
             view=training.view,
             training=replace(training, n_steps=n_steps, stops=False, weight_decay=WEIGHT_DECAY),
-            start=as_transformer(start),
+            start=start,
             teachers=teachers,
-            is_code=self._is_code,
         )

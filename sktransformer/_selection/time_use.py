@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 
 from .._columns.datetime import PERIODS, YEAR
 from .._data.comparison import clearly_worse
+from .._data.constraints import Constraints
 from .._data.examples import Examples
 from .._data.preparation import Prepared
 from .._data.splits import Split, Splits
@@ -30,7 +31,7 @@ from .._model.losses import Loss
 from .._model.views import TABLE
 from .._problem import Problem
 from .._runtime.progress import Progress
-from .extrapolation import fit_domain, line_tail, make_domain, ranges
+from .extrapolation import constrained, fit_domain, line_tail, make_domain, ranges
 from .outer_weights import solve_outer_weights
 
 HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
@@ -49,6 +50,7 @@ class TimeColumns(NamedTuple):
     slow_cycles: list[int]  # those that the data show so few times that they may stand for time
     is_code: Array
     tail: float  # as in `Domain`
+    constraints: Constraints | None
 
 
 class TimeUse(NamedTuple):
@@ -99,7 +101,9 @@ def time_columns(prepared: Prepared) -> TimeColumns:
         parts = range(1, layout.widths[number])
         slow_cycles = [time + part for part in parts if span < FEW_CYCLES * PERIODS[part]]
     tail = line_tail(prepared.task.loss, transform.tail)
-    return TimeColumns(time, slow_cycles, transform.code_counts(TABLE) > 0, tail)
+    return TimeColumns(
+        time, slow_cycles, transform.code_counts(TABLE) > 0, tail, prepared.constraints
+    )
 
 
 def timeless_domain(examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
@@ -176,7 +180,8 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
         others = np.flatnonzero(~columns.is_code & (low < high))[:TREND_COLUMNS]
         slope = _slope(table[:, [columns.time, *others]], sample, loss)
         slopes[:, columns.time] = loss.temperature * slope
-    return make_domain(low, high, slopes, columns.tail, is_timed=True)
+    domain = make_domain(low, high, slopes, columns.tail, is_timed=True)
+    return constrained(domain, columns.constraints)
 
 
 def _slope(table: Array, examples: Examples, loss: Loss) -> Array:

@@ -178,7 +178,6 @@ def test_a_batch_that_is_unlike_training_gets_one_warning(column, cells, fault):
     model.predict(X.assign(**{column: cells})[:1])
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_advice_names_the_real_cause():
     X = pd.DataFrame({"rate": np.linspace(0.1, 0.9, 60), "shop": ["a", "b"] * 30})
     with pytest.raises(ValueError, match=r"is a Series.*iloc\[\[0\]\]"):

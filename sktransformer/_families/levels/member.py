@@ -4,8 +4,8 @@ Every row that matches ties for the maximum, so the result is a table with an en
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -15,6 +15,8 @@ from ..._model.member import Forward
 from ..._model.views import Sequences
 from ..transformer.definition import definition as transformer
 from ..transformer.network import Composite
+
+LEAST_TO_TEACH = 3.5  # rows of average weight that share a level
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +34,11 @@ class LevelAttention(Composite):
     @property
     def stores(self) -> str:
         return "the mean target of each level, and of pairs of levels"
+
+    def as_teacher(self) -> Self:
+        """A rare value's entry is little more than the label of the row that it is taken from."""
+        is_common = self.entries[:, -1:] >= np.log1p(LEAST_TO_TEACH) / 2
+        return replace(self, entries=self.entries * is_common)
 
     def features(self, rows: Sequences) -> Sequences:
         table = rows.as_table()

@@ -19,7 +19,7 @@ from ..._model.mixture import Mixture
 from ..._model.views import TABLE, Sequences, Views
 from ..._runtime.progress import Progress
 from ..recipe import Job, Recipe, Trained
-from .network import Transformer
+from .seeded import as_transformer
 from .training import Learner, TransformerRecipe, train
 
 EPOCHS = 4  # over the synthetic rows, each of which costs an answer from every teacher
@@ -38,7 +38,7 @@ class Teacher(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class StudentRecipe(Recipe):
     training: TransformerRecipe
-    start: Transformer  # it goes on from this network
+    start: Member  # it goes on from this network
     teachers: Sequence[Teacher]
     is_code: Array  # for each column of the table
 
@@ -51,9 +51,13 @@ class StudentRecipe(Recipe):
         lessons = self._lessons(split.train, teacher, progress, job)
         imitating = replace(objective, loss=objective.loss.imitation())
         lesson_job = job._replace(objective=imitating, early_stopping=False)
-        learner = Learner(self.training, replace(self.start, domain=None), lessons, lesson_job)
+        learner = self.learner(lessons, split.train, lesson_job)
         result = train(learner, Split.without_held_out_rows(lessons), progress, lesson_job)
         return result._replace(answers=objective.outputs(result.network, split.held_out.rows))
+
+    def learner(self, lessons: Examples, examples: Examples, job: Job) -> Learner:
+        """``examples`` are the training rows, from which the lessons were made."""
+        return Learner(self.training, as_transformer(self.start.with_domain(None)), lessons, job)
 
     def _teacher(self, examples: Examples, progress: Progress, job: Job) -> Mixture:
         """The teachers' weighted mean. The rows of a split are within its domain already."""
@@ -64,7 +68,7 @@ class StudentRecipe(Recipe):
             if not members:
                 split = Split.without_held_out_rows(examples)
                 members = [teacher.recipe.fit(split, progress, job).network]
-            networks += [member.with_domain(None) for member in members]
+            networks += [member.as_teacher().with_domain(None) for member in members]
             weights += [teacher.weight / len(members)] * len(members)
         return job.objective.mixture(networks, np.array(weights) / sum(weights))
 
