@@ -33,6 +33,7 @@ ALL_WORDS = 10**6  # of a text in a frame
 _OPTIONAL = [
     "input_centre_",
     "input_scale_",
+    "feature_importances_",
     "feature_names_in_",
     "feature_types_",
     "oob_decision_function_",
@@ -172,6 +173,8 @@ class BaseMixture(BaseEstimator):
         self.__dict__.update(model.network_attributes())
         if outcome.out_of_bag:
             self.__dict__.update(model.task.out_of_bag_attributes(*outcome.out_of_bag))
+        if outcome.importances is not None:
+            self.feature_importances_ = outcome.importances
         if solution.held_out_curve.size:
             self.validation_loss_curve_ = solution.held_out_curve
         if solution.outer_weights_path is not None:
@@ -223,7 +226,8 @@ def fitted_model(estimator: BaseMixture) -> FittedModel:
     model = estimator._fitted
     mixture = replace(model.mixture, weights=estimator.outer_weights_, beta=estimator.beta_)
     engine = "numpy" if estimator.engine == "numpy" else estimator.engine_
-    names = list(getattr(estimator, "feature_names_in_", ())) or None
+    given_names = getattr(estimator, "feature_names_in_", None)  # shap sets them to None
+    names = None if given_names is None else list(given_names) or None
     transform = replace(model.transform, names=names)
     if estimator.time_feature is None:  # which silences the warning on later rows
         transform = replace(transform, latest=None)

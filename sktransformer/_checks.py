@@ -61,6 +61,7 @@ AUTO = words("auto")
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = integers(1)
+SHARE = Rule("a number strictly between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
 POSITIVE = Rule("a finite number > 0", lambda value: is_number(value) and 0 < value < math.inf)
 
 

@@ -119,6 +119,9 @@ ATTRIBUTES = """\
         ``n_tokens_ * token_dim_``.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Column names, if X was a data frame whose names are all strings.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        After ``fit`` on 2-D input: each column's share of the squared change in f when its value
+        is taken from another training row. It is rough, being measured on at most 128 rows.
     structure_ : {"table", "sequence"}
         How X was read.
     feature_types_ : ndarray of shape (n_features_in_,)

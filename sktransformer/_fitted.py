@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from ._checks import SHARE, check
 from ._columns.base import MIN_CELLS_TO_CHECK
 from ._data.reading import Reader
 from ._data.targets import Task
@@ -61,6 +62,19 @@ class FittedModel:
     def network_outputs(self, rows: Views) -> Array:
         """(n, K, C), for transformed rows."""
         return self.mixture.network_outputs(rows, forward_to_predict(self.engine))
+
+    def errors_for(self, coverage: float) -> Errors:
+        """Those from which an interval of this coverage can be made."""
+        check("coverage", coverage, SHARE)
+        if self.errors is None:
+            raise ValueError(
+                "This model has no held-out errors to make an interval from: it is no regressor, "
+                "has seen only one batch, one distinct row or a few weighted means, or was saved "
+                "by an earlier release. Call partial_fit with more rows, or fit again on single "
+                "observations."
+            )
+        self.errors.ends(float(coverage))
+        return self.errors
 
     def network_attributes(self) -> dict[str, Any]:
         """What an estimator shows of its networks."""

@@ -6,6 +6,7 @@ Nothing here touches the estimator, so a fit that fails or is interrupted leaves
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from ._families.recipe import Job, Objective, Recipe
 from ._families.transformer.training import TransformerRecipe
 from ._fit_checks import check_continues, check_outcome
 from ._fitted import FittedModel, Origin
+from ._importances import measure_importances
 from ._intervals import fit_errors, update_errors
 from ._paper.descent import descend
 from ._paper.fitting import fit_jointly
@@ -45,6 +47,7 @@ class Outcome(NamedTuple):
     model: FittedModel
     solution: Solution
     out_of_bag: tuple[Array, Array] | None = None  # the scores, or NaN, and the targets of X's rows
+    importances: Array | None = None
 
 
 def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
@@ -91,11 +94,12 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
     errors = None
     if isinstance(task, Quantities) and solution.held_out:
         examples, scores = solution.held_out
-        if not is_joint and prepared.data.ages is None:  # a period's own offset need not last
+        is_timed = prepared.data.ages is not None
+        if not is_joint and not is_timed:  # a period's own offset need not last
             offset = task.loss.offset(scores, examples.targets, examples.row_weights)
             task = replace(task, offset=offset)
         code_counts = prepared.transform.code_counts(prepared.transform.layout.view)
-        errors = fit_errors(task.loss, examples, scores + task.offset, code_counts)
+        errors = fit_errors(task.loss, examples, scores + task.offset, code_counts, is_timed)
     score = None
     if solution.held_out:
         score = held_out_score(task, solution.held_out, prepared.data.train)
@@ -109,7 +113,11 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         score=score,
     )
     out_of_bag = _by_row(solution, prepared) if settings.oob_score else None
-    return Outcome(model, solution, out_of_bag)
+    importances = None
+    if prepared.transform.layout.is_table or len(getattr(request.train.X, "shape", ())) == 2:
+        predict = partial(solution.mixture.scores, forward=problem.objective.engine)
+        importances = measure_importances(predict, prepared.transform, prepared.data.train)
+    return Outcome(model, solution, out_of_bag, importances)
 
 
 def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:

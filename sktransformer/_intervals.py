@@ -4,11 +4,13 @@ This is conformal prediction with normalised errors (Papadopoulos et al., 2002).
 small frozen network. Its own held-out outputs normalise the errors, so that it cannot flatter them.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import ndarray as Array
 
+from ._data.comparison import effective_rows, unit_sums
 from ._data.examples import Examples, HeldOut
 from ._data.splits import Split
 from ._engines import load
@@ -29,6 +31,7 @@ MAX_COLUMNS = 64  # of a table, that the scale reads beside the prediction
 N_RAMPS = 4
 FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not count as no noise
 MAX_LOG_SCALE = 4.0
+LEAST_ROWS_IN_TIME = 40  # the latest quarter has few blocks of time, which would allow no interval
 MEMORY = 2000  # rows, in a stream
 
 
@@ -39,15 +42,27 @@ class Errors:
     scale: Member | None  # gives the logarithm of a row's noise
     n_columns: int
     quantiles: Array  # (N_QUANTILES, targets)
-    n_rows: float
+    n_rows: float  # as many independent rows as would say as much
+
+    def ends(self, coverage: float) -> Array:
+        """(targets, 2) scaled errors. They lie beyond the sample's, as conformal ones do."""
+        n_needed = math.ceil(coverage / (1 - coverage) - 1e-9)
+        if self.n_rows < n_needed - 1e-6:
+            raise ValueError(
+                f"coverage={coverage} takes at least {n_needed} independent held-out rows, or "
+                f"groups, and this model's are worth {self.n_rows:.0f}. Ask for at most "
+                f"{math.floor(1000 * self.n_rows / (self.n_rows + 1)) / 1000}, or fit on more."
+            )
+        tail = ((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1)
+        if tail < 0:  # too few rows for each side to have its own end
+            return np.abs(self.quantiles).max(axis=0)[:, None] * [-1.0, 1.0]
+        grid = np.linspace(0, 1, len(self.quantiles))
+        return np.array([np.interp([tail, 1 - tail], grid, errors) for errors in self.quantiles.T])
 
     def interval(self, loss: RegressionLoss, rows: Views, scores: Array, coverage: float) -> Array:
-        """(n, targets, 2), as targets. A little wider than the sample's, as conformal ones are."""
-        tail = max(((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1), 0)
-        grid = np.linspace(0, 1, len(self.quantiles))
-        ends = np.array([np.interp([tail, 1 - tail], grid, errors) for errors in self.quantiles.T])
+        """(n, targets, 2), as targets."""
         centre = loss.central(scores)
-        return centre[:, :, None] + self.scales(rows, centre)[:, :, None] * ends
+        return centre[:, :, None] + self.scales(rows, centre)[:, :, None] * self.ends(coverage)
 
     def scales(self, rows: Views, centre: Array) -> Array:
         if self.scale is None:
@@ -57,15 +72,18 @@ class Errors:
 
 
 def fit_errors(
-    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array
+    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array, is_timed: bool
 ) -> Errors:
     """From held-out scores. ``code_counts`` are those of the table, and empty without one."""
     centre = loss.central(scores)
     errors = loss.errors(centre, examples.targets)
     n_targets = centre.shape[1]
     n_columns = min(len(code_counts), MAX_COLUMNS)
+    n_rows = _count_independent(errors, examples)
+    if is_timed:
+        n_rows = max(n_rows, min(len(errors), LEAST_ROWS_IN_TIME))
     if len(errors) < MIN_ROWS:
-        return Errors(None, n_columns, _quantiles(errors, examples.weights), len(errors))
+        return Errors(None, n_columns, _quantiles(errors, examples.weights), n_rows)
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
     noise = examples._replace(
         rows=_inputs(examples.rows, centre, n_columns), targets=(sizes + FLOOR) / (1 + FLOOR)
@@ -81,7 +99,15 @@ def fit_errors(
     split = Split.leaving_one_out(noise, np.arange(noise.n_rows))
     scale = recipe.fit(split, Progress(), Job(Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")))
     quantiles = _quantiles(errors / np.exp(scale.answers), examples.weights)
-    return Errors(scale.network, n_columns, quantiles, len(errors))
+    return Errors(scale.network, n_columns, quantiles, n_rows)
+
+
+def _count_independent(errors: Array, examples: Examples) -> float:
+    """Unequal weights make rows count less, and so do groups whose errors go together."""
+    errors = np.nan_to_num(errors)
+    n_units = 1 / np.square(unit_sums(examples.row_weights, examples.units)).sum()
+    n_rows = min(effective_rows(examples, errors), effective_rows(examples, np.abs(errors)))
+    return float(max(n_rows, n_units))
 
 
 def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -> Errors:

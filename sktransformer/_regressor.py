@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from ._base import Auto, BaseMixture, fitted_model
-from ._checks import NONE, Rule, check, is_number, words
+from ._checks import NONE, SHARE, Rule, check, words
 from ._data.preparation import Given
 from ._data.targets import Quantities, read_numbers
 from ._docstrings import ATTRIBUTES, PARAMETERS
@@ -19,10 +19,9 @@ from ._model.losses import REGRESSION_LOSSES
 from ._statistics import measured_r2
 from .preprocessing import TextEmbedder
 
-_SHARE = Rule("a number strictly between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
 _SHARES = Rule(
     "a list of quantiles",
-    lambda v: np.asarray(v, object).ndim == 1 and len(v) > 0 and all(map(_SHARE.accepts, v)),
+    lambda v: np.asarray(v, object).ndim == 1 and len(v) > 0 and all(map(SHARE.accepts, v)),
 )
 
 
@@ -163,22 +162,17 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
             Rows, in any form that :meth:`fit` accepts.
         coverage : float, default=0.9
             The probability, between 0 and 1. The rest is split equally between the two sides.
+            It is an error if the held-out rows are too few for it: 0.9 takes 9, and 0.99 takes 99.
 
         Returns
         -------
         ndarray of shape (n, 2) or (n, n_targets, 2)
             The lower and upper ends.
         """
-        check("coverage", coverage, _SHARE)
         model = fitted_model(self)
-        errors = model.errors
+        errors = model.errors_for(coverage)
         task = model.task
-        if errors is None or not isinstance(task, Quantities):
-            raise ValueError(
-                "This model has no held-out errors to make an interval from: it has seen only one "
-                "batch, one distinct row or a few weighted means, or was saved by an earlier "
-                "release. Call partial_fit with more rows, or fit again on single observations."
-            )
+        assert isinstance(task, Quantities)
 
         def ends(rows: Any, _: slice) -> Array:
             scores = model.scores(rows) + task.offset
@@ -227,9 +221,9 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         """The name of a `RegressionLoss`, and its quantile or quantiles."""
         check("loss", self.loss, words("absolute_error", *REGRESSION_LOSSES))
         if self.loss == "quantile":
-            check("quantile", self.quantile, _SHARES, _SHARE)
+            check("quantile", self.quantile, _SHARES, SHARE)
             return "quantile", np.asarray(self.quantile, float).tolist()
-        check("quantile", self.quantile, _SHARES, _SHARE, NONE)
+        check("quantile", self.quantile, _SHARES, SHARE, NONE)
         if self.loss == "absolute_error":
             return "quantile", 0.5
         return self.loss, None

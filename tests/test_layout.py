@@ -15,7 +15,7 @@ LEVELS = [
     "_data",
     "_engines",
     "_families",
-    "_intervals _problem _scores _structure datasets metrics paper preprocessing",
+    "_importances _intervals _problem _scores _structure datasets metrics paper preprocessing",
     "_selection",
     "_paper",
     "_stream",

@@ -59,6 +59,9 @@ class CategoricalColumn(Column):
         is_kept = counts >= (1 if training.in_stream else 2)
         if training.hides_rows and (training.has_many_levels or not training.in_stream):
             is_kept &= ~(is_filled & names_few_rows(training))
+        if "" in names and "=" in names:  # an empty string is a gap, as it must be in a graph
+            is_kept[names.index("")] |= is_kept[names.index("=")]
+            is_kept[names.index("=")] = False
         if training.one_hot:  # a gap is then all zeros
             is_kept &= is_filled
         if training.is_id or names_single_rows(training):

@@ -205,13 +205,14 @@ class Cells:
     def _times(self) -> list:
         """Dates, datetimes and None."""
         time_types = dt.date | None
-        for cell in self.objects:
+        times = [None if cell == 0 else cell for cell in self.objects]  # as a spreadsheet's blank
+        for cell in times:
             if not isinstance(cell, time_types):
                 raise ValueError(
                     f"{self.name} held dates in fit, but now holds {cell!r:.40}. Convert it with "
                     "pandas.to_datetime, and give the unit and origin of its numbers."
                 )
-        return self.objects
+        return times
 
 
 def is_plain_number(dtype: Any) -> bool:

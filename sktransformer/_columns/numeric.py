@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
+import numpy as np
 from numpy import ndarray as Array
 
 from .base import Column, TrainingCells
@@ -44,7 +45,7 @@ def check_duration_unit(cells: Cells, was_duration: bool) -> None:
     else:
         has_changed = cells.is_duration
         change = "held plain numbers in fit, but now holds durations"
-    if has_changed and cells.sort == "number":  # a blank column has no unit
+    if has_changed and np.nan_to_num(cells.numbers()).any():  # gaps and zeros have no unit
         raise ValueError(
             f"{cells.name} {change}, whose unit is not known. Pass it as in fit: see "
             "pandas.to_timedelta and its unit."

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 REDRAW_SECONDS = 0.2  # at least, between drawings, so that reports cost next to nothing
+LEAST_DONE = (
+    0.25  # before this, compiling and the slowest parts would make an estimate far too long
+)
 BAR_WIDTH = 24  # characters, which leaves room on the line for a note and the times
 LINE_WIDTH = 76  # a line is padded to this, to cover the one before, within 80 columns
 
@@ -65,7 +68,9 @@ class Progress:
         seconds = self._drawn_at - self._started_at
         done = float(self._done.mean())
         spent = timedelta(seconds=round(seconds))
-        left = timedelta(seconds=round(seconds * (1 - done) / done)) if done else "?"
+        left = "?"
+        if done >= LEAST_DONE:
+            left = str(timedelta(seconds=round(seconds * (1 - done) / done)))
         bar = ("#" * int(BAR_WIDTH * done)).ljust(BAR_WIDTH, ".")
         line = f"[{bar}] {done:4.0%}  {self._note}  {spent} spent, {left} left"
         print("\r" + line.ljust(LINE_WIDTH), end=end, file=sys.stderr, flush=True)

@@ -31,6 +31,10 @@ class CrossFit(NamedTuple):
     networks: list[Member]  # those that may be served
     last_step: int | None  # where a network on all the rows should stop
 
+    @property
+    def varies(self) -> bool:
+        return self.results[0].network.varies
+
 
 class Order(NamedTuple):
     """What a worker is asked to make: the arguments of `_make_network`."""

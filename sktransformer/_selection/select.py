@@ -6,8 +6,6 @@ The weighted answers of the kinds that are served are all that the fit knows abo
 give ``held_out_loss_``, ``oob_score_`` and the intervals.
 """
 
-from itertools import compress
-
 import numpy as np
 from numpy import ndarray as Array
 
@@ -22,7 +20,7 @@ from . import budget
 from .cross_fitting import CrossFit, mean_curve, trainer
 from .outer_weights import adjust_outer_weights, solve_outer_weights
 from .plan import plan_splits
-from .teaching import Course, are_teachers, may_stay
+from .teaching import Course, are_teachers
 
 
 def select(problem: Problem, prepared: Prepared) -> Solution:
@@ -40,29 +38,19 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
 
         # 2. The answers give each kind its weight.
         is_teacher = are_teachers(problem, tried)
-        varies = np.array([fit.results[0].network.varies for fit in tried])
         weights = solve_outer_weights(
-            objective.loss, answers, held_out, varies, n_networks, is_timed, is_teacher
+            objective.loss, answers, held_out, _varies(tried), n_networks, is_timed, is_teacher
         )
 
         # 3. Students take the place of the teachers, and their weight. They answer too.
         fits = tried
         course = None
         if weights[is_teacher].any():
-            teachers = list(compress(tried, is_teacher))
-            course = Course(problem, prepared, train, teachers, weights[is_teacher])
-            stays = may_stay(weights, varies, is_teacher, n_networks)
-            fits = [course.cross_fit(), *compress(tried, stays)]
+            course = Course(problem, prepared, train, tried, weights, is_teacher)
+            fits, inherited = course.cross_fit()
             held_out, answers = _held_out_answers(fits, splits)
-            varies = np.append(True, varies[stays])
-            inherited = np.append(weights[is_teacher].sum(), (weights * ~is_teacher)[stays])
             weights = adjust_outer_weights(
-                objective.loss,
-                answers,
-                held_out,
-                varies,
-                inherited,
-                is_timed,
+                objective.loss, answers, held_out, _varies(fits), inherited, is_timed
             )
 
         # 4. The weights give each kind its number of networks. Those it lacks learn from all rows.
@@ -88,6 +76,10 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         is_hurried=is_hurried and problem.settings.max_time is not None,
         teachers=course.shares_by_kind if course else {},
     )
+
+
+def _varies(fits: list[CrossFit]) -> Array:
+    return np.array([fit.varies for fit in fits])
 
 
 def _held_out_answers(fits: list[CrossFit], splits: Splits) -> tuple[Examples, Array]:

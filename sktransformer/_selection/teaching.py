@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy import ndarray as Array
@@ -30,6 +31,7 @@ LEAST_NETWORKS = 4  # teachers; a kind that has fewer than its share of these ge
 STEP_FACTOR = 2.0
 LEAST_STEPS = 1000  # unless the usual number is smaller
 FOLD_STEPS = 0.4  # of a served student's
+ROUNDS = 3  # into which the rest of ``max_time`` is divided: one for the folds, and two after
 WEIGHT_DECAY = 0.01  # little, since a teacher's answers have no noise
 
 
@@ -41,14 +43,6 @@ def are_teachers(problem: Problem, fits: list[CrossFit]) -> Array:
     return np.array(
         [problem.teaches and f.recipe.view == TABLE and f.recipe.kind not in stays for f in fits]
     )
-
-
-def may_stay(weights: Array, varies: Array, is_teacher: Array, n_networks: int) -> Array:
-    """Whether each kind may be served beside the students: the constant too, if there is room."""
-    stays = ~is_teacher & (weights > 0)
-    if 1 + stays.sum() < n_networks:
-        stays |= ~is_teacher & ~varies
-    return stays
 
 
 def _count_teachers(fit: CrossFit, share: float) -> int:
@@ -68,12 +62,16 @@ class Course:
         train: Trainer,
         fits: list[CrossFit],
         weights: Array,
+        is_teacher: Array,
     ) -> None:
-        """``fits`` are the teachers. Students start from the networks of the first."""
+        """Students start from the networks of the first kind."""
         self._problem = problem
         self._train = train
-        self._fits = fits
-        self._shares = weights / weights.sum()
+        self._fits = list(compress(fits, is_teacher))
+        self._weight = weights[is_teacher].sum()
+        self._shares = weights[is_teacher] / self._weight
+        self._others = list(compress(fits, ~is_teacher))
+        self._other_weights = weights[~is_teacher]
         is_code = prepared.transform.code_counts(TABLE) > 0
         self._make_recipe: Callable[..., StudentRecipe] = partial(StudentRecipe, is_code=is_code)
         if prepared.constraints:
@@ -85,15 +83,25 @@ class Course:
         pairs = zip(self._fits, self._shares.tolist(), strict=True)
         return {fit.recipe.kind: share for fit, share in pairs if share}
 
-    def cross_fit(self) -> CrossFit:
-        """A student for each split."""
+    def cross_fit(self) -> tuple[list[CrossFit], Array]:
+        """The kinds that may be served, and the weights that they have so far.
+
+        The students come first. The constant is among them even without weight, if there is room.
+        """
+        stays = self._other_weights > 0
+        if 1 + stays.sum() < self._problem.settings.n_networks:
+            stays |= np.array([not fit.varies for fit in self._others], bool)
+        fits = [self._students_of_splits(), *compress(self._others, stays)]
+        return fits, np.append(self._weight, self._other_weights[stays])
+
+    def _students_of_splits(self) -> CrossFit:
         first = self._fits[0]
         recipes: dict[int, Recipe] = {}
         for index, result in first.results.items():
             if all(fit.recipe.is_closed_form or index in fit.results for fit in self._fits):
                 networks = [self._train.networks_of_split(fit, index) for fit in self._fits]
                 recipes[index] = self._student(result.network, networks, FOLD_STEPS)
-        return self._train.fit_splits(recipes, n_rounds_left=3)
+        return self._train.fit_splits(recipes, ROUNDS)
 
     def complete(self, students: CrossFit, count: int) -> CrossFit:
         """So many students of all the teachers."""

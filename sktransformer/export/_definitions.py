@@ -77,8 +77,14 @@ class Namespace:
     def relu(self, x: Any) -> Any:
         return self.maximum(x, self.asarray(0.0))
 
+    def greatest(self, x: Any, axis: int) -> Any:
+        """It keeps the axis."""
+        if self._library is np:
+            return x.max(axis=axis, keepdims=True)
+        return self._operator("reduce_max", x, np.array([axis], np.int64))
+
     def softmax(self, scores: Any) -> Any:
-        weights = self.exp(scores - self.max(scores, axis=-1, keepdims=True))
+        weights = self.exp(scores - self.greatest(scores, axis=-1))
         return weights / self.sum(weights, axis=-1, keepdims=True)
 
     def gaps(self, x: Any) -> Any:

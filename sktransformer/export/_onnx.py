@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from .._base import BaseMixture, fitted_model
+from .._base import fitted_model
 from .._columns.numeric import NumericColumn
 from .._data.reading import Layout
 from .._data.scaling import FILL_TOLERANCE, LIMIT, TAIL, Scaling
-from .._data.targets import Classes, Labels, Quantities, Task
+from .._data.targets import Quantities
 from .._fitted import FittedModel
-from .._model.losses import LogLinkLoss, Pinball
 from .._optional import import_extra
 from ._definitions import Namespace, mixture
+from ._outputs import Tensors, classifier_outputs, interval, quantities
+from ._wrappers import unwrap
 
-Tensors = dict[str, Any]  # the inputs or outputs of a graph, by name
 
-
-def to_onnx(model: Any) -> Any:
+def to_onnx(model: Any, *, coverage: float | None = None) -> Any:
     """Export a fitted model as one ONNX graph. It needs the extra ``onnx``.
 
     It covers the paper preset, and tables of numbers, categories and dates. Text, histories and
@@ -26,8 +25,12 @@ def to_onnx(model: Any) -> Any:
 
     Parameters
     ----------
-    model : OverparamTransformerClassifier or OverparamTransformerRegressor
-        A fitted estimator.
+    model : estimator
+        A fitted classifier or regressor of this package; or around one, a search, a frozen
+        estimator, a threshold or a ``TransformedTargetRegressor``.
+    coverage : float or None, default=None
+        For a regressor, adds the output "interval": each target's lower and upper end, as from
+        ``predict_interval``.
 
     Returns
     -------
@@ -38,36 +41,55 @@ def to_onnx(model: Any) -> Any:
         was fitted on an array has the one input "X". A classifier's outputs are "label" and
         "probabilities", and a regressor's is "variable", as in skl2onnx.
     """
-    if not isinstance(model, BaseMixture):
-        raise TypeError(
-            f"to_onnx exports this package's estimators, not a {type(model).__name__}. Pass a "
-            "search's best_estimator_, or a pipeline's last step."
-        )
+    decision = unwrap(model)
     xp = Namespace(import_extra("ndonnx", "onnx", "to_onnx"))
-    fitted = fitted_model(model)
-    _check_names(fitted)
+    fitted = fitted_model(decision.estimator)
+    errors = None if coverage is None else fitted.errors_for(coverage)
+    _check_names(fitted, has_interval=errors is not None)
     _check_columns(fitted)
-    _check_networks(fitted)
 
     transform = fitted.transform
     layout = transform.layout
-    if layout.is_table and (transform.names or layout.columns):
-        inputs, x = _column_inputs(xp, layout, transform.names)
+    if transform.names or layout.columns:
+        inputs, values = _column_inputs(xp, layout, transform.names)
     else:
-        inputs, x = _array_input(xp, layout, "token_dim" in fitted.origin.settings)
-    x = xp.reshape(x, (-1, layout.length, layout.token_dim))
+        inputs, values = _array_input(xp, layout, "token_dim" in fitted.origin.settings)
+    x, scores = trace_mixture(xp, fitted, values)
+
+    task = fitted.task
+    if not isinstance(task, Quantities):
+        return xp.build(inputs, classifier_outputs(xp, task, scores, decision))
+    n_targets = len(task.centre)
+    by_target = (-1, n_targets, task.loss.n_outputs // n_targets)
+    outputs = {"variable": xp.reshape(quantities(xp, task, scores), by_target)}
+    if errors and coverage:
+        outputs["interval"] = interval(xp, task, errors, x, scores, coverage)
+    for inverse in decision.inverses:
+        outputs = {name: inverse(xp, output) for name, output in outputs.items()}
+    widths = {"variable": task.loss.n_outputs, "interval": 2 * n_targets}
+    flat = {name: xp.reshape(output, (-1, widths[name])) for name, output in outputs.items()}
+    return xp.build(inputs, flat)
+
+
+def trace_mixture(xp: Namespace, fitted: FittedModel, values: Any) -> tuple[Any, Any]:
+    """From each row's values end to end, its (n, l, d) tokens and its (n, C) scores."""
+    _check_networks(fitted)
+    transform = fitted.transform
+    layout = transform.layout
+    x = xp.reshape(values, (-1, layout.length, layout.token_dim))
     real = _real_tokens(xp, x, layout)
     if transform.scaling:
         x = _standardised(xp, x, transform.scaling)
     if transform.relations:
         x = transform.relations.definition(xp, x)
-    scores = mixture(xp, fitted.mixture, x, real)
-    return xp.build(inputs, _outputs(xp, fitted.task, scores))
+    return x, mixture(xp, fitted.mixture, x, real)
 
 
-def _check_names(fitted: FittedModel) -> None:
+def _check_names(fitted: FittedModel, has_interval: bool) -> None:
     """A graph's inputs and outputs need distinct names, none of which is empty."""
     outputs = ["label", "probabilities"] if hasattr(fitted.task, "classes") else ["variable"]
+    if has_interval:
+        outputs.append("interval")
     names = fitted.transform.names or []
     for name, count in Counter([*names, *outputs, ""]).items():
         if count > 1:
@@ -102,7 +124,7 @@ def _column_inputs(xp: Namespace, layout: Layout, names: list[str] | None) -> tu
     """An (n, 1) input for each column that is read, and their values side by side."""
     inputs = {}
     values = []
-    for number, column in enumerate(layout.columns or [NumericColumn()] * layout.n_tokens):
+    for number, column in enumerate(layout.columns or [NumericColumn()] * len(names or ())):
         if column.width:
             name = names[number] if names else f"x{number}"
             inputs[name] = xp.argument(shape=("n", 1), dtype=column.onnx_dtype(xp))
@@ -141,43 +163,3 @@ def _standardised(xp: Namespace, x: Any, scaling: Scaling) -> Any:
         squashed = xp.where(is_fill, np.nan, squashed)
     z = xp.where(size > TAIL, xp.where(z < 0, -squashed, squashed), z)
     return z if scaling.is_code is None else xp.where(xp.asarray(scaling.is_code), x, z)
-
-
-def _outputs(xp: Namespace, task: Task, scores: Any) -> Tensors:
-    """From the mixture's (n, C) scores."""
-    if isinstance(task, Labels):
-        return _label_outputs(xp, scores)
-    if isinstance(task, Classes):
-        return _class_outputs(xp, task, scores)
-    return _quantity_outputs(xp, task, scores)
-
-
-def _label_outputs(xp: Namespace, scores: Any) -> Tensors:
-    probabilities = xp.astype(1 / (1 + xp.exp(-scores)), xp.float32)
-    return {"label": xp.astype(scores > 0, xp.int64), "probabilities": probabilities}
-
-
-def _class_outputs(xp: Namespace, task: Classes, scores: Any) -> Tensors:
-    if len(task.classes) == 2:  # the one score is the second class's, against 0 for the first
-        scores = scores * np.array([0.0, 1.0])
-    classes = task.classes.astype(np.int64 if task.classes.dtype.kind in "biuf" else str)
-    label = xp.take(xp.asarray(classes), xp.argmax(scores, axis=1), axis=0)
-    return {"label": label, "probabilities": xp.astype(xp.softmax(scores), xp.float32)}
-
-
-def _quantity_outputs(xp: Namespace, task: Quantities, scores: Any) -> Tensors:
-    """As `Quantities.decode`."""
-    loss = task.loss
-    z = scores + task.offset
-    if isinstance(loss, Pinball):  # its scores are logarithmic in the tails
-        excess = xp.clip(xp.abs(z), loss.TAIL, loss.FARTHEST) / loss.TAIL - 1
-        z = xp.clip(z, -loss.TAIL, loss.TAIL) * xp.exp(excess)
-    if isinstance(loss, LogLinkLoss):
-        z = xp.exp(z)
-    n_targets = len(task.centre)
-    z = xp.reshape(z, (-1, n_targets, loss.n_outputs // n_targets))  # (n, targets, quantiles)
-    if isinstance(task.quantile, list):  # sorted so that they never cross, then in the user's order
-        quantile_ranks = np.argsort(task.quantile).argsort()
-        z = xp.take(xp.sort(z), xp.asarray(quantile_ranks), axis=2)
-    values = z * task.scale[:, None] + task.centre[:, None]
-    return {"variable": xp.reshape(values, (-1, loss.n_outputs))}

@@ -11,7 +11,7 @@ from .._checks import COUNT, NONE, check
 from .._runtime.blas import single_threaded_blas
 from .._runtime.progress import Progress
 from ._docstrings import filled
-from ._names import cells_of, column_names
+from ._names import cells_of, column_names, labels_of, numbers_of
 from ._row_shares import RowShares, explain_rows
 from ._subject import Reader, Subject, read_alike
 
@@ -46,7 +46,8 @@ def shap_values(
     result : Bunch
         ``values`` (n, columns) are the shares of the columns that reach the estimator, or of a
         sequence's tokens. ``base_values`` (n,) is the mean answer on the background.
-        ``feature_names`` are the columns' names, and ``data`` a table's cells. ``words[column]``
+        ``feature_names`` are the columns' names. ``data`` has a table's cells as numbers, with
+        ranks for other values, and ``display_data`` has them as they are shown. ``words[column]``
         has each row's list of ``(word, share)``; those of a pipeline's ``TextEmbedder`` are under
         "text". ``events[column]``, for a history's first column, has each row's array of shares.
 
@@ -115,11 +116,13 @@ def _as_result(subject: Subject, X: Any, reader: Reader, rows: list[RowShares]) 
             words[names[column]] = _beside_words(subject.words(reader, column), shares)
         else:
             events[names[column]] = _in_given_order(subject.readers[part], reader, shares)
+    cells = cells_of(reader.source, subject)
     return _Result(
         values=values,
         base_values=np.array([row.base for row in rows]),
         feature_names=names,
-        data=cells_of(reader.source, subject),
+        data=None if cells is None else numbers_of(cells),
+        display_data=None if cells is None else labels_of(cells),
         words=words,
         events=events,
     )

@@ -162,6 +162,29 @@ def cells_of(table: Any, subject: Subject) -> Any:
     return cells
 
 
+def labels_of(cells: Any) -> Any:
+    """The cells of `cells_of` as numbers or strings, which is what shap's plots can print."""
+
+    def label(cell: Any) -> Any:
+        if cell is None:
+            return np.nan
+        return cell if isinstance(cell, int | float) else str(cell)
+
+    return np.frompyfunc(label, 1, 1)(cells)
+
+
+def numbers_of(cells: Any) -> Any:
+    """The cells of `cells_of` as floats. A column of other things gives their ranks."""
+    numbers = np.empty(cells.shape)
+    for j, column in enumerate(cells_by_column(cells, "X")):
+        if column.sort in ("number", "blank"):
+            numbers[:, j] = column.numbers()
+        else:
+            names, places = column.levels
+            numbers[:, j] = np.where(np.array(names)[places] == "", np.nan, places)
+    return numbers
+
+
 def check_names(tokens: Sequence[str] | None, count: int) -> list[str] | None:
     if tokens is None:
         return None

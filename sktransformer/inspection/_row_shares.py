@@ -158,7 +158,12 @@ def _sampling_bias(subject: Subject, background: Views, players: Array, n_donors
     n_pairs = n_donors * math.ceil(affordable_pairs / n_donors)  # each donor equally often
     game = _game(subject, background, background.select(met), players)
     shares, _ = sampled_shares(game, n_players, n_pairs)
-    return adding_up_to(answers.mean(axis=0) - answers[met].mean(axis=0), shares)
+    total = answers.mean(axis=0) - answers[met].mean(axis=0)
+    has_effect = shares.any(axis=1)  # a constant column must keep a share of 0
+    if has_effect.any():
+        shares[has_effect] = adding_up_to(total, shares[has_effect])
+        return shares
+    return adding_up_to(total, shares)
 
 
 def _inner_shares(subject: Subject, row: Views, name: str, is_text: bool, total: Array) -> Array:

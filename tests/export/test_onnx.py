@@ -211,7 +211,7 @@ def test_what_cannot_be_exported_is_refused_by_name():
     ]:
         with pytest.raises(ValueError, match=message):
             to_onnx(model)
-    with pytest.raises(TypeError, match="not a Pipeline"):
-        to_onnx(make_pipeline(model))
+    with pytest.raises(TypeError, match=r"a Pipeline.*skl2onnx"):
+        to_onnx(make_pipeline("passthrough", model))
     with pytest.raises(NotFittedError):
         to_onnx(small())

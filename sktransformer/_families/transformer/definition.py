@@ -47,7 +47,8 @@ def _attention(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: An
     matrices = np.hsplit(w.qkv[layer], [width, 2 * width])
     by_head = [np.stack(np.hsplit(matrix, arch.n_heads)) for matrix in matrices]
     query, key, value = (xp.dot(z[:, None, ...], matrix) for matrix in by_head)  # (n, h, l, width)
-    scores = xp.dot(query, key.mT)
+    # Older versions of ONNX Runtime fuse a transpose into the product, and then lack doubles.
+    scores = xp.dot(query, xp.reshape(key.mT, (-1, arch.n_heads, arch.d_key, arch.n_tokens)))
     allowed = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
     if arch.attention == "softmax":
         heads = xp.dot(xp.softmax(allowed / arch.d_key**0.5), value)
@@ -65,7 +66,7 @@ def _pool(xp: Any, arch: Architecture, z: Any, real: Any) -> Any:
     mean = xp.sum(z, axis=1) / xp.clip(count, 1, np.inf)
     if arch.readout == "mean":
         return mean
-    greatest = xp.where(count > 0, xp.max(z + FAR_BELOW * (real - 1), axis=1), 0.0)
+    greatest = xp.where(count > 0, xp.greatest(z + FAR_BELOW * (real - 1), axis=1)[:, 0, :], 0.0)
     return xp.concat([mean, greatest], axis=1)
 
 
