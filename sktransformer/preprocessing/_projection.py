@@ -38,7 +38,8 @@ def fit_projection(encoded: Encoded, labels: Array | None, width: int) -> dict[s
         text_axes = _class_directions(moments.pooled, labels[moments.rows])
         text_axes = text_axes[:, : max(1, width // 2)]
     else:
-        spread = np.cov(moments.pooled, rowvar=False, bias=True).reshape(model_width, -1)
+        centred = moments.pooled - moments.pooled.mean(axis=0, dtype=float)
+        spread = centred.T @ centred / len(centred)  # older NumPy's cov transposes a single row
         text_axes = _principal_axes(spread, total_variance)[:, : max(1, 3 * width // 4)]
 
     # The other channels go to the tokens' variation outside those.
