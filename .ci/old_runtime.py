@@ -1,7 +1,7 @@
 """Graphs must load, and agree, in the oldest ONNX Runtime that the manual names.
 
-    python .ci/old_runtime.py write FOLDER    # where sktransformer[onnx] is installed
-    python .ci/old_runtime.py check FOLDER    # where that runtime is
+python .ci/old_runtime.py write FOLDER    # where sktransformer[onnx] is installed
+python .ci/old_runtime.py check FOLDER    # where that runtime is
 """
 
 import sys

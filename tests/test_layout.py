@@ -23,7 +23,8 @@ LEVELS = [
     "_fit_checks _saving _summary",
     "_fitting",
     "_base",
-    "_classifier _regressor export inspection",
+    "_classifier _regressor",
+    "export inspection",
     "__init__",
 ]
 # The engines run these modules of the families, which import no engine themselves.

@@ -17,6 +17,7 @@ _is_timed = CATALOGUE.split == "time"
 PARTS = {
     "tables": CATALOGUE.suite == "tables",
     "regression": CATALOGUE.suite == "regression",
+    "arena": CATALOGUE.suite == "arena",
     "field, not split by time": _is_field & ~_is_timed,
     "field, split by time": _is_field & _is_timed,
     "several labels": CATALOGUE.suite == "multilabel",

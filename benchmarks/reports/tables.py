@@ -7,7 +7,11 @@ from ..peers.series import SCIKIT_LEARN
 from .recorded import PARTS, geometric_mean, published, selection_ratios, within
 
 LARGE_TABLE_ROWS = 5000  # these get a line of their own, since small sets outnumber them
-TABLE_PEERS = {"catboost": "CatBoost", "autogluon": "AutoGluon"}
+TABLE_PEERS = {
+    "bagged catboost": "bagged CatBoost",
+    "catboost": "CatBoost",
+    "autogluon": "AutoGluon",
+}
 TABLE_PARTS = ["tables", "regression", "field, not split by time", "field, split by time"]
 SELECTION_SUITES = [
     "tables",
@@ -76,13 +80,39 @@ def _beside_catboost(results, *parts, **others):
 
 
 def tables(results):
-    table = _beside_catboost(results, "tables", AutoGluon="autogluon")
+    others = {"bagged CatBoost": "bagged catboost", "AutoGluon": "autogluon"}
+    table = _beside_catboost(results, "tables", **others)
     accuracies = _columns(results, "accuracy", **{"accuracy": "ours", "CatBoost's": "catboost"})
     return table.join(accuracies)
 
 
 def regression(results):
-    return _beside_catboost(results, "regression")
+    return _beside_catboost(results, "regression", **{"bagged CatBoost": "bagged catboost"})
+
+
+def arena(results):
+    table = _columns(results, "loss", loss="ours", **{"bagged CatBoost": "bagged catboost"})
+    table["ratio"] = results.ratio("ours", "bagged catboost")
+    table["seconds"] = _tenths(results["ours"].seconds)
+    table["its seconds"] = _tenths(results["bagged catboost"].seconds)
+    return within(table, "arena")
+
+
+def stored_rows(results):
+    """The defaults, over the same with ``store_rows=True``."""
+    lines = {}
+    for part in "tables", "regression":
+        line = _summary(within(results.ratio("ours", "stored rows"), part))
+        for title, column in (
+            ("fit time", "seconds"),
+            ("batch time", "ms in batch"),
+            ("size", "megabytes"),
+        ):
+            line[title] = (
+                f"{within(results.time_ratio('ours', 'stored rows', column), part).median():.2f}"
+            )
+        lines[part] = line
+    return _frame(lines, "suite")
 
 
 def field(results):

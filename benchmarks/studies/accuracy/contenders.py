@@ -72,7 +72,7 @@ def _has_deviance(data):
 OURS = {
     "ours": _ours(score=scores.of_mixture),
     "transformers": _ours(kinds="transformers"),
-    "stored rows": _ours(store_rows=True),
+    "stored rows": _ours(score=scores.with_size, store_rows=True),
     "K=2": _ours(n_networks=2),
     "K=48": _ours(n_networks=48),
     "paper": _ours(_in("classic", "text"), preset="paper"),

@@ -43,12 +43,11 @@ def of_mixture(model, data):
     for kind, weight in mixture.kinds_.items():
         figures[f"w {kind}"] = round(weight / total_weight, 4)
     figures["networks"] = np.count_nonzero(mixture.outer_weights_)
-    figures["megabytes"] = len(pickle.dumps(mixture)) / 1e6
     if _can_be_exported(mixture):
         from sktransformer.export import to_onnx  # the peers' environments lack the package
 
         figures["graph megabytes"] = to_onnx(mixture).ByteSize() / 1e6
-    figures |= with_times(model, data)
+    figures |= with_size(model, data)
     if data.is_regression and data.is_table:
         figures |= of_intervals(model.predict_interval(data.X_test, COVERAGE), data.y_test)
     return figures
@@ -68,6 +67,10 @@ def _estimated_loss(mixture, data):
         estimate = np.sqrt(estimate) * mixture.target_scale_[0]
     n_labels = data.y_test.shape[1] if data.y_test.ndim == 2 else 1
     return estimate / n_labels
+
+
+def with_size(model, data):
+    return with_times(model, data) | {"megabytes": len(pickle.dumps(mixture_of(model))) / 1e6}
 
 
 def with_times(model, data):

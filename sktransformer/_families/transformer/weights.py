@@ -156,4 +156,7 @@ def export(arch: Architecture, flat: Array) -> dict[str, Array]:
         parts = np.split(arrays.pop("qkv"), [keys_start, 2 * keys_start], axis=1)
         for name, part in zip(("query", "key", "value"), parts, strict=True):
             arrays[name] = part.reshape(arch.n_layers, arch.n_heads, -1, arch.d_model)
+    if arch.has_paper_encoding:  # these parts have no weights, but `paper` must know of them
+        extras = {"layer_norm": arch.layer_norm, "pooling": arch.readout != "flatten"}
+        arrays |= {name: flat[:0] for name, is_present in extras.items() if is_present}
     return {name: array.copy() for name, array in arrays.items()}

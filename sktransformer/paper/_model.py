@@ -1,17 +1,10 @@
-"""The model of Kohler and Krzyżak (2023), one row at a time, with the paper's equation numbers.
-
-This is the definition, and both engines are tested against it. A network's ``theta`` is a dict as
-from ``network_weights``, which you may change. A row is as the networks see it, so standardised
-unless ``standardize=False``.
-"""
+"""The paper's model: the mixture and its networks, forward and backward."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy import ndarray as Array
 from sklearn.utils import Bunch
-
-__all__ = ["mixture", "network", "trace"]
 
 
 def mixture(x: Array, networks: Sequence[Mapping[str, Array]], w: Array, beta: float) -> Array:
@@ -94,6 +87,18 @@ def trace(x: Array, theta: Mapping[str, Array]) -> Bunch:
     )
 
 
+def network_backward(
+    x: Array, theta: Mapping[str, Array], d_theta: dict[str, Array], d_output: Array
+) -> None:
+    """Add to ``d_theta`` the gradient of ``d_output @ network(x, theta)``."""
+    z = trace(x, theta).z
+    d_z = _read_out_backward(z[-1], theta, d_theta, d_output)
+    for n in reversed(range(len(z) - 1)):
+        y, _ = _attend(z[n], theta, n)
+        d_y = _pointwise_backward(y, theta, n, d_theta, d_z)
+        d_z = _attend_backward(z[n], theta, n, d_theta, d_y)
+
+
 def _encode(x: Array, d_model: int) -> Array:
     """Equation 6, z_0: each token's values, a 1, its position one-hot, and zeros."""
     length, d = x.shape
@@ -114,10 +119,43 @@ def _attend(z: Array, theta: Mapping[str, Array], n: int) -> tuple[Array, Array]
     return y, scores
 
 
+def _attend_backward(
+    z: Array, theta: Mapping[str, Array], n: int, d_theta: dict[str, Array], d_y: Array
+) -> Array:
+    """Like each backward pass, it adds to ``d_theta``, and returns the gradient by its input."""
+    q, k, v = (z @ theta[name][n].swapaxes(1, 2) for name in ("query", "key", "value"))
+    scores = q @ k.swapaxes(1, 2)
+    is_selected = np.eye(len(z))[scores.argmax(axis=2)]  # (s, i, j): whether j is j*
+    d_heads = np.array(np.hsplit(d_y, len(q)))
+    d_scores = is_selected * (d_heads @ v.swapaxes(1, 2))
+    d_parts = {
+        "query": d_scores @ k,
+        "key": d_scores.swapaxes(1, 2) @ q,
+        "value": (is_selected * scores).swapaxes(1, 2) @ d_heads,
+    }
+    d_z = d_y.copy()
+    for name, d_part in d_parts.items():
+        d_theta[name][n] += d_part.swapaxes(1, 2) @ z
+        d_z += (d_part @ theta[name][n]).sum(axis=0)
+    return d_z
+
+
 def _pointwise(y: Array, theta: Mapping[str, Array], n: int) -> Array:
     """Layer n's pointwise part. Ours: the ReLU and the biases."""
     hidden = np.maximum(y @ theta["ffn_hidden"][n].T + theta["ffn_hidden_bias"][n], 0)
     return y + hidden @ theta["ffn_output"][n].T + theta["ffn_output_bias"][n]
+
+
+def _pointwise_backward(
+    y: Array, theta: Mapping[str, Array], n: int, d_theta: dict[str, Array], d_z: Array
+) -> Array:
+    hidden = np.maximum(y @ theta["ffn_hidden"][n].T + theta["ffn_hidden_bias"][n], 0)
+    d_hidden = (d_z @ theta["ffn_output"][n]) * (hidden > 0)
+    d_theta["ffn_output"][n] += d_z.T @ hidden
+    d_theta["ffn_output_bias"][n] += d_z.sum(axis=0)
+    d_theta["ffn_hidden"][n] += d_hidden.T @ y
+    d_theta["ffn_hidden_bias"][n] += d_hidden.sum(axis=0)
+    return d_z + d_hidden @ theta["ffn_hidden"][n]
 
 
 def _read_out(z: Array, theta: Mapping[str, Array]) -> Array:
@@ -126,9 +164,26 @@ def _read_out(z: Array, theta: Mapping[str, Array]) -> Array:
     return theta["readout_output"] @ np.maximum(hidden, 0) + theta["readout_output_bias"]
 
 
+def _read_out_backward(
+    z: Array, theta: Mapping[str, Array], d_theta: dict[str, Array], d_output: Array
+) -> Array:
+    matrix = theta["readout_hidden"][:, : z.size]
+    hidden = np.maximum(matrix @ z.ravel() + theta["readout_hidden_bias"], 0)
+    d_hidden = (d_output @ theta["readout_output"]) * (hidden > 0)
+    d_theta["readout_output"] += np.outer(d_output, hidden)
+    d_theta["readout_output_bias"] += d_output
+    d_theta["readout_hidden"][:, : z.size] += np.outer(d_hidden, z.ravel())
+    d_theta["readout_hidden_bias"] += d_hidden
+    return (d_hidden @ matrix).reshape(z.shape)
+
+
 def _check_network(theta: Mapping[str, Array]) -> None:
-    if "query" not in theta or "embedding" in theta or "attention_output" in theta:
-        raise ValueError("theta is not the paper's network. Fit with preset='paper' and hard-max.")
+    other_parts = {"embedding", "attention_output", "layer_norm", "pooling"}
+    if "query" not in theta or not other_parts.isdisjoint(theta):
+        raise ValueError(
+            "theta is not the paper's network. Fit with preset='paper', and leave attention, "
+            "encoding, layer_norm and readout at their defaults."
+        )
 
 
 def _check_row(x: Array, theta: Mapping[str, Array]) -> None:
