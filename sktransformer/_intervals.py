@@ -43,18 +43,19 @@ class Errors:
     n_columns: int
     quantiles: Array  # (N_QUANTILES, targets)
     n_rows: float  # as many independent rows as would say as much
+    is_checked: bool = False  # models up to format 3 gave their widest interval for any coverage
 
     def ends(self, coverage: float) -> Array:
         """(targets, 2) scaled errors. They lie beyond the sample's, as conformal ones do."""
         n_needed = math.ceil(coverage / (1 - coverage) - 1e-9)
-        if self.n_rows < n_needed - 1e-6:
+        if self.is_checked and self.n_rows < n_needed - 1e-6:
             raise ValueError(
                 f"coverage={coverage} takes at least {n_needed} independent held-out rows, or "
                 f"groups, and this model's are worth {self.n_rows:.0f}. Ask for at most "
                 f"{math.floor(1000 * self.n_rows / (self.n_rows + 1)) / 1000}, or fit on more."
             )
         tail = ((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1)
-        if tail < 0:  # too few rows for each side to have its own end
+        if self.is_checked and tail < 0:  # too few rows for each side to have its own end
             return np.abs(self.quantiles).max(axis=0)[:, None] * [-1.0, 1.0]
         grid = np.linspace(0, 1, len(self.quantiles))
         return np.array([np.interp([tail, 1 - tail], grid, errors) for errors in self.quantiles.T])
@@ -83,7 +84,9 @@ def fit_errors(
     if is_timed:
         n_rows = max(n_rows, min(len(errors), LEAST_ROWS_IN_TIME))
     if len(errors) < MIN_ROWS:
-        return Errors(None, n_columns, _quantiles(errors, examples.weights), n_rows)
+        return Errors(
+            None, n_columns, _quantiles(errors, examples.weights), n_rows, is_checked=True
+        )
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
     noise = examples._replace(
         rows=_inputs(examples.rows, centre, n_columns), targets=(sizes + FLOOR) / (1 + FLOOR)
@@ -99,7 +102,7 @@ def fit_errors(
     split = Split.leaving_one_out(noise, np.arange(noise.n_rows))
     scale = recipe.fit(split, Progress(), Job(Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")))
     quantiles = _quantiles(errors / np.exp(scale.answers), examples.weights)
-    return Errors(scale.network, n_columns, quantiles, n_rows)
+    return Errors(scale.network, n_columns, quantiles, n_rows, is_checked=True)
 
 
 def _count_independent(errors: Array, examples: Examples) -> float:
@@ -114,7 +117,7 @@ def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -
     """After a batch of a stream, whose errors were taken before the networks learned from it."""
     examples = held_out.examples
     centre = loss.central(held_out.scores)
-    old = old or Errors(None, 0, np.empty((0, centre.shape[1])), 0)
+    old = old or Errors(None, 0, np.empty((0, centre.shape[1])), 0, is_checked=True)
     errors = loss.errors(centre, examples.targets)
     pooled = np.vstack([old.quantiles, errors / old.scales(examples.rows, centre)])
     remembered = min(old.n_rows, MEMORY)

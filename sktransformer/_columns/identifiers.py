@@ -15,6 +15,7 @@ _ID = re.compile(
     r"|[^\W\d]+ ?[\w@.#:/-]*"  # a name, or "order 17"
     r"|(?!.*\d\.\d+$)[!-~]{8,}"  # a long key, an address or a path, but not an amount
     r"|\+?[\d ()-]{8,}"  # a telephone number
+    r"|\d+(\.\d+){2,}"  # a network address
 )
 
 

@@ -6,12 +6,14 @@ from typing import ClassVar, NamedTuple
 
 from babel.numbers import NumberFormatError, is_currency, parse_decimal
 
-from .spelling import Ambiguous, Spelling, Unreadable, mostly_match
+from .spelling import SAMPLE_STRINGS, Ambiguous, Spelling, Unreadable, mostly_match
 
 # A locale for each way to write digits, with its separator of groups.
 LOCALES = {"en_US": ",", "en_IN": ",", "de_DE": "."}
 MAX_UNITS = 3  # strings with more different endings are codes, as seats are: "12A"
-MIN_CODE_DIGITS = 4  # whole numbers that recur, and are all of one such length, are codes
+# Whole numbers that are all equally long are codes from this length if they recur ...
+MIN_CODE_DIGITS = 4
+MIN_ID_DIGITS = 9  # ... and from this in any case
 
 _MINUS = "\\-\N{MINUS SIGN}\N{EN DASH}"
 _CURRENCY_SIGN = "[$\xa2-\xa5\u20a0-\u20c0]"
@@ -85,6 +87,9 @@ def find_number_spelling(strings: list[str], n_cells: int) -> NumberSpelling | N
     examples = {amount.unit: string for string, amount in amounts.items() if _has_size(amount)}
     if len(examples) > MAX_UNITS + ("" in examples) or 2 * len(amounts) < len(strings):
         return None
+    sample = list(amounts.values())[:: len(amounts) // SAMPLE_STRINGS + 1]
+    if 2 * sum(map(_is_number, sample)) < len(sample):  # as with versions and network addresses
+        return None
     is_money = any(amount.is_money for amount in amounts.values())
     if is_money:  # its sign is often left out
         examples.pop("", None)
@@ -95,6 +100,10 @@ def find_number_spelling(strings: list[str], n_cells: int) -> NumberSpelling | N
     return replace(spelling, locale=_locale(amounts, is_money))
 
 
+def _is_number(amount: _Amount) -> bool:
+    return any(_first_misfit({amount.digits: ""}, locale) is None for locale in ("", *LOCALES))
+
+
 def _has_size(amount: _Amount) -> bool:
     """Zero needs no unit."""
     return bool(amount.unit or amount.digits.strip("0.,"))
@@ -102,12 +111,14 @@ def _has_size(amount: _Amount) -> bool:
 
 def _are_codes(strings: list[str], n_cells: int) -> bool:
     """Whole numbers with leading zeros, or recurring ones of one length, such as postcodes."""
+    strings = [string.removeprefix("+") for string in strings]
     if not all(map(str.isdigit, strings)):
         return False
     if any(len(string) > 1 and string[0] == "0" for string in strings):
         return True
     length, *other_lengths = set(map(len, strings))
-    return not other_lengths and length >= MIN_CODE_DIGITS and 2 * len(strings) <= n_cells
+    least_length = MIN_CODE_DIGITS if 2 * len(strings) <= n_cells else MIN_ID_DIGITS
+    return not other_lengths and length >= least_length
 
 
 def _locale(amounts: dict[str, _Amount], is_money: bool) -> str:

@@ -96,8 +96,9 @@ def test_categories_are_known_by_name(preset, library):
     strings = pl.DataFrame({"noise": recoded["noise"].to_numpy(), "colour": colours})
     for frame in (recoded, strings, strings.cast({"colour": pl.Categorical})):
         assert_array_equal(model.predict_proba(frame), expected)
-    pink, teal = (with_colours(library, [colour], [colour]) for colour in ("pink", "teal"))
-    assert_array_equal(model.predict_proba(pink), model.predict_proba(teal))
+    unseen = ("pink" if library is pd else "teal"), "grey"  # an Enum gives its pink a rank
+    first, second = (with_colours(library, [colour], [colour]) for colour in unseen)
+    assert_array_equal(model.predict_proba(first), model.predict_proba(second))
 
 
 def test_numeric_categories_survive_a_missing_value():

@@ -24,6 +24,28 @@ def make_fanning(n, seed=0):
     return X, 10 * X[:, 0] + (0.2 + 2 * X[:, 1]) * rng.normal(size=n)
 
 
+def test_a_coverage_that_the_rows_cannot_support_says_how_many_it_takes():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = small_regressor().fit(X[:, :1], X.sum(axis=1))
+    widths = [
+        np.diff(model.predict_interval(X[:1, :1], share)).item() for share in (0.5, 0.9, 0.96)
+    ]
+    assert widths[0] < widths[1] < widths[2]
+    with pytest.raises(ValueError, match=r"at least 99 independent.*worth 30.*at most 0\.967"):
+        model.predict_interval(X[:, :1], 0.99)
+
+
+def test_the_correction_counts_groups_and_weights():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1))
+    groups = np.arange(400) % 10
+    y = rng.normal(size=10)[groups] + rng.normal(0, 0.1, 400)
+    small_regressor().fit(X, y).predict_interval(X, 0.98)
+    for arguments in {"groups": groups}, {"sample_weight": np.where(np.arange(400) < 20, 99.5, 1)}:
+        with pytest.raises(ValueError, match="at least 49 independent"):
+            small_regressor().fit(X, y, **arguments).predict_interval(X, 0.98)
+
+
 @pytest.mark.parametrize("loss", [losses.Softmax(3), losses.Logistic(3), losses.Poisson(3)])
 def test_imitation_has_the_right_slopes_and_is_least_at_the_teachers_scores(loss):
     teacher, student, direction = np.random.default_rng(0).normal(size=(3, 5, 3))

@@ -50,6 +50,7 @@ def test_no_tag_switches_checks_off(mixin):
     expected = get_tags(type("Plain", (mixin, BaseEstimator), {})())
     accepted = expected.input_tags
     accepted.allow_nan = accepted.three_d_array = accepted.categorical = accepted.string = True
+    accepted.sparse = True
     if mixin is ClassifierMixin:
         expected.classifier_tags.multi_label = True
         assert get_tags(OverparamTransformerClassifier()) == expected

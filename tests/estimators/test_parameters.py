@@ -24,6 +24,7 @@ INVALID = {
     "preset": ["auto", "Paper"],
     "kinds": [[], [1], None],
     "store_rows": [None, 1],
+    "monotonic_cst": [1, [0, 2], {"a": "up"}],
     "oob_score": [None, 1],
     "init": [None, "zeros"],
     "time_feature": [1.5, ["day"]],

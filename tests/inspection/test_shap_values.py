@@ -54,7 +54,7 @@ def test_few_columns_get_their_exact_attributions_values(frame_model):
         expected = by_definition(model.decision_function, X.iloc[i], X[10:30])
         assert_allclose(found.values[i], expected, atol=1e-8)
     assert_allclose(found.base_values, model.decision_function(X[10:30]).mean())
-    assert found.feature_names == list(X) and found.data[1, 1] == X["shop"][1]
+    assert found.feature_names == list(X) and found.display_data[1, 1] == X["shop"][1]
 
 
 def test_sampled_values_add_up_and_are_near_the_exact_ones():

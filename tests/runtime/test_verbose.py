@@ -20,8 +20,9 @@ def test_the_bar_shows_loss_and_time_left_and_changes_nothing(preset, n_jobs, ca
     out, err = capsys.readouterr()
     err, reading = err.split("\n", 1)
     assert out == "" and reading == f"{summary(verbose)}\n"
-    bars = re.findall(r"(\d+)%  loss \d+\.\d+ .* 0:00:\d\d left", err.replace("\r", "\n"))
+    bars = re.findall(r"(\d+)%  loss \d+\.\d+ .* (?:0:00:\d\d|\?) left", err.replace("\r", "\n"))
     percentages = list(map(int, bars))
     assert percentages == sorted(percentages)
     assert percentages[0] < percentages[-1] == 100
+    assert "? left" in err.split("\r")[1] and err.rstrip().endswith("0:00:00 left")
     assert_same_model(verbose, silent)

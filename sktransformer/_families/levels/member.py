@@ -16,7 +16,7 @@ from ..._model.views import Sequences
 from ..transformer.definition import definition as transformer
 from ..transformer.network import Composite
 
-LEAST_TO_TEACH = 3.5  # rows of average weight that share a level
+LEAST_TO_TEACH = 1.5  # rows of average weight that share a level
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,7 +36,7 @@ class LevelAttention(Composite):
         return "the mean target of each level, and of pairs of levels"
 
     def as_teacher(self) -> Self:
-        """A rare value's entry is little more than the label of the row that it is taken from."""
+        """The entry of a value that one row has would hand that row's label to the student."""
         is_common = self.entries[:, -1:] >= np.log1p(LEAST_TO_TEACH) / 2
         return replace(self, entries=self.entries * is_common)
 
