@@ -102,7 +102,10 @@ def stored_rows(results):
     """The defaults, over the same with ``store_rows=True``."""
     lines = {}
     for part in "tables", "regression":
-        line = _summary(within(results.ratio("ours", "stored rows"), part))
+        ratios = within(results.ratio("ours", "stored rows"), part)
+        if ratios.empty:
+            continue
+        line = _summary(ratios)
         for title, column in (
             ("fit time", "seconds"),
             ("batch time", "ms in batch"),
