@@ -61,15 +61,7 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         )
     if settings.radius == 0:  # only w can learn, and nothing need be held out from it
         settings = replace(settings, solver="pgd", batch_size=None)
-    prepared = _prepare(request)
-    if settings.monotonic_cst:
-        transform = prepared.transform
-        constraints = read_constraints(
-            settings.monotonic_cst, transform.layout, transform.names, prepared.task
-        )
-        prepared = replace(prepared, constraints=constraints)
-    if prepared.transform.layout.is_table and not request.needs.one_hot:
-        prepared = with_relations(prepared)
+    prepared = _with_constraints_and_relations(_prepare(request), request)
     temperature = prepared.task.loss.temperature
     if settings.solver == "adam":
         temperature = max(temperature, LEAST_TEMPERATURE)
@@ -190,6 +182,18 @@ def _prepare(request: Request) -> Prepared:
         return prepare(request._replace(needs=request.needs._replace(series=series)))
     if not layout.columns and prepared.time_column is None and is_sequence(prepared):
         return prepare(request._replace(settings=replace(settings, structure="sequence")))
+    return prepared
+
+
+def _with_constraints_and_relations(prepared: Prepared, request: Request) -> Prepared:
+    """What ``fit`` adds to a table, and a stream does not."""
+    transform = prepared.transform
+    signs = request.settings.monotonic_cst
+    if signs:
+        constraints = read_constraints(signs, transform.layout, transform.names, prepared.task)
+        prepared = replace(prepared, constraints=constraints)
+    if transform.layout.is_table and not request.needs.one_hot:
+        prepared = with_relations(prepared)
     return prepared
 
 

@@ -1,4 +1,4 @@
-"""Under ``store_rows=False``, a table's networks hand what they know to Transformers, and go.
+"""A table's networks teach Transformers, so that the model holds no rows, or is monotone.
 
 A fold's student learns from networks that never saw that fold, so its answers there are held out.
 The students that are served then go on from those, and learn from every network and every row.
@@ -40,9 +40,8 @@ def are_teachers(problem: Problem, fits: list[CrossFit]) -> Array:
     stays = [kind for kind, least in STAYS_FROM.items() if problem.settings.n_networks >= least]
     if problem.settings.monotonic_cst and "linear" in stays:
         stays.remove("linear")
-    return np.array(
-        [problem.teaches and f.recipe.view == TABLE and f.recipe.kind not in stays for f in fits]
-    )
+    may_teach = [fit.recipe.view == TABLE and fit.recipe.kind not in stays for fit in fits]
+    return np.array(may_teach) & problem.teaches
 
 
 def _count_teachers(fit: CrossFit, share: float) -> int:

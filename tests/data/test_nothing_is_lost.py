@@ -66,6 +66,7 @@ def test_events_with_a_numeric_time_may_come_in_any_order():
     assert_array_equal(model.predict_proba(X.map(lambda row: row[::-1])), model.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_a_list_keeps_its_own_order_beside_unrelated_dates():
     rng = np.random.default_rng(0)
     days = np.datetime64("2024-01-01") + rng.integers(300, size=(400, 3))
@@ -98,6 +99,7 @@ def test_a_sparse_matrix_is_the_same_table(container):
     assert feature_importances(model, container(X), y).importances_mean.argmax() < 2
 
 
+@pytest.mark.slow
 def test_scikit_learns_sparse_encoders_work_in_front():
     rng = np.random.default_rng(0)
     codes = rng.integers(20, size=(500, 3))

@@ -98,6 +98,7 @@ def test_no_line_beyond_the_data_goes_the_wrong_way():
         assert_monotone(model.predict)
 
 
+@pytest.mark.slow
 def test_several_labels_beside_a_text():
     X, score = make_frame()
     model = selecting(monotonic_cst=SIGNS, n_networks=4)
@@ -115,6 +116,7 @@ def test_the_graph():
     assert_same_answers(selecting(monotonic_cst=SIGNS).fit(X, score > 0.3), wild_rows())
 
 
+@pytest.mark.slow
 def test_true_constraints_cost_nothing():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(2400, 4))
@@ -127,6 +129,7 @@ def test_true_constraints_cost_nothing():
     assert errors[0] < 1.03 * errors[1]
 
 
+@pytest.mark.slow
 def test_names_positions_and_zeros():
     X, score = make_frame(100)
     by_name = selecting_regressor(monotonic_cst=SIGNS).fit(X, score)

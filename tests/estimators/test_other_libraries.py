@@ -23,6 +23,7 @@ def frame_model():
 
 
 @pytest.mark.parametrize("explainer", ["KernelExplainer", "PermutationExplainer"])
+@pytest.mark.slow
 def test_shaps_own_explainers(explainer):
     shap = pytest.importorskip("shap")
     X, y = make_table()
@@ -32,6 +33,7 @@ def test_shaps_own_explainers(explainer):
     assert_allclose(found.values.sum(axis=1) + found.base_values, model.predict(X[:3]), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_every_standard_plot_draws_a_frame_with_gaps(frame_model):
     plt = pytest.importorskip("matplotlib.pyplot")
     shap = pytest.importorskip("shap")
@@ -74,6 +76,7 @@ def test_mapie_on_a_raw_frame(frame_model):
     assert wrapper.conformalize(X, score > 0).predict_set(X)[1].shape == (200, 2, 1)
 
 
+@pytest.mark.slow
 def test_selectors_find_the_useful_columns():
     X, y = make_table(150, n_columns=7)
     X = X[:, ::-1]

@@ -41,6 +41,7 @@ NAMES = np.array(["late", "paid"])[Y]
     ],
     ids=["search", "threshold", "threshold on scores", "tuned threshold"],
 )
+@pytest.mark.slow
 def test_a_decision(model):
     assert_same_answers(FrozenEstimator(model.fit(X, NAMES)), X + 0.01)
 
@@ -64,6 +65,7 @@ def test_a_transform_that_has_no_graph_is_named():
 @pytest.mark.parametrize(
     "params", [{}, {"loss": "poisson"}, {"loss": "quantile", "quantile": [0.9, 0.5]}], ids=str
 )
+@pytest.mark.slow
 def test_an_interval(params):
     frame, score = make_mixed_frame()
     frame = frame[["price", "shop"]]
@@ -95,6 +97,7 @@ def test_a_frame_that_is_read_as_a_sequence_has_an_input_for_each_column():
     ],
     ids=["pipeline", "regression", "calibration", "three classes"],
 )
+@pytest.mark.slow
 def test_skl2onnx_converts_what_stands_around_an_estimator(model, y):
     skl2onnx = pytest.importorskip("skl2onnx")
     rows = X.astype(np.float32)

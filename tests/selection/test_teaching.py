@@ -60,6 +60,7 @@ def test_the_estimate_and_the_intervals_are_those_of_the_students(n_steps):
 
 @pytest.mark.parametrize("loss", ["absolute_error", "quantile", "poisson", "gamma"])
 @pytest.mark.parametrize("split", ["groups", "time"])
+@pytest.mark.slow
 def test_every_loss_is_taught_with_weights_groups_and_time(loss, split):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (400, 3))

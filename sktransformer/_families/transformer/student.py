@@ -4,6 +4,7 @@ This is distillation (Buciluă, Caruana and Niculescu-Mizil, 2006; Hinton, Vinya
 """
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from .training import Learner, TransformerRecipe, train
 EPOCHS = 4  # over the synthetic rows, each of which costs an answer from every teacher
 MAX_VALUES = 1 << 22  # in those rows or their answers, which bounds the memory
 REAL_SHARE = 0.1  # of each batch, that is training rows
+TIMED_ROWS = 256  # under ``max_time``, these show how quickly the teachers answer
 
 
 class Teacher(NamedTuple):
@@ -80,6 +82,8 @@ class StudentRecipe(Recipe):
         width = max(len(self.is_code), loss.n_outputs)
         n_shown = self.training.n_steps * self.training.batch_size
         n_synthetic = min(math.ceil(n_shown / EPOCHS), math.ceil(MAX_VALUES / width))
+        if job.clock.allowance < math.inf:
+            n_synthetic = min(n_synthetic, _count_affordable(teacher, examples, job))
         rng = np.random.default_rng(job.seed)
         real = examples.subset(rng.permutation(examples.n_rows)[:n_synthetic])
         table = real.rows[TABLE].take(slice(None)).as_table()
@@ -98,3 +102,13 @@ class StudentRecipe(Recipe):
             copies=np.ones_like(numbers),
             sources=numbers,
         )
+
+
+def _count_affordable(teacher: Mixture, examples: Examples, job: Job) -> int:
+    """The synthetic rows for which, with as many real ones, half a network's time has answers."""
+    rows = examples.rows.take(slice(TIMED_ROWS))
+    started = time.time()
+    teacher.scores(rows, job.objective.engine)
+    seconds_per_row = max(time.time() - started, 1e-6) / rows.n_rows
+    seconds = min(job.clock.allowance, job.clock.left) / 2
+    return max(int(seconds / seconds_per_row / 2), TIMED_ROWS)
