@@ -60,7 +60,7 @@ def main():
     warnings.simplefilter("ignore", UserWarning)
     cases = ["plain", "skew", "counts", "weights", "ten groups"]
     rows = [[case, *(measure(case, n_rows) for n_rows in DRAWS)] for case in cases]
-    header = ["noise", *(f"{n_rows:,} rows, {count} draws" for n_rows, count in DRAWS.items())]
+    header = ["noise", *(f"{n_rows:,} rows (draws: {count})" for n_rows, count in DRAWS.items())]
     table = markdown_table(header, rows)
     print(table)
 
