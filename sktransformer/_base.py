@@ -182,7 +182,7 @@ class BaseMixture(BaseEstimator):
         self.loss_curve_ = solution.loss_curve
         self.held_out_loss_ = math.nan
         if solution.held_out:
-            examples, scores = solution.held_out
+            examples, scores, _ = solution.held_out
             row_losses = model.task.loss.values(scores, examples.targets)
             self.held_out_loss_ = float(examples.row_weights @ row_losses)
         self.outer_weights_ = model.mixture.weights
@@ -229,8 +229,6 @@ def fitted_model(estimator: BaseMixture) -> FittedModel:
     given_names = getattr(estimator, "feature_names_in_", None)  # shap sets them to None
     names = None if given_names is None else list(given_names) or None
     transform = replace(model.transform, names=names)
-    if estimator.time_feature is None:  # which silences the warning on later rows
-        transform = replace(transform, latest=None)
     task = model.task
     if isinstance(task, Classes):
         task = Classes(np.asarray(estimator.classes_))

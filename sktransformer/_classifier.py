@@ -79,6 +79,8 @@ class OverparamTransformerClassifier(ClassifierMixin, BaseMixture):
         categorical_features: str | ArrayLike = "from_dtype",
         text_features: str | ArrayLike | None = "auto",
         time_feature: str | int | None = "auto",
+        series_features: ArrayLike | None = None,
+        horizon: Auto | int = "auto",
         monotonic_cst: Mapping | ArrayLike | None = None,
         text_embedder: TextEmbedder | None = None,
         attention: str = "hardmax",

@@ -42,8 +42,16 @@ PARAMETERS = """\
         different strings of several words.
     time_feature : "auto", str, int or None, default="auto"
         The name or index of the column of dates or numbers that says when a row happened. The fit
-        is then judged on later rows alone. "auto" uses no column, and warns if a whole batch to
-        predict lies after every training date; None does not warn.
+        is then judged on later rows alone. "auto" tests whether the rows change with a column of
+        dates. If they do, rows after the training dates get networks of their own, fitted as if
+        that column had been named. None uses no column.
+    series_features : list of str or int, or None, default=None
+        With ``time_feature``, the columns that say which series a row belongs to; ``[]`` for one
+        series. Each row then attends to the earlier rows of its series and to their targets, so
+        the model keeps the latest of those.
+    horizon : "auto" or int, default="auto"
+        With ``series_features``, how many steps ahead the model is trained and judged. "auto" is
+        whole turns of the main season, and at least 12 steps if the series are long enough.
     monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
         For each column of a table, 1 if the output may only rise with it, -1 if it may only fall,
         and 0 if it is free; or a dict of those by column name. It holds for all inputs. With two

@@ -11,7 +11,7 @@ from numpy import ndarray as Array
 from ._checks import SHARE, check
 from ._columns.base import MIN_CELLS_TO_CHECK
 from ._data.reading import Reader
-from ._data.targets import Task
+from ._data.targets import Quantities, Task
 from ._data.transform import InputTransform
 from ._engines import forward_to_predict, load
 from ._intervals import Errors
@@ -48,6 +48,7 @@ class FittedModel:
     stream: Stream | None = None  # after ``partial_fit``
     errors: Errors | None = None  # of a regressor, on held-out rows
     score: Score | None = None  # after ``fit``, if it held rows out
+    later_score: Score | None = None  # that of the networks for later rows, if it has any
 
     def scores(self, rows: Views, truncate: Callable[[Array], Array] | None = None) -> Array:
         """f, as (n, C), for transformed rows."""
@@ -76,12 +77,19 @@ class FittedModel:
         self.errors.ends(float(coverage))
         return self.errors
 
+    def interval(self, rows: Views, errors: Errors, coverage: float) -> Array:
+        """In the units of y, for transformed rows."""
+        task = self.task
+        assert isinstance(task, Quantities)
+        scores = self.scores(rows) + task.offset
+        return task.decode_interval(errors.interval(task.loss, rows, scores, coverage), scores)
+
     def network_attributes(self) -> dict[str, Any]:
         """What an estimator shows of its networks."""
         networks = self.mixture.networks
         kinds = dict.fromkeys(self.origin.kinds, 0.0)
         for network, weight in zip(networks, self.mixture.weights.tolist(), strict=True):
-            kinds[network.kind] += weight
+            kinds[network.kind] = kinds.get(network.kind, 0.0) + weight
         return {
             "architectures_": [network.describe() for network in networks],
             "kinds_": kinds,
@@ -97,14 +105,11 @@ class FittedModel:
         width: int = 0,
     ) -> Array:
         """Apply ``function`` to each chunk of transformed, or only parsed, rows, and its slice."""
-        dates = []
         ranges = self.transform.ranges if len(X) >= MIN_CELLS_TO_CHECK else None
         range_counts = []
 
         def apply(part: slice) -> Array:
             rows = self.transform.parse(X, part)
-            if self.transform.latest is not None:
-                dates.append(np.fmin.reduce(self.transform.dates(rows)))
             if ranges:
                 range_counts.append(ranges.counts(rows.main.as_table()))
             return function(rows if parsed else self.transform.expand(rows), part)
@@ -119,8 +124,6 @@ class FittedModel:
             out = np.empty((len(X), *head.shape[1:]), head.dtype)
             out[first] = head
             run_in_threads(lambda part: np.copyto(out[part], apply(part)), rest, n_jobs)
-        if dates:
-            self.transform.warn_if_later(np.fmin.reduce(dates))
         if ranges:
             ranges.warn_if_unlike(np.sum(range_counts, axis=0), len(X), self.transform.names)
         return out

@@ -16,16 +16,19 @@ from sklearn.utils import check_random_state
 
 from . import _engines, _stream
 from ._data.constraints import read_constraints
-from ._data.examples import Data, HeldOut
+from ._data.examples import Data, Examples, HeldOut
 from ._data.preparation import Known, Prepared, Request, prepare, with_relations
 from ._data.splits import Split
-from ._data.targets import Quantities
-from ._families.recipe import Job, Objective, Recipe
+from ._data.targets import Quantities, Task
+from ._families.past.member import PastAttention
+from ._families.recipe import Clock, Job, Objective, Recipe
 from ._families.transformer.training import TransformerRecipe
 from ._fit_checks import check_continues, check_outcome
 from ._fitted import FittedModel, Origin
 from ._importances import measure_importances
-from ._intervals import fit_errors, update_errors
+from ._intervals import Errors, fit_errors, update_errors
+from ._model.period import Period
+from ._model.views import TABLE
 from ._paper.descent import descend
 from ._paper.fitting import fit_jointly
 from ._problem import Problem, Solution
@@ -33,6 +36,7 @@ from ._runtime.progress import Progress
 from ._scores import held_out_score
 from ._selection import time_use
 from ._selection.budget import with_auto_size
+from ._selection.drift import dated_if_drifting
 from ._selection.recipes import make_recipes
 from ._selection.select import select
 from ._settings import Settings
@@ -41,6 +45,7 @@ from ._structure import check_axes, find_series, is_sequence
 # A regressor's networks learn outputs this much too large, so that the outer weights, which sum to
 # at most 1, have room both ways. A classifier's loss asks for more.
 LEAST_TEMPERATURE = 1.25
+LATER_MARGIN = 1e-5  # in standardised time, which was rounded to float32 for training
 
 
 class Outcome(NamedTuple):
@@ -76,22 +81,24 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         compile_seconds = _compile(problem, prepared)
         problem = replace(problem, deadline=started + compile_seconds + settings.max_time)
 
+    dated = dated_if_drifting(problem, prepared) if _may_use_dates(settings, prepared) else None
+    first = problem
+    if dated and settings.max_time:
+        first = replace(problem, deadline=problem.deadline - Clock(problem.deadline).left / 2)
     is_joint = settings.solver == "pgd"
-    solution = fit_jointly(problem, prepared) if is_joint else select(problem, prepared)
+    solution = fit_jointly(first, prepared) if is_joint else select(first, prepared)
     if prepared.data.is_in_sample:
         solution = replace(solution, held_out=None)
     check_outcome(problem.objective, solution, prepared.data.train, settings)
 
     task = prepared.task
-    errors = None
-    if isinstance(task, Quantities) and solution.held_out:
-        examples, scores = solution.held_out
-        is_timed = prepared.data.ages is not None
-        if not is_joint and not is_timed:  # a period's own offset need not last
+    if isinstance(task, Quantities):
+        task = replace(task, has_floor=prepared.transform.panel is not None)
+        # A period's own offset need not last.
+        if solution.held_out and not is_joint and prepared.data.ages is None:
+            examples, scores, _ = solution.held_out
             offset = task.loss.offset(scores, examples.targets, examples.row_weights)
             task = replace(task, offset=offset)
-        code_counts = prepared.transform.code_counts(prepared.transform.layout.view)
-        errors = fit_errors(task.loss, examples, scores + task.offset, code_counts, is_timed)
     score = None
     if solution.held_out:
         score = held_out_score(task, solution.held_out, prepared.data.train)
@@ -101,15 +108,66 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         task=task,
         engine=problem.objective.engine_name,
         origin=replace(origin, teachers=solution.teachers, signs=_signs(prepared)),
-        errors=errors,
+        errors=_errors(task, solution, prepared),
         score=score,
     )
+    if dated:
+        model = _with_later_networks(model, problem, dated)
     out_of_bag = _by_row(solution, prepared) if settings.oob_score else None
     importances = None
     if prepared.transform.layout.is_table or len(getattr(request.train.X, "shape", ())) == 2:
         predict = partial(solution.mixture.scores, forward=problem.objective.engine)
-        importances = measure_importances(predict, prepared.transform, prepared.data.train)
+        importances = measure_importances(predict, prepared.transform, _typical_rows(prepared))
     return Outcome(model, solution, out_of_bag, importances)
+
+
+def _may_use_dates(settings: Settings, prepared: Prepared) -> bool:
+    """The paper's estimator stays as it is, and ``X_val`` already says which rows will come."""
+    is_practical = settings.preset == "practical" and settings.solver == "adam"
+    return settings.has_auto_time and is_practical and prepared.data.validation is None
+
+
+def _with_later_networks(model: FittedModel, problem: Problem, dated: Prepared) -> FittedModel:
+    """Rows after the training dates go to the networks that ``time_feature`` would have given."""
+    settings = problem.settings
+    if isinstance(settings.kinds, list):  # a later row repeats no earlier one
+        settings = replace(settings, kinds=[kind for kind in settings.kinds if kind != "repeats"])
+    solution = select(replace(problem, recipes=make_recipes(settings, dated)), dated)
+    place = time_use.time_columns(dated).time
+    table = dated.data.train.rows[TABLE]
+    latest = float(np.fmax.reduce(table.values[table.starts + place, 0]))
+    period = Period(place, latest + LATER_MARGIN, is_later=True)
+    errors = model.errors
+    if errors:
+        errors = replace(errors, later=_errors(model.task, solution, dated), later_period=period)
+    later_score = None
+    if solution.held_out:
+        later_score = held_out_score(model.task, solution.held_out, dated.data.train)
+    mixture = model.mixture.followed_by(solution.mixture, period)
+    return replace(model, mixture=mixture, errors=errors, later_score=later_score)
+
+
+def _errors(task: Task, solution: Solution, prepared: Prepared) -> Errors | None:
+    if not isinstance(task, Quantities) or not solution.held_out:
+        return None
+    transform = prepared.transform
+    held_out = solution.held_out._replace(scores=solution.held_out.scores + task.offset)
+    time_place = None
+    if prepared.time_column is not None:
+        time_place = transform.layout.token_of(prepared.time_column)
+    code_counts = transform.code_counts(transform.layout.view)
+    errors = fit_errors(task.loss, held_out, code_counts, time_place)
+    if isinstance(solution.first_tried, PastAttention):
+        return replace(errors, forecaster=solution.first_tried)
+    return errors
+
+
+def _typical_rows(prepared: Prepared) -> Examples:
+    """Of a panel, the latest: the model keeps no past for the others."""
+    data = prepared.data
+    if prepared.transform.panel is None or data.ages is None:
+        return data.train
+    return data.train.subset(np.argsort(data.ages, kind="stable"))
 
 
 def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
@@ -117,8 +175,13 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     settings = request.settings
     if settings.monotonic_cst or (previous and previous.origin.signs):
         raise ValueError("partial_fit cannot keep monotonic_cst. Call fit with all the rows.")
+    if settings.series_features is not None:
+        raise ValueError(
+            "partial_fit cannot keep the past of series_features. Call fit with all the rows."
+        )
     if previous:
         check_continues(previous, settings)
+        previous = _for_stream(previous)
         prepared = prepare(request, Known(previous.transform, previous.task))
     else:
         prepared = _prepare(request)
@@ -166,6 +229,12 @@ def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
     return Outcome(model, solution)
 
 
+def _for_stream(model: FittedModel) -> FittedModel:
+    """A stream has one set of networks for all dates."""
+    errors = model.errors and replace(model.errors, later=None, later_period=None)
+    return replace(model, mixture=model.mixture.without_periods(), errors=errors)
+
+
 def _prepare(request: Request) -> Prepared:
     """A table is read again if its numbers, or some of them, turn out to be a series."""
     settings = request.settings
@@ -192,7 +261,7 @@ def _with_constraints_and_relations(prepared: Prepared, request: Request) -> Pre
     if signs:
         constraints = read_constraints(signs, transform.layout, transform.names, prepared.task)
         prepared = replace(prepared, constraints=constraints)
-    if transform.layout.is_table and not request.needs.one_hot:
+    if transform.layout.is_table and not (request.needs.one_hot or transform.panel):
         prepared = with_relations(prepared)
     return prepared
 

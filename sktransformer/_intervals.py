@@ -6,6 +6,7 @@ small frozen network. Its own held-out outputs normalise the errors, so that it 
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -14,13 +15,15 @@ from ._data.comparison import effective_rows, unit_sums
 from ._data.examples import Examples, HeldOut
 from ._data.splits import Split
 from ._engines import load
+from ._families.past.member import PastAttention
 from ._families.recipe import Job, Objective
 from ._families.ridge.fitting import FrozenRecipe
 from ._families.transformer.encoding import level_tables
 from ._model.losses import Gamma, RegressionLoss
 from ._model.member import Member
 from ._model.mixture import Mixture
-from ._model.views import TABLE, Sequences, Views
+from ._model.period import Period
+from ._model.views import PAST, TABLE, Sequences, Views
 from ._runtime.progress import Progress
 from ._statistics import weighted_mean, weighted_quantile
 
@@ -32,7 +35,22 @@ N_RAMPS = 4
 FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not count as no noise
 MAX_LOG_SCALE = 4.0
 LEAST_ROWS_IN_TIME = 40  # the latest quarter has few blocks of time, which would allow no interval
+WIDENING_POWERS = (0.25, 1.0)  # a random walk's is 0.5, and that of a wrong slope 1
 MEMORY = 2000  # rows, in a stream
+
+
+class Widening(NamedTuple):
+    """How errors grow after the training rows: as a power of the time, in spans of the test."""
+
+    place: int  # of the time in the table
+    latest: float  # standardised
+    span: float  # of the held-out rows
+    power: float
+
+    def factors(self, xp: Any, times: Any) -> Any:
+        """For (n, 1) times. ``xp`` is NumPy, or the namespace of a graph."""
+        ahead = xp.where(times > self.latest, times - self.latest, 0.0)
+        return xp.exp(self.power * xp.log(1 + ahead / self.span))
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,10 @@ class Errors:
     quantiles: Array  # (N_QUANTILES, targets)
     n_rows: float  # as many independent rows as would say as much
     is_checked: bool = False  # models up to format 3 gave their widest interval for any coverage
+    widening: Widening | None = None
+    later: "Errors | None" = None  # of the networks for later rows, which take over ...
+    later_period: Period | None = None  # ... in this period
+    forecaster: PastAttention | None = None  # the very network whose noise scaled the errors
 
     def ends(self, coverage: float) -> Array:
         """(targets, 2) scaled errors. They lie beyond the sample's, as conformal ones do."""
@@ -63,7 +85,18 @@ class Errors:
     def interval(self, loss: RegressionLoss, rows: Views, scores: Array, coverage: float) -> Array:
         """(n, targets, 2), as targets."""
         centre = loss.central(scores)
-        return centre[:, :, None] + self.scales(rows, centre)[:, :, None] * self.ends(coverage)
+        scales = self.scales(rows, centre)
+        if self.forecaster:
+            scales *= _central_noise(loss, self.forecaster.noise(rows[PAST]))
+        if self.widening:
+            scales *= self.widening.factors(np, _times(rows, self.widening.place)[:, None])
+        ends = centre[:, :, None] + scales[:, :, None] * self.ends(coverage)
+        if self.later and self.later_period:
+            is_later = self.later_period.holds(rows)
+            if is_later.any():
+                later_rows = rows.select(is_later)
+                ends[is_later] = self.later.interval(loss, later_rows, scores[is_later], coverage)
+        return ends
 
     def scales(self, rows: Views, centre: Array) -> Array:
         if self.scale is None:
@@ -73,20 +106,23 @@ class Errors:
 
 
 def fit_errors(
-    loss: RegressionLoss, examples: Examples, scores: Array, code_counts: Array, is_timed: bool
+    loss: RegressionLoss, held_out: HeldOut, code_counts: Array, time_place: int | None
 ) -> Errors:
-    """From held-out scores. ``code_counts`` are those of the table, and empty without one."""
+    """``code_counts`` are those of the table, and empty without one."""
+    examples, scores, own_noise = held_out
     centre = loss.central(scores)
-    errors = loss.errors(centre, examples.targets)
+    errors = loss.errors(centre, examples.targets) / _central_noise(loss, own_noise)
     n_targets = centre.shape[1]
     n_columns = min(len(code_counts), MAX_COLUMNS)
     n_rows = _count_independent(errors, examples)
-    if is_timed:
+    has_own_noise = np.ndim(own_noise) > 0
+    widening = None
+    if time_place is not None:
         n_rows = max(n_rows, min(len(errors), LEAST_ROWS_IN_TIME))
-    if len(errors) < MIN_ROWS:
-        return Errors(
-            None, n_columns, _quantiles(errors, examples.weights), n_rows, is_checked=True
-        )
+        widening = None if has_own_noise else _fit_widening(errors, examples, time_place)
+    unscaled = Errors(None, n_columns, _quantiles(errors, examples.weights), n_rows, True, widening)
+    if len(errors) < MIN_ROWS or has_own_noise:
+        return unscaled
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
     noise = examples._replace(
         rows=_inputs(examples.rows, centre, n_columns), targets=(sizes + FLOOR) / (1 + FLOOR)
@@ -102,7 +138,31 @@ def fit_errors(
     split = Split.leaving_one_out(noise, np.arange(noise.n_rows))
     scale = recipe.fit(split, Progress(), Job(Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")))
     quantiles = _quantiles(errors / np.exp(scale.answers), examples.weights)
-    return Errors(scale.network, n_columns, quantiles, n_rows, is_checked=True)
+    return replace(unscaled, scale=scale.network, quantiles=quantiles)
+
+
+def _fit_widening(errors: Array, examples: Examples, place: int) -> Widening | None:
+    """The later half of the held-out rows is three times as far ahead as the earlier half."""
+    times = _times(examples.rows, place).astype(np.float64)
+    latest = np.fmax.reduce(times)
+    span = latest - np.fmin.reduce(times)
+    if not span > 0:
+        return None
+    is_late = times > latest - span / 2
+    early, late = (
+        np.abs(np.nan_to_num(errors[rows])).mean() + 1e-12 for rows in (~is_late, is_late)
+    )
+    power = np.clip(math.log(late / early) / math.log(3), *WIDENING_POWERS)
+    return Widening(place, float(latest), float(span), float(power))
+
+
+def _times(rows: Views, place: int) -> Array:
+    return rows[TABLE].values[rows[TABLE].starts + place, 0]
+
+
+def _central_noise(loss: RegressionLoss, noise: Array | float) -> Array | float:
+    """For each target, where it has several quantiles."""
+    return loss.central(noise) if isinstance(noise, np.ndarray) and loss.quantiles else noise
 
 
 def _count_independent(errors: Array, examples: Examples) -> float:
@@ -125,6 +185,7 @@ def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -
     past = np.full(len(old.quantiles), remembered / (N_QUANTILES - 1))
     past[:: N_QUANTILES - 1] /= 2
     weights = np.append(past, len(errors) * examples.row_weights)
+    old = replace(old, widening=None)  # the stream has moved on
     return replace(old, quantiles=_quantiles(pooled, weights), n_rows=remembered + len(errors))
 
 

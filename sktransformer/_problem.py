@@ -9,6 +9,7 @@ from numpy import ndarray as Array
 
 from ._data.examples import HeldOut
 from ._families.recipe import Objective, Recipe, has_teachers
+from ._model.member import Member
 from ._model.mixture import Mixture
 from ._settings import Settings
 
@@ -35,6 +36,7 @@ class Solution:
     loss_curve: Array
     held_out: HeldOut | None = None
     held_out_curve: Array = field(default_factory=lambda: np.empty(0))
+    first_tried: Member | None = None  # the network that gave ``held_out`` its noise
     outer_weights_path: Array | None = None
     is_hurried: bool = False  # ``max_time`` left some kind untried, or cut it very short
     teachers: dict[str, float] = field(default_factory=dict)  # each kind's share in the teaching

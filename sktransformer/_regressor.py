@@ -84,6 +84,8 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         categorical_features: str | ArrayLike = "from_dtype",
         text_features: str | ArrayLike | None = "auto",
         time_feature: str | int | None = "auto",
+        series_features: ArrayLike | None = None,
+        horizon: Auto | int = "auto",
         monotonic_cst: Mapping | ArrayLike | None = None,
         text_embedder: TextEmbedder | None = None,
         attention: str = "hardmax",
@@ -171,12 +173,9 @@ class OverparamTransformerRegressor(RegressorMixin, BaseMixture):
         """
         model = fitted_model(self)
         errors = model.errors_for(coverage)
-        task = model.task
-        assert isinstance(task, Quantities)
 
         def ends(rows: Any, _: slice) -> Array:
-            scores = model.scores(rows) + task.offset
-            return task.decode_interval(errors.interval(task.loss, rows, scores, float(coverage)))
+            return model.interval(rows, errors, float(coverage))
 
         return model.map_rows(model.transform.read(X, type(self).__name__), ends, self.n_jobs)
 

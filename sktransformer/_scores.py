@@ -21,7 +21,7 @@ class Score(NamedTuple):
 
 
 def held_out_score(task: Task, held_out: HeldOut, train: Examples) -> Score:
-    examples, scores = held_out
+    examples, scores, _ = held_out
     constant = np.tile(task.loss.best_constant(train.targets, train.row_weights), (len(scores), 1))
     if not isinstance(task, Quantities):
         value = _log_loss(task, examples, scores)

@@ -19,6 +19,7 @@ _DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 _JOBS = Rule("a non-zero integer", lambda value: integers(-math.inf).accepts(value) and value != 0)
 _STATE = Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState))
 _COLUMNS = Rule("a list of column names or indices, or a mask", lambda v: np.ndim(v) == 1)
+_KEYS = Rule("a list of column names or indices", _COLUMNS.accepts)
 _KINDS = Rule(
     "a list of the names of kinds",
     lambda v: np.ndim(v) == 1 and len(v) > 0 and all(isinstance(name, str) for name in v),
@@ -49,6 +50,8 @@ class Settings:
     categorical_features: list | None = _accepts(words("from_dtype"), NONE, _COLUMNS)
     text_features: list | None = _accepts(AUTO, NONE, _COLUMNS)
     time_feature: str | int | None = _accepts(AUTO, _COLUMN, NONE)
+    series_features: list | None = _accepts(NONE, _KEYS)
+    horizon: int | None = _accepts(AUTO, COUNT)
     monotonic_cst: dict | list | None = _accepts(NONE, _SIGNS, fixed=False)
     text_embedder: Any = _accepts(NONE, _EMBEDDER, fixed=False)
     attention: str = _accepts(words("hardmax", "softmax"))
@@ -77,7 +80,7 @@ class Settings:
     n_jobs: int | None = _accepts(NONE, _JOBS, fixed=False)
     random_state: Any = _accepts(NONE, integers(0, 2**32 - 1), _STATE, fixed=False)
     verbose: int = _accepts(FLAG, integers(0), fixed=False)
-    warns_of_later_rows: bool = False  # time_feature is "auto", which otherwise acts as None
+    has_auto_time: bool = False  # time_feature is "auto", so a date may serve for later rows
     has_auto_size: bool = False  # n_networks is "auto", so a fit that teaches may take fewer
 
     @classmethod
@@ -100,16 +103,25 @@ class Settings:
             values["n_networks"] = N_NETWORKS
         return cls(
             **values,
-            warns_of_later_rows=AUTO.accepts(estimator.time_feature),
+            has_auto_time=AUTO.accepts(estimator.time_feature),
             has_auto_size=has_auto_size,
         )
 
     def __post_init__(self) -> None:
         has_other_network = self.preset == "paper" or self.encoding in ("fixed", "window")
-        if self.monotonic_cst and (has_other_network or self.solver == "pgd" or self.radius == 0):
+        is_practical = not (has_other_network or self.solver == "pgd" or self.radius == 0)
+        for name in "monotonic_cst", "series_features":
+            if getattr(self, name) is not None and not is_practical:
+                raise ValueError(
+                    f"{name} needs the practical preset's own networks and solver. Leave preset, "
+                    f"solver, encoding and radius at their defaults, or set {name}=None."
+                )
+        if self.series_features is not None:
+            self._check_series()
+        elif self.horizon:
             raise ValueError(
-                "monotonic_cst needs the practical preset's own networks and solver. Leave preset, "
-                "solver, encoding and radius at their defaults, or set monotonic_cst=None."
+                f"horizon={self.horizon} needs series_features. Name the columns that say which "
+                "series a row belongs to, or pass series_features=[] for one series."
             )
         if self.solver == "pgd" and self.batch_size:
             raise ValueError(
@@ -126,6 +138,18 @@ class Settings:
             raise ValueError(
                 f"token_dim={self.token_dim} cuts a row into a sequence, which conflicts with "
                 "structure='table'. Leave one of them at 'auto'."
+            )
+
+    def _check_series(self) -> None:
+        if self.time_feature is None:
+            raise ValueError(
+                f"series_features={self.series_features} needs a time. Name the column that says "
+                "when each row happened in time_feature."
+            )
+        if self.monotonic_cst:
+            raise ValueError(
+                "monotonic_cst cannot hold with series_features, since a forecast compares a row's "
+                "columns with those of earlier rows. Set one of them to None."
             )
 
     def beta_for(self, n: float, automatic: float) -> float:
@@ -163,6 +187,8 @@ def _plain(value: Any, rules: tuple[Rule, ...]) -> Any:
     """A checked value in Python's own types; None for "auto"."""
     if _SIGNS in rules:
         return _plain_signs(value)
+    if _KEYS in rules and value is not None:
+        return [np.asarray(item).item() for item in value]
     if _COLUMNS in rules:
         if isinstance(value, str):  # the columns are found automatically
             return None

@@ -1,12 +1,23 @@
 """What a fitted model has read, what it is made of, how good it is, and what it stores."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from html import escape
 
+from ._columns.datetime import DAY, YEAR
+from ._data.histories import History
 from ._fitted import FittedModel
 
 MAX_LISTED_COLUMNS = 30  # of one type
+TIME_UNITS = {
+    "year": YEAR,
+    "month": YEAR / 12,
+    "week": 7 * DAY,
+    "day": DAY,
+    "hour": 3600,
+    "minute": 60,
+}
 
 Rows = list[tuple[str, str]]  # a label and its text
 
@@ -38,7 +49,7 @@ class Summary:
 
 
 def summarise(model: FittedModel) -> Summary:
-    sections = [_reading(model), _networks(model), _score(model), _storage(model)]
+    sections = [_reading(model), *_time(model), _networks(model), _score(model), _storage(model)]
     return Summary(dict(sections))
 
 
@@ -50,7 +61,7 @@ def _reading(model: FittedModel) -> tuple[str, Rows]:
             [],
         )
     names_by_type: dict[str, list[str]] = {}
-    labels = model.transform.names or list(map(str, range(layout.n_tokens)))
+    labels = _labels(model)
     for label, kind in zip(labels, layout.kinds, strict=True):
         names_by_type.setdefault(kind, []).append(label)
     rows = []
@@ -63,7 +74,52 @@ def _reading(model: FittedModel) -> tuple[str, Rows]:
             rows.append((direction, ", ".join(labels[number] for number in numbers)))
     for relation, numbers in model.transform.related_columns:
         rows.append((f"added {relation}", ", ".join(labels[number] for number in numbers)))
+    for history in model.transform.expansions:
+        if isinstance(history, History) and history.row_time is not None:
+            left_out = f"{history.later_share:.0%} of them in training"
+            label = f"events of {labels[history.columns[0]]}"
+            rows.append((label, f"those after {labels[history.row_time]} are left out: {left_out}"))
     return "X is read as a table.", rows
+
+
+def _labels(model: FittedModel) -> list[str]:
+    return model.transform.names or list(map(str, range(model.transform.layout.n_tokens)))
+
+
+def _time(model: FittedModel) -> list[tuple[str, Rows]]:
+    """A section for a panel, or for a date that turned out to matter; else none."""
+    labels = _labels(model)
+    transform = model.transform
+    panel = transform.panel
+    if panel:
+        has_dates = transform.layout.kinds[panel.time] == "datetime"
+        keys = ", ".join(labels[number] for number in panel.keys)
+        rows = [
+            ("series", f"{len(panel.hashes)}, by {keys}" if keys else "1"),
+            ("step", _duration(panel.step) if has_dates else f"{panel.step:g}"),
+            ("seasons, in steps", ", ".join(f"{one:.4g}" for one in panel.seasons) or "none"),
+            ("horizon, in steps", str(panel.horizon)),
+        ]
+        return [("Each row attends to the earlier rows of its series.", rows)]
+    period = model.mixture.networks[0].period
+    if period is None:
+        return []
+    label = labels[transform.owners[period.place]]
+    heading = f"The rows change with {label}, so later rows have networks of their own."
+    score = model.later_score
+    if score is None:
+        return [(heading, [])]
+    figures = f"{score.value:.5g}, where a constant has {score.of_constant:.5g}"
+    return [(heading, [(f"their {score.metric} on the latest {score.n_rows} rows", figures)])]
+
+
+def _duration(seconds: float) -> str:
+    """In the largest unit of which it is a whole number."""
+    for unit, size in TIME_UNITS.items():
+        count = round(seconds / size)
+        if count and math.isclose(count * size, seconds):
+            return f"{count} {unit}{'s' if count > 1 else ''}"
+    return f"{seconds:g} seconds"
 
 
 def _networks(model: FittedModel) -> tuple[str, Rows]:
@@ -107,4 +163,6 @@ def _storage(model: FittedModel) -> tuple[str, Rows]:
     stored = {network.kind: network.stores for network in model.mixture.networks if network.stores}
     if not stored:
         return "It stores no training rows, only weights, scales and the names of levels.", []
+    if model.transform.panel:
+        return "It stores training data, as series_features needs.", list(stored.items())
     return "It stores training data. A fit with store_rows=False does not.", list(stored.items())

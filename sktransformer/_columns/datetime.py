@@ -56,8 +56,11 @@ class DatetimeColumn(Column):
         return self.n_time_parts
 
     def values(self, cells: Cells) -> Array:
-        seconds = cells.read_as(self.spelling).clock_seconds(self.zone, self.offsets)
-        return time_parts(seconds)[:, : self.width]
+        return time_parts(self.seconds(cells))[:, : self.width]
+
+    def seconds(self, cells: Cells) -> Array:
+        """Since 1970, on the wall clock."""
+        return cells.read_as(self.spelling).clock_seconds(self.zone, self.offsets)
 
     def field_values(self, cells: Cells) -> Array:
         """Seconds, from which a history finds the order of its events and their gaps."""

@@ -101,6 +101,12 @@ def _declared_sorts(table: Any, settings: Settings) -> dict[int, str]:
     """By the number of each column that a parameter names: "category" or "text"."""
     categories = chosen_columns("categorical_features", settings.categorical_features, table)
     texts = chosen_columns("text_features", settings.text_features, table)
+    keys = chosen_columns("series_features", settings.series_features, table)
+    if keys and keys & chosen_columns("time_feature", [settings.time_feature], table):
+        raise ValueError(
+            f"time_feature={settings.time_feature!r} is also in series_features. Remove it there."
+        )
+    categories |= keys - texts
     if categories & texts:
         label = labels_of(table)[min(categories & texts)]
         raise ValueError(

@@ -10,6 +10,7 @@ from .._model.views import Views
 # Where a network learns something from the labels before it trains, as the mean target of a level,
 # a training row gets that from the other inner folds. It is then no more telling than a new row's.
 INNER_FOLDS = 8
+LATER_SHARE = 0.25  # of the rows, that are held out under ``time_feature``
 
 
 class Examples(NamedTuple):
@@ -61,6 +62,7 @@ class Data(NamedTuple):
     has_groups: bool = False  # the units are the user's groups
     ages: Array | None = None  # under ``time_feature``, the fraction of the rows after each
     is_in_sample: bool = False  # an observation is in several units, so no answer is truly held out
+    later_share: float = LATER_SHARE
 
 
 class HeldOut(NamedTuple):
@@ -68,3 +70,4 @@ class HeldOut(NamedTuple):
 
     examples: Examples
     scores: Array  # (n, C)
+    noise: Array | float = 1.0  # as in `Trained`

@@ -16,7 +16,7 @@ from .._columns.datetime import TIME_PARTS, DatetimeColumn, time_parts
 from .._columns.numeric import NumericColumn
 from .._columns.sequence import SequenceColumn
 from .._model.views import EVENTS, SERIES, Sequences, Views
-from .._segments import ranks, row_numbers
+from .._segments import ranks, row_numbers, segment_sums
 from .aggregates import (
     Summary,
     ages,
@@ -72,6 +72,10 @@ class History:
     code_counts: Sequence[int] = ()  # in each channel of the tokens, unless they are a series
     scalings: Sequence[Scaling] = ()  # of the summaries, and of the tokens
     is_as_listed: bool = False  # a second reading of some columns, without the dates beside them
+    # The column of the row's own date, if its events count back from that. Later ones are left
+    # out, and the others get their age as a last value, after their fields.
+    row_time: int | None = None
+    later_share: float = 0.0  # of the events in training, that were left out
 
     @property
     def view(self) -> str:
@@ -80,11 +84,14 @@ class History:
 
     @property
     def parts(self) -> dict[str, list[int]]:
-        return {self.view: self.owners}
+        if self.row_time is None or self.time is None:
+            return {self.view: self.owners}
+        return {self.view: [*self.owners, self.owners[self.time]]}
 
     @property
     def summaries(self) -> list[Summary]:
-        one_empty_row = Sequences.packed(np.empty((0, len(self.fields))), np.zeros(1, np.intp))
+        n_values = len(self.parts[self.view])
+        one_empty_row = Sequences.packed(np.empty((0, n_values)), np.zeros(1, np.intp))
         return [summary for summary, _ in self._summarise(one_empty_row)]
 
     @property
@@ -97,7 +104,42 @@ class History:
         return [number for number in range(len(self.fields)) if number != self.time]
 
     def parse(self, X: Reader, which: slice | Array) -> dict[str, Sequences]:
-        return {self.view: self.in_order(X.events(self.columns, which))}
+        return {self.view: self.in_order(self.read(X, which))}
+
+    def read(self, X: Reader, which: slice | Array) -> Sequences:
+        """The events that had happened by each row's time, as they are listed."""
+        events = X.events(self.columns, which)
+        if self.row_time is None:
+            return events
+        event_ages = self._row_times(X, which).repeat(events.lengths) - events.values[:, self.time]
+        is_known = self.have_happened(X, which, events)
+        lengths = segment_sums(is_known, events.lengths).astype(np.intp)
+        return Sequences.packed(np.column_stack([events.values, event_ages])[is_known], lengths)
+
+    def have_happened(self, X: Reader, which: slice | Array, events: Sequences) -> Array:
+        """For each of these rows' events. One without a date is taken to have."""
+        if self.row_time is None:
+            return np.ones(len(events.values), bool)
+        return ~(events.values[:, self.time] > self._row_times(X, which).repeat(events.lengths))
+
+    def _row_times(self, X: Reader, which: slice | Array) -> Array:
+        """On the clock of the events, if both have a zone."""
+        assert self.row_time is not None
+        assert self.time is not None
+        column, cells = X.cells(which)[self.row_time]
+        field = self.fields[self.time]
+        assert isinstance(column, DatetimeColumn)
+        assert isinstance(field, DatetimeColumn)
+        if column.zone is not None and field.zone is not None:
+            column = replace(column, zone=field.zone)
+        return column.field_values(cells)
+
+    def _ages(self, events: Sequences) -> Array:
+        """The time from each event to its row's time; or without one, to its row's last event."""
+        to_last = ages(events.values[:, self.time], events.lengths)
+        if self.row_time is None:
+            return to_last
+        return np.where(np.isnan(events.values[:, -1]), to_last, events.values[:, -1])
 
     def in_order(self, events: Sequences) -> Sequences:
         return events._replace(values=events.values[self.order(events)])
@@ -145,7 +187,7 @@ class History:
             return channels
         times = events.values[:, self.time]
         channels.append(self._log_duration(gaps(times, events.lengths)))
-        channels.append(self._log_duration(ages(times, events.lengths)))
+        channels.append(self._log_duration(self._ages(events)))
         if self.has_dates:
             channels.extend(time_parts(times).T[1:])
         else:
@@ -190,11 +232,11 @@ class History:
                 yield Summary(owner, prefix + name), values
 
     def _event_ages(self, events: Sequences) -> Array:
-        """How long before its row's last each event was: by its time, or else by its place."""
+        """How long ago each event was: by its time, or else by its place."""
         by_place = np.log1p(count_later(events.lengths))
         if self.time is None:
             return by_place
-        by_time = self._log_duration(ages(events.values[:, self.time], events.lengths))
+        by_time = self._log_duration(self._ages(events))
         return np.nan_to_num(by_time) + TIE_BREAK * by_place
 
     def _time_summaries(self, events: Sequences) -> NamedValues:
@@ -203,6 +245,9 @@ class History:
         of_gaps = number_summaries(self._log_duration(gaps(times, events.lengths)), events.lengths)
         latest = of_times["greatest"]
         summaries = [("span", self._log_duration(latest - of_times["least"]))]
+        if self.row_time is not None:
+            since_last = statistics(self._ages(events), events.lengths)["least"]
+            summaries.append(("time since the last", self._log_duration(since_last)))
         if self.has_dates:
             for part, values in zip(TIME_PARTS, time_parts(latest).T, strict=True):
                 summaries.append((f"last {part}", values))
@@ -266,7 +311,9 @@ class History:
         return summaries
 
 
-def fit_histories(X: Reader, rows: Array, table: Array, needs: Needs) -> Iterator[History]:
+def fit_histories(
+    X: Reader, rows: Array, table: Array, needs: Needs, time_column: int | None
+) -> Iterator[History]:
     """Columns with equal lengths in each of these ``rows`` are the fields of one sequence.
 
     ``table`` holds the standardised static columns of those rows.
@@ -280,6 +327,13 @@ def fit_histories(X: Reader, rows: Array, table: Array, needs: Needs) -> Iterato
         n_sampled = max(int(SAMPLE_EVENTS / mean_length), MIN_SAMPLE_ROWS)
         events = X.events(numbers, rows[:n_sampled])
         history = _unscaled_history(X.layout, numbers, events, needs)
+        has_row_date = time_column in X.layout.columns_of(DatetimeColumn.kind)
+        if has_row_date and history.has_dates:
+            history = replace(history, row_time=time_column)
+            known_events = history.read(X, rows[:n_sampled])
+            history = _with_later_share(history, len(events.values), len(known_events.values))
+            yield _with_scalings(history, X.layout, known_events, table[:n_sampled], needs)
+            continue
         yield _with_scalings(history, X.layout, events, table[:n_sampled], needs)
 
         # Lists of one fixed length may be unrelated, and sorting by a date would lose their order.
@@ -290,6 +344,16 @@ def fit_histories(X: Reader, rows: Array, table: Array, needs: Needs) -> Iterato
             events = X.events(others, rows[:n_sampled])
             history = replace(_unscaled_history(X.layout, others, events, needs), is_as_listed=True)
             yield _with_scalings(history, X.layout, events, table[:n_sampled], needs)
+
+
+def _with_later_share(history: History, n_events: int, n_known: int) -> History:
+    if not n_known:
+        raise ValueError(
+            f"Every event in column {history.columns[0]} of X is later than its row's "
+            "time_feature, and so could not have been known. Name the date on which the "
+            "prediction is made, or set time_feature=None."
+        )
+    return replace(history, later_share=1 - n_known / n_events)
 
 
 def _unscaled_history(

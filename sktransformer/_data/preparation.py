@@ -17,6 +17,7 @@ from .discreteness import Table
 from .examples import Data, Examples
 from .frames import column_names
 from .histories import fit_histories
+from .panel import Panel, fit_panel
 from .reading import Layout, Reader, read_training_input
 from .relations import find_relations
 from .scanning import (
@@ -132,8 +133,15 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
     views = data.train.rows
     if not known:
         transform, views = _fit_expansions(request, transform, reader, data, task)
+    if settings.series_features is not None:
+        assert time_column is not None
+        panel = _fit_panel(settings, reader, time_column, task, targets, weights)
+        transform = replace(transform, expansions=[*transform.expansions, panel])
     views = transform.expand(transform.parse(reader, data.train.sources, views))
-    data = data._replace(train=data.train._replace(rows=views))
+    examples = data.train._replace(rows=views)
+    if transform.panel:
+        examples = transform.panel.at_every_distance(examples)
+    data = data._replace(train=examples)
     if request.validation.X is not None:
         validation = _validation(request, transform, task, factors, time_column)
         data = data._replace(validation=validation)
@@ -274,6 +282,15 @@ def _time_column(settings: Settings, reader: Reader) -> int | None:
     return number
 
 
+def _fit_panel(
+    settings: Settings, reader: Reader, time_column: int, task: Task, targets: Array, weights: Array
+) -> Panel:
+    keys = sorted(chosen_columns("series_features", settings.series_features, reader.source))
+    rows = np.flatnonzero(weights)
+    first_target = task.loss.as_means(targets[rows])[:, 0]
+    return fit_panel(reader, keys, time_column, rows, first_target, settings.horizon)
+
+
 def _fit_expansions(
     request: Request, transform: InputTransform, reader: Reader, data: Data, task: Task
 ) -> tuple[InputTransform, Views]:
@@ -281,16 +298,12 @@ def _fit_expansions(
     layout = reader.layout
     rows = data.train.rows
     expansions: list = []
+    time_column = _time_column(request.settings, reader)
     if layout.is_table and layout.length and transform.scaling and not request.needs.is_stream:
-        time_column = _time_column(request.settings, reader)
         transform = replace(transform, ranges=find_ranges(layout, rows[TABLE], time_column))
-    may_warn = request.settings.warns_of_later_rows and not request.needs.is_stream
-    if may_warn and layout.columns_of("datetime"):
-        latest = np.fmax.reduce(transform.dates(rows.take(slice(None))))
-        transform = replace(transform, latest=latest)
     if layout.columns_of("sequence"):
         table = rows[TABLE].take(slice(None)).as_table()
-        expansions += fit_histories(reader, data.train.sources, table, request.needs)
+        expansions += fit_histories(reader, data.train.sources, table, request.needs, time_column)
     if layout.columns_of("text"):
         has_classes = isinstance(task, Classes)
         splits = list(inner_splits(data))

@@ -21,7 +21,6 @@ MAX_FOLD_ROWS = 2500  # ... and beyond MAX_FOLDS, so that checks for early stopp
 FEW_HELD_OUT = 1000  # up to this many rows are held out whatever the budget: small fits are quick
 MANY_HELD_OUT = 5000  # more would cost networks, and no longer improve the outer weights
 MAX_ANSWERS = 400_000  # held-out rows times outputs, which bounds the memory of the answers
-LATER_SHARE = 0.25  # of the rows, that are held out under ``time_feature``
 
 
 class Split(NamedTuple):
@@ -36,6 +35,7 @@ class Split(NamedTuple):
     is_validation: bool = False  # the user has given these rows, to stop training by
     domain: Domain | None = None  # that the network gets
     trend: Array | float = 0.0  # what that domain adds to its answers
+    plain: "Split | None" = None  # under ``time_feature``, the split as it was before that domain
 
     @classmethod
     def without_held_out_rows(cls, train: Examples) -> "Split":
@@ -130,10 +130,10 @@ def is_in_only_unit_of_class(train: Examples) -> Array:
     return np.isin(train.units, pair_units[is_only_unit])
 
 
-def _by_time(data: Data) -> tuple[Array, Array]:
-    """Masks of the earlier and the later rows. No group is on both sides."""
+def earlier_and_later(data: Data) -> tuple[Array, Array]:
+    """Masks of the rows, either of which may be empty. No group is on both sides."""
     assert data.ages is not None
-    later = data.ages < min(LATER_SHARE, data.ages.max())
+    later = data.ages < min(data.later_share, data.ages.max())
     earlier = ~later
     if data.has_groups:
         units = data.train.units
@@ -143,6 +143,11 @@ def _by_time(data: Data) -> tuple[Array, Array]:
         is_tested = np.isin(units, tested_groups)
         earlier &= ~is_tested
         later &= is_tested
+    return earlier, later
+
+
+def _by_time(data: Data) -> tuple[Array, Array]:
+    earlier, later = earlier_and_later(data)
     if not earlier.any() or not later.any():
         raise ValueError(
             "time_feature leaves no earlier rows to learn from and later ones to judge: the rows "

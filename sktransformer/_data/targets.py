@@ -114,6 +114,8 @@ class Quantities:
     quantile: float | list[float] | None = None  # as the user gave it
     offset: Array | float = 0.0  # added to the mixture's scores
     names: Sequence[str] = ()  # of the columns, if y was a frame
+    least_signs: Array | float = -1.0  # (targets,) the sign of each one's least value in training
+    has_floor: bool = False  # a target that was never negative is not predicted to be
 
     @classmethod
     def of(cls, y: Any, weights: Array, loss_name: str, quantile: Any) -> Self:
@@ -123,19 +125,28 @@ class Quantities:
         unit = np.maximum(np.nanmax(np.abs(values), axis=0), 1e-300)  # so that no square overflows
         centre, scale = loss.centre_and_scale(values / unit, weights)
         is_flat = _as_array(y).ndim == 1
-        return cls(centre * unit, scale * unit, is_flat, loss_name, quantile, 0.0, _names(y))
+        task = cls(centre * unit, scale * unit, is_flat, loss_name, quantile, 0.0, _names(y))
+        return replace(task, least_signs=np.sign(np.nanmin(values, axis=0)))
 
     def widened(self, y: Any, n_rows: int) -> Self:
         """A target that has been constant so far takes its scale from the first rows to differ."""
         offsets = read_numbers(y, n_rows, "y", len(self.centre), self.names) - self.centre
         spread = weighted_mean(np.abs(offsets), np.ones(n_rows))
-        return replace(self, scale=np.where(self.scale, self.scale, spread))
+        least_signs = np.fmin(self.least_signs, np.sign(np.fmin.reduce(offsets + self.centre)))
+        scale = np.where(self.scale, self.scale, spread)
+        return replace(self, scale=scale, least_signs=least_signs)
 
     @property
     def loss(self) -> RegressionLoss:
         quantiles = () if self.quantile is None else tuple(np.ravel(self.quantile).tolist())
         n_outputs = len(self.centre) * max(len(quantiles), 1)
         return REGRESSION_LOSSES[self.loss_name](n_outputs, quantiles)
+
+    @property
+    def zero(self) -> Array:
+        """(n_outputs,) the targets that stand for y = 0."""
+        z = -self.centre / np.where(self.scale, self.scale, np.inf)
+        return self.loss.rounded(self.loss.to_targets(z[None]))[0]
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
         values = read_numbers(y, n_rows, name, len(self.centre), self.names)
@@ -154,12 +165,26 @@ class Quantities:
         if isinstance(self.quantile, list):  # sorting can only lower their total loss
             z = np.sort(z)[:, :, np.argsort(self.quantile).argsort()]
         values = z * self.scale[:, None] + self.centre[:, None]
+        if self.has_floor:
+            values = np.maximum(values, self.floors[:, None])
         values = values if isinstance(self.quantile, list) else values[:, :, 0]
         return values[:, 0] if self.is_flat else values
 
-    def decode_interval(self, ends: Array) -> Array:
-        """From (n, targets, 2) targets."""
+    @property
+    def floors(self) -> Array:
+        """(targets,) 0 for one that was never negative."""
+        return np.where(self.least_signs + np.zeros(len(self.centre)) >= 0, 0, -np.inf)
+
+    def decode_interval(self, ends: Array, scores: Array) -> Array:
+        """From (n, targets, 2) targets.
+
+        A target that was never 0 may yet fall through it, so the floor then holds only while the
+        prediction is above it.
+        """
         values = self.loss.from_targets(ends) * self.scale[:, None] + self.centre[:, None]
+        central = self.loss.from_targets(self.loss.central(scores)) * self.scale + self.centre
+        has_fallen = (central < 0) & (self.least_signs > 0) & (not self.has_floor)
+        values = np.maximum(values, np.where(has_fallen, -np.inf, self.floors)[:, :, None])
         return values[:, 0] if self.is_flat else values
 
     def out_of_bag_attributes(self, scores: Array, targets: Array) -> dict[str, Any]:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .._checks import warn
-from .._columns.datetime import DatetimeColumn
-from .._model.views import SERIES, TABLE, Sequences, Views
+from .._model.views import PAST, SERIES, TABLE, Sequences, Views
 from .aggregates import Summary
 from .containers import refuse_row_as_series
 from .frames import check_names
 from .histories import History
+from .panel import Panel
 from .ranges import Ranges
 from .reading import Layout, Reader, grown, read_like
 from .relations import Relations
@@ -24,9 +23,7 @@ from .text import TextColumns
 # Columns that become summaries and further views. That takes two steps, so that an explanation can
 # swap or shorten the parts in between. `parse` gives the packed words or events, and `parts` the
 # user's column that each of those, or each of its channels, is from. `expand` does the rest.
-Expansion = History | TextColumns
-
-LATER_MARGIN = 1e-5  # in standardised time; `latest` was rounded to float32
+Expansion = History | TextColumns | Panel
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,6 @@ class InputTransform:
     names: list[str] | None  # of the columns
     labels: Sequence[str] = ()  # of a frame whose columns are not named by strings
     expansions: Sequence[Expansion] = ()
-    latest: Array | None = None  # of `dates` in training, if later ones should warn
     relations: Relations | None = None
     ranges: Ranges | None = None  # after ``fit``, for a table
 
@@ -84,10 +80,12 @@ class InputTransform:
         for first_column, start, stop in self.layout.series:
             views[f"{SERIES} {first_column}"] = Sequences.of_table(table[:, start:stop].copy())
         for expansion in self.expansions:
-            summaries, new_views = expansion.expand(parsed, table)
+            seen = np.hstack(blocks) if expansion is self.panel else table  # it comes last
+            summaries, new_views = expansion.expand(parsed, seen)
             blocks.append(summaries)
             for name, view in new_views.items():
-                views[name] = view._replace(values=view.values.astype(table.dtype, copy=False))
+                dtype = np.float64 if name == PAST else table.dtype  # which would round a time
+                views[name] = view._replace(values=view.values.astype(dtype, copy=False))
         wide_table = Sequences.of_table(np.hstack(blocks, dtype=table.dtype))
         return Views({TABLE: wide_table} | views)
 
@@ -124,33 +122,17 @@ class InputTransform:
         history = self.history(view)
         return np.array(history.code_counts if history else (), int)
 
+    @property
+    def panel(self) -> Panel | None:
+        """Under ``series_features``."""
+        return next((one for one in self.expansions if isinstance(one, Panel)), None)
+
     def history(self, view: str) -> History | None:
         """The one that gives this view, if any does."""
         for expansion in self.expansions:
             if isinstance(expansion, History) and expansion.view == view:
                 return expansion
         return None
-
-    def dates(self, rows: Views) -> Array:
-        """The (n, columns of dates) standardised times of packed rows."""
-        numbers = self.layout.columns_of(DatetimeColumn.kind)
-        return rows.main.as_table()[:, [self.layout.token_of(number) for number in numbers]]
-
-    def warn_if_later(self, earliest: Array) -> None:
-        """``earliest`` has the least of `dates` in a batch."""
-        if self.latest is None:
-            return
-        later_dates = np.flatnonzero(earliest > self.latest + LATER_MARGIN)
-        if not later_dates.size:
-            return
-        number = self.layout.columns_of(DatetimeColumn.kind)[later_dates[0]]
-        name = self.names[number] if self.names else number
-        warn(
-            f"Every row of X is later in column {name!r} than all the training rows, so the "
-            "model may be far worse here than its held-out rows suggested. To predict later "
-            f"rows from earlier ones, fit with time_feature={name!r}. time_feature=None "
-            "silences this warning."
-        )
 
     def public_attributes(self) -> dict[str, Any]:
         """What an estimator shows of this."""

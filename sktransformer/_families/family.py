@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._model.views import PAST
 from .profile import Profile
 from .recipe import Recipe
 
@@ -17,6 +18,11 @@ class Kind(NamedTuple):
     recipe: Callable[[Profile], Recipe]
     can_read: Rule
     is_default: Rule = lambda profile: True  # whether a fit tries it unasked
+    view: str | None = None  # one that only this kind reads
+
+    def reads(self, profile: Profile) -> bool:
+        is_own_view = profile.view == self.view if self.view else profile.view != PAST
+        return is_own_view and self.can_read(profile)
 
     def made_for(self, profile: Profile) -> Recipe:
         return replace(self.recipe(profile), kind=self.name, view=profile.view)

@@ -2,15 +2,31 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .._data.examples import Examples
+from .._data.panel import Panel
 from .._data.preparation import Prepared
-from .._model.views import EVENTS, TABLE, WORDS, Sequences
+from .._data.targets import Quantities
+from .._model.losses import Loss
+from .._model.views import EVENTS, PAST, TABLE, WORDS, Sequences
 
 MANY_VALUES = 16  # a column with more is worth statistics of its own for each value
 MIN_SIGNAL_LENGTH = 6  # tokens; a shorter row leaves a filter no room to move
+
+
+class PanelProfile(NamedTuple):
+    """What attention to a series' past is made from."""
+
+    panel: Panel
+    examples: Examples  # all the training rows
+    loss: Loss
+    zero: Array  # (C,) the target that stands for y = 0
+    is_time: Array  # for each of the table's values, whether it is from the time column
+    code_counts: Array  # likewise
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,7 @@ class Profile:
     noise_unit: float  # the deviation of the values, which is 1 once they are standardised
     tail: float  # as in `InputTransform`
     smoothness: float  # the correlation of neighbouring tokens
+    panel: PanelProfile | None = None  # of the view `PAST`
 
     def of_table(self, code_counts: Array) -> "Profile":
         """That of a table which a network has derived from this one."""
@@ -122,7 +139,18 @@ def describe(prepared: Prepared, view: str) -> Profile:
         noise_unit=1.0 if transform.scaling else math.sqrt(variance),
         tail=transform.tail,
         smoothness=smoothness,
+        panel=_describe_panel(prepared) if view == PAST else None,
     )
+
+
+def _describe_panel(prepared: Prepared) -> PanelProfile:
+    transform = prepared.transform
+    task = prepared.task
+    assert transform.panel is not None
+    zero = task.zero if isinstance(task, Quantities) else np.zeros(task.loss.n_outputs)
+    is_time = transform.owners == transform.panel.time
+    code_counts = transform.code_counts(TABLE)
+    return PanelProfile(transform.panel, prepared.data.train, task.loss, zero, is_time, code_counts)
 
 
 def _variance_and_smoothness(sample: Sequences) -> tuple[float, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .. import _engines
+from .._data.examples import Examples
 from .._data.splits import Split
 from .._model.losses import Loss
 from .._model.member import Member
@@ -80,6 +81,7 @@ class Trained(NamedTuple):
     loss_curve: Array = np.empty(0)  # each step's mini-batch loss
     held_out_curve: Array = np.empty(0)  # the same steps' held-out loss
     is_hurried: bool = False  # ``max_time`` cut it very short
+    noise: Array | float = 1.0  # (held-out rows, C) how far off it expects each answer to be
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +89,7 @@ class Recipe(ABC):
     """How to make the members of one kind. Each family of member has a subclass."""
 
     is_closed_form: ClassVar[bool] = False  # it can take a split whose two sides overlap
+    follows_time: ClassVar[bool] = False  # so it takes its splits without a domain
 
     kind: str = ""
     view: str = ""
@@ -105,6 +108,14 @@ class Recipe(ABC):
     @abstractmethod
     def fit(self, split: Split, progress: Progress, job: Job) -> Trained:
         """A new member, with its answers for the split's held-out rows."""
+
+    def to_serve(self, member: Member) -> Member:
+        """A member from a worker, made to share whatever all members of the kind have alike."""
+        return member
+
+    def weighed(self, examples: Examples, loss: Loss) -> Examples:
+        """Held-out rows, with the weights by which the first kind has all kinds judged."""
+        return examples
 
     def multiply_adds(self, n_rows: int) -> float:
         """Roughly the most work that `fit` may take."""

@@ -4,11 +4,13 @@ from . import constant, repeats
 from .levels import kinds as levels
 from .monotone import member as monotone
 from .neighbours import kinds as neighbours
+from .past import kinds as past
 from .ridge import kinds as ridge
 from .transformer import kinds as transformer
 
 _IN_ORDER = [
-    transformer.FAMILY,  # first, since a mixture's first network is of the first kind
+    past.FAMILY,  # these two come first, since a mixture's first network is of the first kind
+    transformer.FAMILY,
     neighbours.FAMILY,
     levels.FAMILY,
     ridge.FAMILY,

@@ -1,7 +1,7 @@
 """The range of a table on which a network was fitted, and how its output goes on beyond that."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -9,6 +9,14 @@ from numpy import ndarray as Array
 from .views import TABLE, Sequences, Views
 
 MAX_LOG_EXCESS = 15.0  # the most by which a compressed value exceeds its tail
+
+
+class LevelTrends(NamedTuple):
+    """A slope in time for each level of a category, on top of the common one."""
+
+    time: int  # places in the table
+    category: int
+    slopes: Array  # (codes, C)
 
 
 @dataclass(frozen=True)
@@ -21,16 +29,23 @@ class Domain:
     key: int  # equal for equal domains
     is_timed: bool = False  # it was chosen for ``time_feature``, and not only read off the data
     tail: float = np.inf  # as in `uncompressed`; the slopes are in the columns' own units
+    level_trends: LevelTrends | None = None
 
     def apply(self, rows: Views) -> tuple[Views, Array]:
         """The rows that the network sees, packed, and the (n, C) trend to add to its outputs."""
         table = rows[TABLE].take(slice(None)).values.reshape(-1, len(self.low))
         inside = table.clip(self.low, self.high).astype(table.dtype, copy=False)
-        sloped = self.slopes.any(axis=(0, 2))
+        sloped = np.asarray(self.slopes.any(axis=(0, 2)))
+        if self.level_trends:
+            sloped[self.level_trends.time] = True
         excess = uncompressed(table[:, sloped], self.tail)
         excess = np.nan_to_num(excess - uncompressed(inside[:, sloped], self.tail))
         below, above = self.slopes[:, sloped]
         trend = np.minimum(excess, 0) @ below + np.maximum(excess, 0) @ above
+        if self.level_trends:
+            time, category, slopes = self.level_trends
+            elapsed = excess[:, [np.count_nonzero(sloped[:time])]]
+            trend += elapsed * slopes[np.nan_to_num(table[:, category]).astype(np.intp)]
         return Views(rows | {TABLE: Sequences.of_table(inside)}), trend
 
 

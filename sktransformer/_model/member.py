@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .domain import Domain
+from .period import Period
 from .views import Sequences
 
 # What an encoding learns from the training inputs before any gradient step, by name.
@@ -52,6 +53,7 @@ class Member(ABC):
     radius: float = np.inf  # of the ball around its starting weights
     n_steps: int = 0  # gradient steps taken
     domain: Domain | None = None
+    period: Period | None = None
 
     @property
     def name(self) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from numpy import ndarray as Array
 
 from .domain import Domain
 from .member import Forward, Member
+from .period import N_PERIODS, Period
 from .views import Views
 
 MAX_TEAM = 64  # members whose weights are held at once
@@ -44,6 +45,23 @@ class Mixture:
     def with_domain(self, domain: Domain | None) -> "Mixture":
         return replace(self, networks=[network.with_domain(domain) for network in self.networks])
 
+    def followed_by(self, later: "Mixture", period: Period) -> "Mixture":
+        """One mixture that gives the answers of ``later`` in that period, and elsewhere its own."""
+        earlier = period._replace(is_later=False)
+        networks = [replace(network, period=earlier) for network in self.networks]
+        networks += [replace(network, period=period) for network in later.networks]
+        weights = np.append(self.weights, later.weights) / N_PERIODS
+        return Mixture(networks, weights, N_PERIODS * self.beta, self.n_outputs)
+
+    def without_periods(self) -> "Mixture":
+        """Undoes `followed_by`."""
+        own = [k for k, one in enumerate(self.networks) if one.period and not one.period.is_later]
+        if not own:
+            return self
+        networks = [replace(self.networks[k], period=None) for k in own]
+        weights = N_PERIODS * self.weights[own]
+        return Mixture(networks, weights, self.beta / N_PERIODS, self.n_outputs)
+
 
 def teams(networks: Sequence[Member]) -> list[list[int]]:
     """The numbers of the networks in each team: those that can share the encoding of a row.
@@ -53,7 +71,7 @@ def teams(networks: Sequence[Member]) -> list[list[int]]:
     numbers: dict[Hashable, list[int]] = {}
     for k, network in enumerate(networks):
         domain_key = network.domain.key if network.domain else None
-        numbers.setdefault((network.team, domain_key), []).append(k)
+        numbers.setdefault((network.team, domain_key, network.period), []).append(k)
     ordered = sorted(numbers.values(), key=lambda team: networks[team[0]].kind)
     return [team[i : i + MAX_TEAM] for team in ordered for i in range(0, len(team), MAX_TEAM)]
 
@@ -66,6 +84,10 @@ def raw_outputs(
     for numbers in teams(networks):
         team = [networks[k].materialised() for k in numbers]
         first = team[0]
+        gains = N_PERIODS * first.period.holds(rows)[:, None] if first.period else None
+        if gains is not None and not gains.any():
+            yield from ((k, slice(None), np.zeros(gains.shape)) for k in numbers)
+            continue
         seen_rows = rows
         trend = None
         if first.domain:
@@ -73,4 +95,6 @@ def raw_outputs(
                 by_domain[first.domain.key] = first.domain.apply(rows)
             seen_rows, trend = by_domain[first.domain.key]
         for place, part, values in first.team_outputs(team, seen_rows[first.view], forward):
-            yield numbers[place], part, values if trend is None else values + trend[part]
+            if trend is not None:
+                values = values + trend[part]
+            yield numbers[place], part, values if gains is None else values * gains[part]

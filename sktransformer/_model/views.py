@@ -11,6 +11,7 @@ from .._segments import bounds, common_size, ranks
 TABLE = "table"  # a token of one value for each column; every row has all of them
 SEQUENCE = "sequence"  # X itself, if it is not a table
 WORDS = "words"  # a token for each word of a table's text columns
+PAST = "past"  # under ``series_features``, one token: the row's place in its series
 # A table's sequence has a view of one of these names, followed by its first column's number.
 SERIES = "series"
 EVENTS = "events"

@@ -138,7 +138,7 @@ def _member(network: Plain) -> Plain:
 
 def _from_format_3(saved: Plain) -> Plain:
     """It had one record for all columns, kept folds for warm starts, and listed no kinds."""
-    saved = {"monotonic_cst": None} | saved
+    saved = {"monotonic_cst": None, "series_features": None, "horizon": "auto"} | saved
     model = saved.get("_state")
     if not model:
         return saved
@@ -165,6 +165,8 @@ def _without_fields(value: Any) -> Any:
     dropped = ["fold", "is_spare", "kept_step", "optimism", "priority", "errors_to_drop"]
     if value["record"] == "text columns":
         dropped = ["digest"]
+    if value["record"] == "transform":
+        dropped = ["latest"]  # for a warning
     return {name: _without_fields(part) for name, part in value.items() if name not in dropped}
 
 

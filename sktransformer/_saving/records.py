@@ -16,6 +16,7 @@ from .._columns.registry import COLUMN_RECORDS, SPELLING_RECORDS
 from .._data.combinations import Combination
 from .._data.differences import Differences
 from .._data.histories import History
+from .._data.panel import Panel
 from .._data.ranges import Ranges
 from .._data.reading import Layout
 from .._data.relations import Relations
@@ -25,10 +26,11 @@ from .._data.text import TextColumns
 from .._data.transform import InputTransform
 from .._families.registry import FAMILIES
 from .._fitted import FittedModel, Origin
-from .._intervals import Errors
-from .._model.domain import Domain
+from .._intervals import Errors, Widening
+from .._model.domain import Domain, LevelTrends
 from .._model.member import Member
 from .._model.mixture import Mixture
+from .._model.period import Period
 from .._scores import Score
 from .._stream import Stream
 from ..preprocessing import TextEmbedder
@@ -46,9 +48,12 @@ RECORDS: dict[str, type] = {
     "history": History,
     "labels": Labels,
     "layout": Layout,
+    "level trends": LevelTrends,
     "mixture": Mixture,
     "model": FittedModel,
     "origin": Origin,
+    "panel": Panel,
+    "period": Period,
     "quantities": Quantities,
     "ranges": Ranges,
     "relations": Relations,
@@ -57,6 +62,7 @@ RECORDS: dict[str, type] = {
     "stream": Stream,
     "text columns": TextColumns,
     "transform": InputTransform,
+    "widening": Widening,
 }
 RECORDS |= COLUMN_RECORDS
 RECORDS |= SPELLING_RECORDS
@@ -72,7 +78,7 @@ def save(attributes: Plain) -> Plain:
         del saved["architectures_"]  # long, and follows from the networks
     if "outer_weights_path_" in saved:
         saved["_path"] = _compress_path(saved.pop("outer_weights_path_"))
-    for name in ("categorical_features", "text_features", "kinds"):
+    for name in ("categorical_features", "text_features", "series_features", "kinds"):
         if hasattr(saved.get(name), "to_numpy"):  # skops cannot save pandas' Index
             saved[name] = np.array(saved[name].to_numpy().tolist())
     if isinstance(saved.get("class_weight"), Mapping):

@@ -20,11 +20,14 @@ NETWORKS_PER_SPLIT = 4  # a split costs a network of each trained kind, and ther
 # trained only up to this fraction of that, since each adds less than the one before.
 TRAINED_FRACTION = 0.75
 TAUGHT_PER_VIEW = 4  # networks, under "auto"
+PANEL_NETWORKS = 8  # likewise, with ``series_features``
 TEACHERS_TIME = 0.6  # of ``max_time``; the students get the rest
 
 
 def with_auto_size(settings: Settings, recipes: Sequence[Recipe]) -> Settings:
     """A student does the work of several networks, so a mixture of them is smaller."""
+    if settings.has_auto_size and settings.series_features is not None:
+        return replace(settings, n_networks=PANEL_NETWORKS)
     if not (settings.has_auto_size and has_teachers(settings, recipes)):
         return settings
     n_views = len({recipe.view for recipe in recipes})

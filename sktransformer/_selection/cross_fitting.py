@@ -158,7 +158,7 @@ class Trainer:
                 for order, result in zip(orders, results, strict=True)
                 if order.recipe is fit.recipe and result is not None and _is_finite(result)
             ]
-            networks = [*fit.networks, *new][:count]
+            networks = list(map(fit.recipe.to_serve, [*fit.networks, *new][:count]))
             if count and not networks:
                 raise divergence(self._problem.settings.learning_rate)
             completed.append(fit._replace(networks=networks))
@@ -229,6 +229,8 @@ def _make_network(
     if not may_be_skipped:
         job = job._replace(clock=job.clock._replace(deadline=math.inf))
     split = splits.final if split_index is None else _splits_of(recipe, splits)[split_index]
+    if recipe.follows_time:
+        split = split.plain or split
     result = recipe.fit(split, progress, job)
     beta = job.objective.beta
     answers = np.clip(result.answers + split.trend, -beta, beta)

@@ -13,6 +13,11 @@ from .._settings import Settings
 def choose_kinds(settings: Settings, profiles: list[Profile], is_stream: bool) -> list[Recipe]:
     """A recipe for each kind and view. The first profile is that of the main view."""
     recipes = _chosen(settings, profiles, is_stream)
+    if settings.series_features is not None and not recipes[0].follows_time:
+        raise ValueError(
+            f"kinds={settings.kinds!r} leaves out 'past', the only kind that uses series_features. "
+            "Add it, or set series_features=None."
+        )
     if has_teachers(settings, recipes) and not _can_be_taught(recipes[0]):
         suitable, _ = _candidates(settings, profiles, is_stream)
         return [next(filter(_can_be_taught, suitable)), *recipes]
@@ -29,6 +34,8 @@ def _chosen(settings: Settings, profiles: list[Profile], is_stream: bool) -> lis
     if isinstance(settings.kinds, list):
         _check_named_kinds(settings, suitable, profiles, is_stream)
         return [recipe for recipe in suitable if recipe.kind in settings.kinds]
+    if settings.series_features is not None and settings.kinds is None:
+        return defaults[:1]  # the other kinds know no series' size, and spoil the small ones
     if settings.kinds == "transformers" and settings.encoding is None:
         return [recipe for recipe in defaults if recipe.is_transformer_encoder]
     if settings.kinds == "transformers":
@@ -51,7 +58,7 @@ def _candidates(
         suitable += _encoded(settings, profiles)
         defaults += suitable
     for kind in KINDS:
-        for profile in filter(kind.can_read, profiles):
+        for profile in filter(kind.reads, profiles):
             recipe = kind.made_for(profile)
             is_replaced = isinstance(recipe, TransformerRecipe) or recipe.is_transformer_encoder
             if (settings.encoding and is_replaced) or _obstacle(recipe, settings, is_stream):
@@ -68,7 +75,7 @@ def _encoded(settings: Settings, profiles: list[Profile]) -> list[TransformerRec
         kind.made_for(profile)
         for kind in KINDS
         for profile in profiles
-        if kind.can_read(profile) and kind.is_default(profile)
+        if kind.reads(profile) and kind.is_default(profile)
     ]
     recipes = [
         recipe
@@ -86,7 +93,8 @@ def _encoded(settings: Settings, profiles: list[Profile]) -> list[TransformerRec
 
 def _obstacle(recipe: Recipe, settings: Settings, is_stream: bool) -> str:
     """Why these settings rule out a kind that can read the data; empty if they do not."""
-    can_teach = recipe.view == TABLE and not isinstance(recipe, RepeatsRecipe)
+    has_students = recipe.view == TABLE and settings.series_features is None
+    can_teach = has_students and not isinstance(recipe, RepeatsRecipe)
     if recipe.stores_rows and not (settings.store_rows or can_teach):
         return "keeps training rows, and so needs store_rows=True"
     if isinstance(recipe, RepeatsRecipe) and settings.monotonic_cst:
@@ -126,7 +134,7 @@ def _why_not(name: str, settings: Settings, profiles: list[Profile], is_stream: 
         return "is not the name of a kind"
     if settings.preset == "paper":
         return "needs preset='practical'"
-    profile = next(filter(kind.can_read, profiles), None)
+    profile = next(filter(kind.reads, profiles), None)
     if profile is None:
         return "cannot read this data"
     obstacle = _obstacle(kind.made_for(profile), settings, is_stream)

@@ -50,7 +50,7 @@ def solve_outer_weights(
     # Even if X seems to say nothing, the rows should be ranked.
     if varies[0]:
         w[0] += max(LEAST_SHARE / loss.temperature - w[varies].sum(), 0)
-    return w
+    return w / w.sum() / loss.temperature if is_timed else w
 
 
 def adjust_outer_weights(
@@ -71,7 +71,8 @@ def adjust_outer_weights(
     w[0] = max(w[0], LEAST_SHARE * before[0])
     is_kept = w > LEAST_SHARE * w[varies].sum()
     is_kept[0] = True
-    return np.where(is_kept, w, 0) * w.sum() / w[is_kept].sum()
+    total = 1 / loss.temperature if is_timed else w.sum()
+    return np.where(is_kept, w, 0) * total / w[is_kept].sum()
 
 
 def _solve(

@@ -37,9 +37,10 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         held_out, answers = _held_out_answers(tried, splits)
 
         # 2. The answers give each kind its weight.
+        judged = tried[0].recipe.weighed(held_out, objective.loss)
         is_teacher = are_teachers(problem, tried)
         weights = solve_outer_weights(
-            objective.loss, answers, held_out, _varies(tried), n_networks, is_timed, is_teacher
+            objective.loss, answers, judged, _varies(tried), n_networks, is_timed, is_teacher
         )
 
         # 3. Students take the place of the teachers, and their weight. They answer too.
@@ -61,7 +62,8 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
             served = train.complete(fits, counts)
 
     mixture = _mixture(problem, served, weights)
-    answered = HeldOut(held_out, np.tensordot(weights, answers, 1))
+    first = fits[0].results[0]
+    answered = HeldOut(held_out, np.tensordot(weights, answers, 1), first.noise)
     for correction in corrections:
         if len(mixture.networks) < n_networks:
             mixture = correction.corrected(mixture, splits.final.train, answered, objective)
@@ -73,6 +75,7 @@ def select(problem: Problem, prepared: Prepared) -> Solution:
         loss_curve=mean_curve([result.loss_curve for result in results]),
         held_out=answered if held_out.n_rows else None,
         held_out_curve=mean_curve([result.held_out_curve for result in results]),
+        first_tried=fits[0].recipe.to_serve(first.network),
         is_hurried=is_hurried and problem.settings.max_time is not None,
         teachers=course.shares_by_kind if course else {},
     )

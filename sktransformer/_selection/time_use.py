@@ -1,6 +1,6 @@
 """How the networks use ``time_feature``: as an input, as a trend, or not at all.
 
-A quick network, the *probe*, tries each use on the held-out latest rows. The best then decides
+The `Probe` tries each use on the held-out latest rows. The best then decides
 the domain and the rows' weights in every split.
 """
 
@@ -18,29 +18,28 @@ from .._columns.datetime import PERIODS, YEAR
 from .._data.comparison import clearly_worse
 from .._data.constraints import Constraints
 from .._data.examples import Examples
+from .._data.hashing import digest
 from .._data.preparation import Prepared
 from .._data.splits import Split, Splits
 from .._data.units import ages_of
-from .._families.constant import ConstantRecipe
-from .._families.profile import describe
-from .._families.recipe import Clock, Job
-from .._families.transformer import parameters, sizes
-from .._families.transformer.training import TransformerRecipe
-from .._model.domain import Domain
+from .._families.recipe import Clock
+from .._model.domain import Domain, LevelTrends, uncompressed
 from .._model.losses import Loss
 from .._model.views import TABLE
-from .._problem import Problem
-from .._runtime.progress import Progress
 from .extrapolation import constrained, fit_domain, line_tail, make_domain, ranges
-from .outer_weights import solve_outer_weights
+from .probe import Probe
 
-HALF_LIVES = (0.5, 0.125)  # of a row's weight, as fractions of the rows, beside no decay at all
+HALF_LIVES = (
+    0.5,
+    0.125,
+    0.03,
+)  # of a row's weight, as fractions of the rows, beside no decay at all
 CLEARLY = 1.0  # standard errors by which a use must beat the plainer one
 FEW_CYCLES = 5  # with fewer, a network can learn each turn of a cycle by heart
 TREND_ROWS = 8192  # on which a trend is fitted ...
 TREND_COLUMNS = 100  # ... beside at most so many other columns
-PROBE_BINS = 16
-PROBE_TIME = 0.02  # of ``max_time``, for each of about ten probes
+LEVEL_TREND_ROWS = 100_000
+LEVEL_PRIOR = 2.0  # rows, by which a level's own slope is drawn to the common one
 
 
 class TimeColumns(NamedTuple):
@@ -48,42 +47,39 @@ class TimeColumns(NamedTuple):
 
     time: int
     slow_cycles: list[int]  # those that the data show so few times that they may stand for time
-    is_code: Array
+    code_counts: Array
+    may_have_level_trends: bool
     tail: float  # as in `Domain`
     constraints: Constraints | None
+
+    @property
+    def is_code(self) -> Array:
+        return self.code_counts > 0
 
 
 class TimeUse(NamedTuple):
     is_input: bool = False  # the networks see the time, clipped to the training range
     has_trend: bool = False  # a straight line in time goes on
+    has_level_trends: bool = False  # each level of one category has a slope of its own
     has_slow_cycles: bool = False
     half_life: float = math.inf
 
 
-def with_best_use(splits: Splits, problem: Problem, prepared: Prepared) -> Splits:
-    objective = problem.objective
-    loss = objective.loss
+def best_use(splits: Splits, probe: Probe, prepared: Prepared) -> Callable[[Split], Split]:
+    """What gives a split its domain and its rows' weights."""
+    loss = probe.loss
     columns = time_columns(prepared)
     latest = splits.trained[0]
-    recipes = [_probe(prepared), ConstantRecipe(kind="constant", view=TABLE)]
-    clock = Clock(problem.deadline, PROBE_TIME * Clock(problem.deadline).left)
-    job = Job(objective, seed=problem.seed, clock=clock)
 
     @cache
     def row_losses(use: TimeUse) -> Array:
-        """The probe's on the latest rows, after its best blend with a constant."""
-        split = _applied(use, latest, columns, loss)
-        answers = [recipe.fit(split, Progress(), job).answers + split.trend for recipe in recipes]
-        if not np.isfinite(answers[0]).all():
-            return np.full(latest.held_out.n_rows, np.inf)
-        varies = np.array([True, False])
-        w = solve_outer_weights(
-            loss, np.array(answers), latest.held_out, varies, most_kinds=2, is_timed=True
+        scores = probe.scores(_applied(use, latest, columns, loss))
+        return np.nan_to_num(
+            loss.values(scores, latest.held_out.targets), nan=np.inf, posinf=np.inf
         )
-        return loss.values(np.tensordot(w, answers, 1), latest.held_out.targets)
 
-    best = _choose(row_losses, latest.held_out, columns, clock)
-    return splits.map(lambda split: _applied(best, split, columns, loss))
+    best = _choose(row_losses, latest.held_out, columns, probe.clock)
+    return lambda split: _applied(best, split, columns, loss)
 
 
 def time_columns(prepared: Prepared) -> TimeColumns:
@@ -101,14 +97,17 @@ def time_columns(prepared: Prepared) -> TimeColumns:
         parts = range(1, layout.widths[number])
         slow_cycles = [time + part for part in parts if span < FEW_CYCLES * PERIODS[part]]
     tail = line_tail(prepared.task.loss, transform.tail)
+    code_counts = transform.code_counts(TABLE)
+    is_free = not prepared.task.loss.has_classes and prepared.constraints is None
+    has_levels = bool(layout.code_counts.any())
     return TimeColumns(
-        time, slow_cycles, transform.code_counts(TABLE) > 0, tail, prepared.constraints
+        time, slow_cycles, code_counts, is_free and has_levels, tail, prepared.constraints
     )
 
 
 def timeless_domain(examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
     """For a stream, whose weights follow the latest rows anyway: time is no input."""
-    unbounded = columns._replace(is_code=np.ones_like(columns.is_code))
+    unbounded = columns._replace(code_counts=np.ones_like(columns.code_counts))
     return _domain(TimeUse(has_slow_cycles=True), examples, unbounded, loss)
 
 
@@ -119,22 +118,16 @@ def within(domain: Domain, examples: Examples, loss: Loss) -> tuple[Examples, Ar
     return examples._replace(rows=rows, targets=targets), trend
 
 
-def _probe(prepared: Prepared) -> TransformerRecipe:
-    profile = describe(prepared, TABLE)
-    recipe = sizes.quick_table(profile, PROBE_BINS)
-    architecture = parameters.completed(recipe.architecture, profile)
-    recipe = replace(recipe, kind="probe", view=TABLE, architecture=architecture)
-    return recipe.with_sample(prepared.sample[TABLE], profile.code_counts)
-
-
 def _choose(
     row_losses: Callable[[TimeUse], Array], held_out: Examples, columns: TimeColumns, clock: Clock
 ) -> TimeUse:
     """From the plainest use, take each change that the later rows clearly favour."""
     times: list[dict] = [
-        {"is_input": True, "has_trend": False},
-        {"is_input": False, "has_trend": True},
+        {"is_input": True, "has_trend": False, "has_level_trends": False},
+        {"is_input": False, "has_trend": True, "has_level_trends": False},
     ]
+    if columns.may_have_level_trends:
+        times.append({"is_input": False, "has_trend": True, "has_level_trends": True})
     cycles = [{"has_slow_cycles": True}] if columns.slow_cycles else []
     decays = [{"half_life": half_life} for half_life in HALF_LIVES]
     best = TimeUse()
@@ -158,7 +151,7 @@ def _applied(use: TimeUse, split: Split, columns: TimeColumns, loss: Loss) -> Sp
     domain = _domain(use, train, columns, loss)
     held_out, trend = within(domain, split.held_out, loss)
     train, _ = within(domain, train, loss)
-    return split._replace(train=train, held_out=held_out, domain=domain, trend=trend)
+    return split._replace(train=train, held_out=held_out, domain=domain, trend=trend, plain=split)
 
 
 def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) -> Domain:
@@ -181,7 +174,39 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
         slope = _slope(table[:, [columns.time, *others]], sample, loss)
         slopes[:, columns.time] = loss.temperature * slope
     domain = make_domain(low, high, slopes, columns.tail, is_timed=True)
+    if use.has_level_trends:
+        return _with_level_trends(domain, examples, columns, loss)
     return constrained(domain, columns.constraints)
+
+
+def _with_level_trends(
+    domain: Domain, examples: Examples, columns: TimeColumns, loss: Loss
+) -> Domain:
+    """For the category whose levels' own slopes explain most of what the common one leaves."""
+    sample, _ = within(domain, examples.subset(slice(LEVEL_TREND_ROWS)), loss)
+    table = examples.rows[TABLE].take(slice(LEVEL_TREND_ROWS)).as_table()
+    times = np.nan_to_num(uncompressed(table[:, columns.time], columns.tail))
+    values = np.column_stack([times, loss.expected(sample.targets)])
+    weights = sample.weights / sample.weights.mean()
+
+    def level_slopes(place: int) -> tuple[float, int, Array]:
+        """Also the squares that they explain, beyond what chance would."""
+        codes = np.nan_to_num(table[:, place]).astype(np.intp)
+
+        def sums(terms: Array) -> Array:
+            n_codes = columns.code_counts[place]
+            return np.transpose([np.bincount(codes, weights * term, n_codes) for term in terms.T])
+
+        centred = values - (sums(values) / (sums(np.ones((len(codes), 1))) + 1e-12))[codes]
+        products = sums(centred[:, :1] * centred)
+        slopes = products[:, 1:] / (products[:, :1] + LEVEL_PRIOR * times.var() + 1e-12)
+        by_chance = len(np.unique(codes)) * centred[:, 1:].var(axis=0).sum()
+        return float(np.sum(slopes * products[:, 1:]) - by_chance), place, slopes
+
+    candidates = map(level_slopes, np.flatnonzero(columns.is_code).tolist())
+    _, place, slopes = max(candidates, key=lambda candidate: candidate[0])
+    trends = LevelTrends(columns.time, place, loss.temperature * slopes)
+    return replace(domain, level_trends=trends, key=digest([domain.low, domain.slopes, slopes]))
 
 
 def _slope(table: Array, examples: Examples, loss: Loss) -> Array:

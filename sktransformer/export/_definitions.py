@@ -12,6 +12,7 @@ from numpy import ndarray as Array
 from .._families.registry import FAMILIES
 from .._model.domain import Domain, uncompressed_definition
 from .._model.mixture import Mixture
+from .._model.period import N_PERIODS
 from .._optional import import_extra
 
 
@@ -105,6 +106,8 @@ def mixture(xp: Namespace, model: Mixture, x: Any, real: Any) -> Any:
         member = model.networks[k].materialised()
         seen, trend = _within(xp, member.domain, x) if member.domain else (x, 0.0)
         outputs = FAMILIES[member.family].definition(xp, member, seen, real) + trend
+        if member.period:
+            outputs = member.period.definition(xp, x, N_PERIODS * outputs, 0.0)
         total = total + float(model.weights[k]) * xp.clip(outputs, -model.beta, model.beta)
     return total
 
@@ -115,4 +118,8 @@ def _within(xp: Namespace, domain: Domain, x: Any) -> tuple[Any, Any]:
     excess = uncompressed_definition(xp, x, domain.tail)
     excess = xp.filled(excess - uncompressed_definition(xp, inside, domain.tail))[..., 0]
     below, above = domain.slopes
-    return inside, xp.dot(xp.relu(excess), above) - xp.dot(xp.relu(-excess), below)
+    trend = xp.dot(xp.relu(excess), above) - xp.dot(xp.relu(-excess), below)
+    if domain.level_trends:
+        time, category, slopes = domain.level_trends
+        trend = trend + excess[:, time : time + 1] * xp.rows(slopes, xp.filled(x[:, category, 0]))
+    return inside, trend

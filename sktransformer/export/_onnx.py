@@ -109,6 +109,11 @@ def _check_columns(fitted: FittedModel) -> None:
 
 def _check_networks(fitted: FittedModel) -> None:
     """Of the networks that read a sequence, only the paper's have a definition to trace."""
+    if fitted.transform.panel:
+        raise ValueError(
+            "to_onnx cannot export a model with series_features, which looks up each series' past. "
+            "Serve it from Python."
+        )
     for k in np.flatnonzero(fitted.mixture.weights).tolist():
         description = fitted.mixture.networks[k].describe()
         encoding = description["encoding"]

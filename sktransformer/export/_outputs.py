@@ -58,19 +58,34 @@ def interval(
         centre = xp.columns(scores, loss.central(np.arange(loss.n_outputs)[None])[0])
     else:
         centre = _inverse_link(xp, loss, scores)
-    ends = errors.ends(coverage)
+    z = centre[..., None] + _offsets(xp, errors, x, centre, coverage)
+    if isinstance(loss, Pinball):
+        z = _inverse_link(xp, loss, z)
+        centre = _inverse_link(xp, loss, centre)
+    if isinstance(loss, LogLinkLoss):
+        z = xp.relu(z)
+    values = z * task.scale[:, None] + task.centre[:, None]
+    may_fall = np.where(task.least_signs + 0 * task.scale > 0, 0, -np.inf)
+    has_fallen = centre * task.scale + task.centre < may_fall
+    return xp.where(has_fallen[..., None], values, xp.clip(values, task.floors[:, None], np.inf))
+
+
+def _offsets(xp: Namespace, errors: Errors, x: Any, centre: Any, coverage: float) -> Any:
+    """(n, targets, 2): from the centre to each end."""
+    scales = 0 * centre + 1
     if errors.scale:
         inputs = centre[..., None]
         if errors.n_columns:
             inputs = xp.concat([x[:, : errors.n_columns, :], inputs], axis=1)
-        scale = Mixture([errors.scale], np.ones(1), MAX_LOG_SCALE, len(task.centre))
-        ends = xp.exp(mixture(xp, scale, inputs, 1))[..., None] * ends
-    z = centre[..., None] + ends
-    if isinstance(loss, Pinball):
-        z = _inverse_link(xp, loss, z)
-    if isinstance(loss, LogLinkLoss):
-        z = xp.relu(z)
-    return z * task.scale[:, None] + task.centre[:, None]
+        scale = Mixture([errors.scale], np.ones(1), MAX_LOG_SCALE, errors.quantiles.shape[1])
+        scales = xp.exp(mixture(xp, scale, inputs, 1))
+    if errors.widening:
+        scales = scales * errors.widening.factors(xp, x[:, errors.widening.place, :])
+    offsets = scales[..., None] * errors.ends(coverage)
+    if errors.later and errors.later_period:
+        later = _offsets(xp, errors.later, x, centre, coverage)
+        return errors.later_period.definition(xp, x[..., None], later, offsets)
+    return offsets
 
 
 def _inverse_link(xp: Namespace, loss: RegressionLoss, z: Any) -> Any:

@@ -17,7 +17,8 @@ _TINY_WEIGHT = 1e-12  # added to each outer weight, so that networks count alike
 def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
     """Find the training rows that each answer leaned on.
 
-    The networks of the kind "neighbours" answer with a weighted mean of training rows' targets.
+    The networks of the kind "neighbours" answer with a weighted mean of training rows' targets,
+    and under ``series_features`` those of the kind "past" weigh earlier rows of the same series.
     These are the largest of those weights, as a mean over such networks by their outer weights.
 
     Parameters
@@ -31,7 +32,8 @@ def attended_rows(model: Any, X: Any, *, n_rows: int = 5) -> Bunch:
     result : Bunch
         ``indices`` (n, n_rows) are positions in the X that the estimator was fitted on, the most
         attended first; one row stands for its copies. ``attention`` has their weights, which over
-        all rows sum to 1. ``weight`` is the fraction of the outer weight that those networks have.
+        all rows sum to 1, or are 0 for a row without a past. ``weight`` is the fraction of the
+        outer weight that those networks have.
     """
     check("n_rows", n_rows, COUNT)
     subject, *other_subjects = subjects(model)

@@ -109,8 +109,8 @@ def _as_result(subject: Subject, X: Any, reader: Reader, rows: list[RowShares]) 
     pipeline_words = subject.tokenize(X)
     if pipeline_words:
         words["text"] = _beside_words(pipeline_words, list(values))
-    for part, owners in subject.parts.items():
-        column = owners[0]
+    for part in rows[0].within:
+        column = subject.parts[part][0]
         shares = [row.within[part] for row in rows]
         if subject.layout.columns[column].kind == "text":
             words[names[column]] = _beside_words(subject.words(reader, column), shares)
@@ -139,5 +139,8 @@ def _beside_words(words: list[list[str]], shares: Sequence[Array]) -> list[list[
 def _in_given_order(history: Any, reader: Reader, shares: list[Array]) -> list[Array]:
     """Each row's shares of events, from the order of time back to that of the user's lists."""
     events = reader.events(history.columns, slice(None))
-    reordered = np.concatenate(shares)[history.order(events).argsort()]
+    order = history.order(events)
+    has_happened = history.have_happened(reader, slice(None), events)
+    reordered = np.zeros(len(order))
+    reordered[order[has_happened[order]]] = np.concatenate(shares)
     return np.split(reordered, events.starts[1:])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_index
-from ._subject import TIME_PARTS, Subject, as_frame, cells_by_column
+from ._subject import PAST, TIME_PARTS, Subject, as_frame, cells_by_column
 
 MAX_GROUP_NAME = 24  # characters; a longer list of words is cut to its first and last
 MAX_VALUE = 28  # characters; a longer label would crowd out the plot
@@ -83,7 +83,7 @@ class Row:
         if view == "words":
             texts = [subject.words(self.reader, j)[0] for j in layout.columns_of("text")]
             return [word for text in texts for word in text]
-        if view in subject.parts and not subject.readers[view].is_series:
+        if view in subject.parts and view != PAST and not subject.readers[view].is_series:
             return self._event_names(subject.readers[view])
         if view != layout.view:
             return []
@@ -111,8 +111,10 @@ class Row:
         """In the order of time: each event's place in the user's lists, and its first levels."""
         events = self.reader.events(history.columns, slice(None))
         categorical = [j for j, field in enumerate(history.fields) if field.n_codes]
+        has_happened = history.have_happened(self.reader, slice(None), events)
+        order = history.order(events)
         names = []
-        for i in history.order(events):
+        for i in order[has_happened[order]]:
             levels = [
                 _level_name(history.fields[j], int(events.values[i, j]))
                 for j in categorical[:MAX_EVENT_LEVELS]

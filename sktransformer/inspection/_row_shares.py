@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 
 from ._masking import masked_answers, neutral_row, read_background
 from ._shapley import Game, adding_up_to, exact_shares, sampled_shares
-from ._subject import Reader, Sequences, Subject, Views
+from ._subject import PAST, Reader, Sequences, Subject, Views
 
 MANY_EVALS = 4096  # predictions for a row of few columns: all subsets of six, with 64 donors
 FEW_COLUMNS = 6  # with more, the subsets are too many to try them all against a background
@@ -71,8 +71,9 @@ class _Explainer:
             total = shares[columns].sum(axis=0)
             if len(columns) > 1:
                 shares[columns] = self._field_shares(row, columns, len(shares), total)
-            is_text = self.subject.layout.columns[columns[0]].kind == "text"
-            within[name] = _inner_shares(self.subject, row, name, is_text, total)
+            if name != PAST:  # which has one token
+                is_text = self.subject.layout.columns[columns[0]].kind == "text"
+                within[name] = _inner_shares(self.subject, row, name, is_text, total)
         padded = np.pad(shares, ((0, self.width - len(shares)), (0, 0)))
         return RowShares(base, padded, within)
 

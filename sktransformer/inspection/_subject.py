@@ -17,6 +17,7 @@ from .._data.frames import cells_by_column as cells_by_column
 from .._data.reading import Reader
 from .._data.targets import Classes, Quantities
 from .._engines import forward_to_predict as forward_to_predict
+from .._model.views import PAST as PAST
 from .._model.views import Sequences as Sequences
 from .._model.views import Views
 from .._summary import summarise as summarise

@@ -28,6 +28,8 @@ INVALID = {
     "oob_score": [None, 1],
     "init": [None, "zeros"],
     "time_feature": [1.5, ["day"]],
+    "series_features": [3, "shop"],
+    "horizon": [0, 2.0, None],
     "attention": ["auto", "none"],
     "radius": [-1, np.nan, None],
     "class_weight": [[1, 2], 1.0],

@@ -111,3 +111,17 @@ def test_skl2onnx_converts_what_stands_around_an_estimator(model, y):
     assert_allclose(found[-1], expected, atol=1e-4)
     if is_classifier:
         assert_array_equal(found[0], model.predict(rows))
+
+
+@pytest.mark.parametrize("time_feature", ["auto", "day"])
+@pytest.mark.slow
+def test_later_rows_with_a_trend_for_each_shop(time_feature):
+    days = pd.DataFrame({"day": pd.date_range("2022-01-01", periods=300)})
+    X = days.merge(pd.DataFrame({"shop": ["a", "b"]}), how="cross")
+    y = np.where(X["shop"] == "a", 1, -0.1) * X.index + 50 + np.sin(X.index)
+    model = small_regressor(kinds="auto", n_networks=3, time_feature=time_feature)
+    model.fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.9
+    predictions, intervals = run(to_onnx(model, coverage=0.8), X)
+    assert_allclose(predictions[:, 0], model.predict(X), rtol=1e-5, atol=1e-4)
+    assert_allclose(intervals, model.predict_interval(X, 0.8), rtol=1e-5, atol=1e-4)

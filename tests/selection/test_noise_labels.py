@@ -69,7 +69,8 @@ def test_with_every_type_of_column(name):
     assert_knows_nothing(model, X_new)
 
 
-@pytest.mark.parametrize("kind", [kind.name for kind in KINDS if kind.name != "repeats"])
+# "repeats" needs another kind, and "past" a time, for which test_past.py has the like.
+@pytest.mark.parametrize("kind", [one.name for one in KINDS if one.name not in ("repeats", "past")])
 def test_with_every_kind(kind):
     X, y, people, X_new = make_people(INPUT_OF[kind], seed=2)
     assert_knows_nothing(selecting(n_networks=4, kinds=[kind]).fit(X, y, groups=people), X_new)

@@ -1,7 +1,6 @@
 """``time_feature``: later rows judge, and decide how time is used."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -102,7 +101,7 @@ def test_in_a_search_with_an_outer_split_by_time():
     grid = {"overparamtransformerclassifier__beta": [3, 9]}
     pipeline = make_pipeline(selecting(time_feature="day"))
     search = GridSearchCV(pipeline, grid, cv=TimeSeriesSplit(2), scoring="roc_auc").fit(X, y)
-    assert search.best_score_ > 0.65
+    assert search.best_score_ > 0.78  # x alone gives 0.84
 
 
 def test_later_rows_as_validation_are_no_worse_than_a_constant():
@@ -110,17 +109,6 @@ def test_later_rows_as_validation_are_no_worse_than_a_constant():
     model = selecting(n_networks=6, time_feature="day")
     model.fit(X[:900], y[:900], X_val=X[900:1200], y_val=y[900:1200])
     assert log_loss(y[1200:], model.predict_proba(X[1200:])) < np.log(2)
-
-
-def test_auto_warns_once_of_a_batch_after_all_training_dates():
-    X, y = make_drifting(200)
-    model = selecting().fit(X[:150], y[:150])
-    model.predict(X[100:])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model.predict(X[150:])
-    assert ["time_feature='day'" in str(warning.message) for warning in caught] == [True]
-    model.set_params(time_feature=None).predict(X[150:])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -11,6 +11,7 @@ from numpy import ndarray as Array
 from ..._data.examples import Examples
 from ..._data.hashing import digest
 from ..._data.splits import Split
+from ..._engines.numpy import AdamState
 from ..._model.member import Member, Tables
 from ..._model.projections import onto_ball
 from ..._model.views import Sequences
@@ -100,8 +101,21 @@ class TransformerRecipe(Recipe):
         return Seeded(**shared, seed=seed, scale=self.init_scale)
 
 
+class Learning(Protocol):
+    """A network of any family in training, as `train` sees it."""
+
+    recipe: Any  # with n_steps, learning_rate, stops and radius
+    start: Any  # a member, with weights and initial_weights
+    state: AdamState
+    steps_per_block: int
+
+    def run(self, rates: Array) -> Array: ...
+
+    def member(self, weights: Array, is_final: bool) -> Member: ...
+
+
 class Learner:
-    """A network in training."""
+    """A Transformer in training."""
 
     def __init__(
         self, recipe: TransformerRecipe, start: Transformer, examples: Examples, job: Job
@@ -110,6 +124,7 @@ class Learner:
         self.start = start
         self.optimiser = Optimiser(recipe, start.initial_weights, job.objective)
         self.optimiser.state.weights[:] = start.weights  # it may have been trained before
+        self.state = self.optimiser.state
         self.feeder = Feeder(recipe, examples, job.seed)
         self.steps_per_block = self.feeder.steps_per_block
 
@@ -123,7 +138,7 @@ class Learner:
         return replace(self.start, weights=weights)
 
 
-def train(learner: Learner, split: Split, progress: Progress, job: Job) -> Trained:
+def train(learner: Learning, split: Split, progress: Progress, job: Job) -> Trained:
     """Take steps in blocks. Between two, average the weights, check them, and read the clock."""
     recipe = learner.recipe
     objective = job.objective
@@ -152,7 +167,7 @@ def train(learner: Learner, split: Split, progress: Progress, job: Job) -> Train
 
         new_share = np.float32(min(count / (MEMORY * step), 1) if recipe.stops else 1)
         with np.errstate(all="ignore"):  # overflow shows in the loss
-            weights = new_share * learner.optimiser.state.weights + (1 - new_share) * weights
+            weights = new_share * learner.state.weights + (1 - new_share) * weights
         if not np.isfinite(losses[-1]).all():
             break
         if held_out.n_rows and step in check_steps:
