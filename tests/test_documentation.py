@@ -21,7 +21,7 @@ def run(blocks):
     namespace = {}
     for block in blocks:
         exec(block, namespace)
-    model = namespace["clf"] if "clf" in namespace else namespace["pipeline"][-1]
+    model = namespace.get("clf") or namespace.get("reg") or namespace["pipeline"][-1]
     assert model.outer_weights_.sum() > 0.1
 
 
@@ -30,6 +30,7 @@ def run(blocks):
     [
         pytest.param("README.md", marks=pytest.mark.slow),
         *(f"doc/{name}.md" for name in ("quickstart", "inputs", "user_guide", "validation")),
+        "doc/forecasting.md",
         "doc/inspection.md",
         "doc/model.md",
     ],
