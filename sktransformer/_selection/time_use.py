@@ -29,15 +29,13 @@ from .._model.views import TABLE
 from .extrapolation import constrained, fit_domain, line_tail, make_domain, ranges
 from .probe import Probe
 
-HALF_LIVES = (
-    0.5,
-    0.125,
-    0.03,
-)  # of a row's weight, as fractions of the rows, beside no decay at all
+HALF_LIVES = (0.5, 0.125, 0.03)  # of a row's weight, as fractions of the rows
+LASTING = 0.5  # times the mean decay is added to it, so that old rows still teach what stays true
 CLEARLY = 1.0  # standard errors by which a use must beat the plainer one
 FEW_CYCLES = 5  # with fewer, a network can learn each turn of a cycle by heart
 TREND_ROWS = 8192  # on which a trend is fitted ...
 TREND_COLUMNS = 100  # ... beside at most so many other columns
+UNEXPLAINED = 0.2  # of its variance, at most, in a column that stands for the time
 LEVEL_TREND_ROWS = 100_000
 LEVEL_PRIOR = 2.0  # rows, by which a level's own slope is drawn to the common one
 
@@ -147,7 +145,9 @@ def _applied(use: TimeUse, split: Split, columns: TimeColumns, loss: Loss) -> Sp
     train = split.train
     table = train.rows[TABLE]
     ages = ages_of(table.values[table.starts + columns.time, 0])
-    train = train._replace(weights=train.weights * 0.5 ** (ages / use.half_life))
+    decay = 0.5 ** (ages / use.half_life)
+    decay = (decay + LASTING * decay.mean()) / (1 + LASTING)
+    train = train._replace(weights=train.weights * decay)
     domain = _domain(use, train, columns, loss)
     held_out, trend = within(domain, split.held_out, loss)
     train, _ = within(domain, train, loss)
@@ -168,7 +168,7 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
     slopes = np.zeros((2, len(low), loss.n_outputs))
     if not loss.has_classes:  # other columns go on beyond their range as they do without time
         slopes = fit_domain(sample, columns.is_code, loss, columns.tail).slopes
-        slopes[:, [columns.time, *hidden]] = 0
+        slopes[:, _stands_for(table, [columns.time, *hidden])] = 0
     if use.has_trend:
         others = np.flatnonzero(~columns.is_code & (low < high))[:TREND_COLUMNS]
         slope = _slope(table[:, [columns.time, *others]], sample, loss)
@@ -177,6 +177,17 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
     if use.has_level_trends:
         return _with_level_trends(domain, examples, columns, loss)
     return constrained(domain, columns.constraints)
+
+
+def _stands_for(table: Array, places: list[int]) -> Array:
+    """Which columns these ones foretell, as the time does a month's number in the first year.
+
+    Such columns have large slopes that cancel, so none of them may go on alone.
+    """
+    centred = table.astype(np.float64) - table.mean(axis=0, dtype=np.float64)
+    known = centred[:, places]
+    residuals = centred - known @ np.linalg.lstsq(known, centred, rcond=None)[0]
+    return residuals.var(axis=0) <= UNEXPLAINED * centred.var(axis=0)
 
 
 def _with_level_trends(

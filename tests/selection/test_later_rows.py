@@ -142,6 +142,15 @@ def test_a_wandering_rate_is_no_worse_than_a_constant(time_feature):
     assert log_loss(y[1200:], model.predict_proba(X[1200:])) < 1.05 * constant
 
 
+def test_a_column_that_stands_for_the_time_has_no_line_of_its_own():
+    """Against the time, the month's number has a steep slope, which the time's own cancels."""
+    X, rng = make_days(365)
+    X["month"] = X["day"].dt.month
+    y = X["day"].dt.day + rng.normal(size=365)
+    model = regressor(n_networks=1, n_steps=50, time_feature="day").fit(X[:304], y[:304])
+    assert 0 < model.predict(X)[334:].mean() < 32
+
+
 def test_intervals_of_sales_are_not_negative():
     X, rng = make_days(300)
     model = regressor(n_steps=50, time_feature="day").fit(X, rng.poisson(np.exp(X["x"])))
