@@ -15,12 +15,13 @@ from ._data.preparation import Prepared
 from ._families.recipe import Objective, Recipe, divergence
 from ._families.transformer.network import Transformer, TransformerMember
 from ._families.transformer.optimiser import Feeder, Optimiser
+from ._families.transformer.parameters import FREE_RADIUS
 from ._families.transformer.seeded import Seeded, as_transformer
 from ._families.transformer.training import TransformerRecipe
 from ._model.member import Member
 from ._model.mixture import Mixture
 from ._model.projections import onto_ball
-from ._paper.descent import MANY, Start, descend
+from ._paper.descent import MOST_TRAINED, Start, descend
 from ._problem import Problem, Solution
 from ._runtime.parallel import workers
 from ._runtime.progress import Progress
@@ -132,7 +133,7 @@ def _active_networks(mixture: Mixture) -> Array:
     """Of very many seeded networks, only those that the first call has chosen go on."""
     is_seed = [isinstance(n, Seeded) and n.focus is not None for n in mixture.networks]
     is_idle = (mixture.weights == 0) & is_seed
-    n_active = max(np.count_nonzero(~is_idle), MANY)
+    n_active = max(np.count_nonzero(~is_idle), MOST_TRAINED)
     return np.sort(np.argsort(is_idle, kind="stable")[:n_active])
 
 
@@ -152,7 +153,8 @@ def _update_by_pgd(problem: Problem, batch: Batch, state: Stream) -> tuple[Solut
         damping = max(DAMPING * float(batch.outputs.var(axis=0).mean()), 1)
         start = Start(batch.mixture.networks, _reweighed(problem, batch, OUTER_MEMORY * damping))
     recipes = state.recipes
-    if start or problem.settings.n_networks <= MANY:  # else it chooses among them, as ``fit`` does
+    is_free = problem.settings.radius is None or problem.settings.radius >= FREE_RADIUS
+    if start or is_free:  # else w first chooses among the networks, as in ``fit``
         n_steps = min(math.ceil(batch.n_effective / PGD_ROWS), MAX_PGD_STEPS)
         recipes = [replace(recipe, n_steps=n_steps) for recipe in recipes]
     problem = replace(problem, recipes=recipes, settings=replace(problem.settings, verbose=0))

@@ -1,5 +1,6 @@
 """``solver="pgd"``: the paper's projected gradient descent on the mixture's loss."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,26 +24,25 @@ from .._runtime.progress import Progress
 from .._splitmix import uniform
 from .full_batch import Calibration, FullBatch
 
-# The automatic step is Barzilai and Borwein's (1988): the inverse of the curvature that the last
-# step met. It owes its speed to letting the loss rise at times, and hard-max makes the loss jump,
-# so a line search would stall. A step is refused only if it multiplies the loss by `MAX_RISE`, or
-# lifts it above its start: that would push networks into the truncation, where gradients vanish.
+# The automatic step has momentum (Polyak, 1964). Each token's constant and position make one
+# direction far steeper than the others, so plain steps would need thousands. Hard-max makes the
+# loss jump, so a line search would stall. A step is refused only if it multiplies the loss by
+# `MAX_RISE`, or lifts it above its start: that would push networks into the truncation.
+MOMENTUM = 0.95
 FIRST_STEP = 0.25
-MAX_RISE = 8.0
+GROWTH = 1.05  # of the step, after the loss has fallen ...
+SHRINKAGE = 0.8  # ... and after it has risen
+MAX_RISE = 2.0
 BACK_OFF = 0.5
 MAX_REFUSALS = 10
-# A kink looks more curved the shorter the step, so while the loss falls, the step always grows.
-LEAST_GROWTH = 1.25
-MOST_GROWTH = 100.0
-STREAM_GROWTH = 1.05  # at most, since a stream must not fit its latest batch
 OUTER_STEP = 0.005  # a long step on w starves networks before they learn
 PATIENCE = 50  # steps without a better held-out loss
-FEWEST_TRAINED = 2  # networks; more get weight only while they cost less than `FULL_BATCH_WORK`
-# With more networks than this, w first chooses among them, with an inner step of 0. If they can
-# move, the chosen few then do, with an outer step of 0: any other would give weight to thousands.
-MANY = 64
-CHOOSING = 0.5  # of the steps
-# The first step on w among many networks leaves only a few with weight. It raises the loss, so it
+# Every K has the same course. First w alone chooses among the networks, for longer the less they
+# can move. Then the best of them move, and w with them. Their number is bounded, to bound the time.
+CHOOSING = 0.5  # of the steps, times the focus
+FEWEST_TRAINED = 2
+MOST_TRAINED = 64
+# The first step on w alone is so long that few networks keep weight. It raises the loss, so it
 # needs some steps to follow, and under ``max_time`` a share of the time that the start took.
 PRUNING_STEP = 10.0
 PRUNING_MIN_STEPS = 8
@@ -98,10 +98,13 @@ class Descent:
         self.n_steps = max(recipe.n_steps for recipe in self.recipes)
         self.learning_rate = self.recipes[0].learning_rate
         self.inner_step = FIRST_STEP * step_scale
+        self.velocities: dict[int, Array] = {}  # the direction of each network's last step
         self.lone_outer_step = step_scale  # where w alone moves
-        self.is_many = self.n_networks > MANY and self.learning_rate is None
         self.looks_ahead = True  # a step also finds the gradients for the next
-        self.n_trained = self._count_affordable()
+        self.is_left_out = np.zeros(self.n_networks, bool)  # it can get no weight
+        # The less a network can move, the more of a character it needs from the start.
+        self.focus = round(max(1 - self.recipes[0].radius / FREE_RADIUS, 0.0), 6)
+        self.n_choosing = self._count_choosing_steps()
 
     def solve(self, progress: Progress, last_step: int | None) -> tuple[Solution, int]:
         last_step = last_step or self.n_steps
@@ -117,9 +120,9 @@ class Descent:
         path = [now.w]
         for step in range(1, last_step + 1):
             self.looks_ahead = step < last_step
-            is_choosing = step <= CHOOSING * self.n_steps and self.start is None
-            is_crowded = int(np.count_nonzero(now.w)) > MAX_MATERIALISED
-            now = self.advance(now, losses[0], self.is_many and (is_choosing or is_crowded))
+            if step == self.n_choosing + 1 and self.learning_rate is None:
+                now = self._with_best_networks(now)
+            now = self.advance(now, losses[0], outer_only=step <= self.n_choosing)
             losses.append(now.loss)
             held_out_losses.append(now.held_out)
             path.append(now.w)
@@ -141,36 +144,54 @@ class Descent:
         )
         return solution, best_step
 
+    def _count_choosing_steps(self) -> int:
+        """The first steps, in which w alone moves."""
+        if self.start or self.learning_rate is not None:
+            return 0
+        if self.recipes[0].radius == 0:
+            return self.n_steps
+        return math.ceil(CHOOSING * self.focus * self.n_steps)
+
     def _count_affordable(self) -> int:
-        """How many networks get weight. All do, if the user has said how long to train."""
+        """How many networks may move. The time does not count if the user has set the steps."""
         settings = self.problem.settings
-        recipe = self.recipes[0]
-        is_set = settings.n_steps is not None or settings.early_stopping is False
-        if is_set or self.start or not recipe.radius or self.n_networks > MANY:
-            return self.n_networks
-        work = self.n_steps * self.batch.n_train * multiply_adds(recipe.architecture)
-        return min(max(int(FULL_BATCH_WORK // work), FEWEST_TRAINED), self.n_networks)
+        if settings.n_steps is not None or settings.early_stopping is False or self.start:
+            return MOST_TRAINED
+        work = self.n_steps * self.batch.n_train * multiply_adds(self.recipes[0].architecture)
+        return min(max(int(FULL_BATCH_WORK // work), FEWEST_TRAINED), MOST_TRAINED)
+
+    def _with_best_networks(self, now: Iterate) -> Iterate:
+        """Those with most weight take all of it. Among equals, the loss's slope decides."""
+        if self.recipes[0].radius == 0:
+            return now
+        ranking = np.lexsort((self.batch.outer_gradient(now.slopes), -now.w))
+        self.is_left_out[ranking[self._count_affordable() :]] = True
+        self.is_left_out |= (now.w == 0) & now.w.any()  # they would each cost a gradient
+        if not now.w[self.is_left_out].any():
+            return now
+        w = np.where(self.is_left_out, 0.0, now.w)
+        w = onto_sub_simplex(w * now.w.sum() / w.sum())  # for rounding
+        return Iterate(now.networks, w, *self.batch.losses(w))
 
     def _first_iterate(self) -> Iterate:
-        # The less a network can move, the more of a character it needs from the start.
-        focus = round(max(1 - self.recipes[0].radius / FREE_RADIUS, 0.0), 6)
         if self.start:
             networks = list(self.start.networks)
             w = self.start.w
         else:
             seeds = self.problem.network_seeds(self.n_networks)
             networks = [
-                _new_network(self.recipes[k % len(self.recipes)], seed, focus)
+                _new_network(self.recipes[k % len(self.recipes)], seed, self.focus)
                 for k, seed in enumerate(seeds)
             ]
-            w = (np.arange(self.n_networks) < self.n_trained) / self.n_trained
-        self.batch.refresh(networks, range(self.n_networks), self._calibration(focus))
+            w = np.full(self.n_networks, 1 / self.n_networks)
+        self.batch.refresh(networks, range(self.n_networks), self._calibration())
         return Iterate(networks, w, *self.batch.losses(w))
 
-    def _calibration(self, focus: float) -> Calibration:
+    def _calibration(self) -> Calibration:
         recipe = self.recipes[0]
         arch = recipe.architecture
-        deviation = max(focus**2 * self.problem.objective.beta, SMALL_START) * recipe.init_scale
+        beta = self.problem.objective.beta
+        deviation = max(self.focus**2 * beta, SMALL_START) * recipe.init_scale
         if self.problem.settings.init != "random" or not arch.has_paper_encoding:
             return deviation, None
         noise = 3**0.5 * uniform(0, NOISE_ROWS * arch.n_tokens * arch.n_channels)
@@ -182,7 +203,7 @@ class Descent:
         outer = self.batch.outer_gradient(now.slopes)
         if not np.isfinite(outer).all():
             raise divergence(self.learning_rate)
-        outer[self.n_trained :] = 0
+        outer[self.is_left_out] = 0
         inner = {} if outer_only else now.inner or self._inner_gradients(now.networks, now.w)
         if self.learning_rate is not None:
             new = self._move(now, inner, outer, self.learning_rate, self.learning_rate)
@@ -200,26 +221,25 @@ class Descent:
         # A network's gradient carries the factor w_k, while the curvature in w grows with the
         # networks in use. Scaling the two steps makes training look alike for every K.
         n_moving = len(inner)
-        outer_step = 0.0 if self.is_many or self.start else OUTER_STEP / n_moving
+        outer_step = 0.0 if self.start else OUTER_STEP / n_moving
         loss_limit = min(MAX_RISE * now.loss, 1.05 * max(now.loss, first_loss))
         for _ in range(MAX_REFUSALS + 1):
-            new = self._move(now, inner, outer, self.inner_step * n_moving, outer_step)
+            directions = {k: inner[k] + MOMENTUM * self.velocities.get(k, 0.0) for k in inner}
+            new = self._move(now, directions, outer, self.inner_step * n_moving, outer_step)
             if new.loss <= loss_limit:
                 break
             self.inner_step *= BACK_OFF
             outer_step *= BACK_OFF
-        curvature = n_moving * self.inner_step * _curvature(now, inner, new)
-        growth = 1 / curvature if curvature > 0 else 2
-        if new.loss < now.loss:
-            growth = max(growth, LEAST_GROWTH)
-        growth = min(growth, STREAM_GROWTH if self.start else MOST_GROWTH)
-        self.inner_step = min(self.inner_step * growth, 1e6)
+            self.velocities = {}
+        if self.start is None:  # a stream must not fit its latest batch
+            self.velocities = directions
+        self.inner_step = min(self.inner_step * (GROWTH if new.loss < now.loss else SHRINKAGE), 1e6)
         return new
 
     def _move_w(self, now: Iterate, outer: Array) -> Iterate:
         """In w alone the loss is convex, so the step is the longest that lowers it enough."""
         is_first = now.w.min() == 1 / self.n_networks
-        if self.is_many and is_first and self.n_steps >= PRUNING_MIN_STEPS:
+        if is_first and self.n_choosing >= PRUNING_MIN_STEPS:
             return self._move(now, {}, outer, 0.0, PRUNING_STEP)
         for _ in range(3 * MAX_REFUSALS):
             new = self._move(now, {}, outer, 0.0, self.lone_outer_step)
@@ -274,15 +294,3 @@ def _finished(iterate: Iterate, n_steps: int) -> list[Member]:
         for k in weighted:
             networks[k] = as_transformer(networks[k])
     return [replace(network, n_steps=network.n_steps + n_steps) for network in networks]
-
-
-def _curvature(old: Iterate, old_gradients: dict[int, Array], new: Iterate) -> float:
-    """Of the loss, along the inner weights' step from one iterate to the next; 0 if unknown."""
-    change = 0.0
-    square = 0.0
-    for k, gradient in (new.inner or {}).items():
-        if k in old_gradients:
-            move = as_transformer(new.networks[k]).weights - as_transformer(old.networks[k]).weights
-            change += float(move @ (gradient - old_gradients[k]))
-            square += float(move @ move)
-    return change / square if square else 0.0

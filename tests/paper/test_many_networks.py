@@ -36,6 +36,22 @@ def test_more_random_networks_lower_the_risk(many):
     assert np.count_nonzero(many.outer_weights_) < 100
 
 
+@pytest.mark.parametrize("radius", [0, 0.5, "auto"])
+def test_one_more_network_changes_little(radius):
+    """At most 64 networks move."""
+    fewer, more = (fit(K, radius, n_steps=30, d_readout=4) for K in (64, 65))
+    assert more.loss_curve_.min() == pytest.approx(fewer.loss_curve_.min(), rel=0.05)
+    counts = [np.count_nonzero(model.outer_weights_) for model in (fewer, more)]
+    assert counts[1] == pytest.approx(counts[0], rel=0.25)
+
+
+def test_with_the_defaults_the_loss_falls_and_w_moves():
+    model = fit("auto", "auto")
+    assert np.all(np.diff(model.loss_curve_[::20]) < 0)
+    first, last = model.outer_weights_path_[[0, -1]]
+    assert np.abs(last / first - 1).max() > 0.02
+
+
 @pytest.mark.parametrize("radius", [0, 0.3])
 def test_the_weights_and_the_scaling_reproduce_the_model_by_hand(radius):
     model = fit(100, radius, n_steps=20)

@@ -58,7 +58,9 @@ def test_inner_weights_end_on_the_boundary_of_a_small_ball(problem, preset, radi
         2, preset=preset, kinds="transformers", radius=radius, n_steps=40, random_state=0
     ).fit(*problem)
     assert_array_equal(clf.radius_, [radius, radius])
-    assert_allclose([distance_moved(clf, k) for k in range(2)], radius, rtol=1e-4)
+    in_use = np.flatnonzero(clf.outer_weights_)  # w may drop a network before it has moved
+    assert len(in_use)
+    assert_allclose([distance_moved(clf, k) for k in in_use], radius, rtol=1e-4)
 
 
 @pytest.mark.parametrize("preset", ["paper", "practical"])
