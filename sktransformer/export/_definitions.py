@@ -62,6 +62,18 @@ class Namespace:
     def columns(self, x: Any, places: Array) -> Any:
         return self.take(x, self.asarray(places.astype(np.int64)), axis=1)
 
+    def pick(self, x: Any, places: Any, axis: int) -> Any:
+        """``np.take_along_axis``, without broadcasting."""
+        if self._library is np:
+            return np.take_along_axis(x, places, axis)
+        return self.asarray(
+            _operators().gather_elements(x.unwrap_spox(), places.unwrap_spox(), axis=axis)
+        )
+
+    def swap(self, x: Any, shape: tuple[int, ...]) -> Any:
+        """The first two of three axes. Reshaping keeps ONNX Runtime from fusing this away."""
+        return self.reshape(self.permute_dims(x, (1, 0, 2)), shape)
+
     def place_among(self, values: Any, known: list) -> Any:
         """``len(known)`` for any other value."""
         places = {value: place for place, value in enumerate(known)}
@@ -95,8 +107,10 @@ class Namespace:
         return self.where(self.isnan(x), float(value), x)
 
     def ramps(self, x: Any, ramps: Any) -> Any:
-        low, high, centre, slope = (np.asarray(part, float) for part in ramps)
-        return (self.clip(x, low, high) - centre) * slope
+        """They are 0 at a gap."""
+        low, high, centre, slope = (self.asarray(np.asarray(part, float)) for part in ramps)
+        inside = self.minimum(self.maximum(self.filled(x), low), high)
+        return (inside - centre) * slope * (1 - self.gaps(x))
 
 
 def mixture(xp: Namespace, model: Mixture, x: Any, real: Any) -> Any:

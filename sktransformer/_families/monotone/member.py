@@ -68,7 +68,7 @@ def definition(xp: Any, member: Monotone, x: Any, real: Any) -> Any:
     """As dense array code. See `Family.definition`."""
     inputs = member.inputs
     encoded = transformer(xp, member.encoder, x * (1.0 - inputs.is_hidden[:, None]), real)
-    ramps = xp.filled(xp.ramps(xp.columns(x[..., 0], inputs.places), inputs.ramps))
+    ramps = xp.ramps(xp.columns(x[..., 0], inputs.places), inputs.ramps)
     sums = xp.dot(ramps, member.head.hidden.astype(float)) + encoded[:, : head.N_UNITS]
     units = xp.where(sums * head.BENDS.astype(float) > 0, sums, head.LEAK * sums)
     gates = 2 / (1 + xp.exp(-encoded[:, head.N_UNITS : 2 * head.N_UNITS]))

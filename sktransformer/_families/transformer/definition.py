@@ -45,18 +45,26 @@ def _norm(xp: Any, arch: Architecture, z: Any) -> Any:
 def _attention(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: Any) -> Any:
     width = arch.n_heads * arch.d_key
     matrices = np.hsplit(w.qkv[layer], [width, 2 * width])
-    by_head = [np.stack(np.hsplit(matrix, arch.n_heads)) for matrix in matrices]
-    query, key, value = (xp.dot(z[:, None, ...], matrix) for matrix in by_head)  # (n, h, l, width)
+    query, key, value = (_by_head(xp, arch, xp.dot(z, matrix)) for matrix in matrices)
     # Older versions of ONNX Runtime fuse a transpose into the product, and then lack doubles.
     scores = xp.dot(query, xp.reshape(key.mT, (-1, arch.n_heads, arch.d_key, arch.n_tokens)))
-    allowed = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
+    allowed = scores
+    if arch.has_paper_encoding:  # a table has no padding
+        allowed = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
     if arch.attention == "softmax":
         heads = xp.dot(xp.softmax(allowed / arch.d_key**0.5), value)
     else:
-        is_best = xp.argmax(allowed, axis=-1, keepdims=True) == np.arange(arch.n_tokens)
-        heads = xp.dot(xp.where(is_best, scores, 0.0), value)
+        winners = xp.argmax(allowed, axis=-1, keepdims=True)  # (n, h, l, 1)
+        for_each_value = winners + np.zeros(arch.d_model // arch.n_heads, np.int64)
+        heads = xp.pick(scores, winners, axis=3) * xp.pick(value, for_each_value, axis=2)
     joined = xp.reshape(xp.permute_dims(heads, (0, 2, 1, 3)), (-1, arch.n_tokens, arch.d_model))
     return xp.dot(joined, w.attention_output[layer]) if arch.attention == "softmax" else joined
+
+
+def _by_head(xp: Any, arch: Architecture, x: Any) -> Any:
+    """From (n, l, h * width) to (n, h, l, width)."""
+    split = xp.reshape(x, (-1, arch.n_tokens, arch.n_heads, x.shape[2] // arch.n_heads))
+    return xp.permute_dims(split, (0, 2, 1, 3))
 
 
 def _pool(xp: Any, arch: Architecture, z: Any, real: Any) -> Any:
@@ -85,10 +93,12 @@ def _embed_table(xp: Any, member: Transformer, w: Any, table: Any) -> Any:
         z = xp.dot(is_in_token.astype(float), levels) + z
         table = table + np.where(starts, np.nan, 0)  # a code is no quantity
     values = table[..., None]
-    parts = [xp.filled(xp.ramps(values, tables["bins"]) if arch.n_bins else values)]
+    parts = [xp.ramps(values, tables["bins"]) if arch.n_bins else xp.filled(values)]
     if arch.missing_flags:
         parts.append(xp.gaps(values) * np.asarray(tables.get("flagged", 1), float))
     places = np.minimum(np.arange(arch.n_tokens * arch.group), table.shape[1] - 1)
     features = xp.columns(xp.concat(parts, axis=2), places)
-    features = xp.reshape(features, (-1, arch.n_tokens, 1, arch.n_features))
-    return xp.dot(features, w.embedding)[:, :, 0, :] + z
+    # With the tokens first, each has one product for all the rows.
+    features = xp.reshape(features, (-1, arch.n_tokens, arch.n_features))
+    tokens = xp.dot(xp.swap(features, (arch.n_tokens, -1, arch.n_features)), w.embedding)
+    return xp.swap(tokens, (-1, arch.n_tokens, arch.d_model)) + z
