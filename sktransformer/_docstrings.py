@@ -112,9 +112,9 @@ PARAMETERS = """\
         Whether ``fit`` uses the previous fit's seed again. It always starts anew; ``partial_fit``
         continues a model.
     engine : {"auto", "numpy", "numba"}, default="auto"
-        "auto" is "numba" if the extra ``fast`` is installed. The engines round differently, so
-        they fit different, equally good models. Setting "numpy" on a fitted model makes it predict
-        without compiling.
+        "auto" is "numba" if the extra ``fast`` is installed, except for a fit so small that NumPy
+        ends before numba could load. The engines round differently, so they fit different, equally
+        good models. Setting "numpy" on a fitted model makes it predict without compiling.
     n_jobs : int or None, default=None
         How many cores to use, as in joblib. The result does not depend on it.
     random_state : int, RandomState or None, default=None

@@ -45,6 +45,8 @@ from ._structure import check_axes, find_series, is_sequence
 # A regressor's networks learn outputs this much too large, so that the outer weights, which sum to
 # at most 1, have room both ways. A classifier's loss asks for more.
 LEAST_TEMPERATURE = 1.25
+SMALL_VALUES = 4000  # in X, and ...
+SMALL_STEPS = 5000  # ... steps of all networks, up to which a fit takes about two seconds in NumPy
 LATER_MARGIN = 1e-5  # in standardised time, which was rounded to float32 for training
 
 
@@ -72,6 +74,8 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         temperature = max(temperature, LEAST_TEMPERATURE)
     recipes = make_recipes(settings, prepared)
     settings = with_auto_size(settings, recipes)
+    if settings.engine is None and _is_small(settings, prepared, recipes):
+        settings = replace(settings, engine="numpy")
     kinds = list(dict.fromkeys(recipe.kind for recipe in recipes))
     if seed is None:
         seed = _seed(settings)
@@ -119,6 +123,17 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         predict = partial(solution.mixture.scores, forward=problem.objective.engine)
         importances = measure_importances(predict, prepared.transform, _typical_rows(prepared))
     return Outcome(model, solution, out_of_bag, importances)
+
+
+def _is_small(settings: Settings, prepared: Prepared, recipes: Sequence[Recipe]) -> bool:
+    """Whether NumPy is done before numba could even load.
+
+    The size alone decides, so that a model does not depend on what has been compiled.
+    """
+    rows = prepared.data.train.rows
+    n_values = sum(view.lengths.sum() * view.values.shape[1] for view in rows.values())
+    steps = [recipe.n_steps for recipe in recipes if isinstance(recipe, TransformerRecipe)]
+    return n_values <= SMALL_VALUES and settings.n_networks * max(steps, default=0) <= SMALL_STEPS
 
 
 def _may_use_dates(settings: Settings, prepared: Prepared) -> bool:

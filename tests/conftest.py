@@ -1,5 +1,6 @@
 """Settings that every test shares."""
 
+import helpers  # noqa: F401, for the engine that it chooses
 import numpy as np
 import pytest
 

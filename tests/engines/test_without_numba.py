@@ -72,6 +72,20 @@ def test_no_writable_cache_and_two_threads_compiling_at_once(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_a_small_fit_does_not_wait_for_numba():
+    code = """
+        import sys
+        from sklearn.datasets import load_iris
+        from sktransformer import OverparamTransformerClassifier
+
+        X, y = load_iris(return_X_y=True)
+        model = OverparamTransformerClassifier(random_state=0).fit(X, y)
+        assert model.engine_ == "numpy" and model.score(X, y) > 0.9
+        assert "numba" not in sys.modules
+    """
+    run_python(code)
+
+
 def test_a_folder_named_numba_is_not_taken_for_the_package(monkeypatch):
     monkeypatch.setattr("sktransformer._engines._found", [])
     monkeypatch.setitem(sys.modules, "numba", types.ModuleType("numba"))
@@ -213,7 +227,7 @@ def test_narrower_vectors_train_and_predict_alike(cpu, features, tmp_path):
         from sklearn.base import clone
 
         model, X, y, expected = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
-        here = clone(model).fit(X, y)
+        here = clone(model).set_params(engine="numba").fit(X, y)
         assert here.engine_ == "numba"
         assert_allclose(here.loss_curve_, model.loss_curve_, rtol=1e-3)
         assert_allclose(model.predict_proba(X), expected, rtol=1e-9)
