@@ -6,7 +6,7 @@ The paper bounds the excess risk by a power of n whose exponent does not depend 
 tokens, and doubles under a margin condition. On a problem whose posterior is known, the excess risk
 can be computed and set beside those bounds.
 
-This is a small version of the studies in :doc:`/theory`, with tiny networks and two seeds. The
+This is a small version of the studies in :doc:`/theory`, with fewer networks and two seeds. The
 bounds are upper bounds, under constants that we do not use: an experiment cannot prove them.
 """
 
@@ -24,12 +24,9 @@ PROBLEM = {"token_dim": 2, "smoothness": 2, "order": 2}  # the posterior reads t
 
 
 def paper(n_rows, seed):
-    """The width, the radius and the steps grow with the rows."""
-    growth = n_rows / 200
-    sizes = {"n_heads": 1, "d_ff": 8, "d_readout": round(8 * growth ** (1 / 2))}
-    training = {"n_steps": round(50 * growth ** (1 / 3)), "radius": 2.5 * growth ** (1 / 4)}
+    """The networks grow in number with the rows, and stay near their random start."""
     return OverparamTransformerClassifier(
-        2, preset="paper", token_dim=2, init="random", random_state=seed, **sizes, **training
+        n_rows // 4, preset="paper", token_dim=2, radius=0.5, init="random", random_state=seed
     )
 
 
@@ -68,7 +65,7 @@ def noise_for_margin(n):
 # %%
 # The dashed line has the bound's slope, without its logarithmic factor; its height is arbitrary.
 
-sizes = np.array([200, 800, 3200])
+sizes = np.array([200, 600, 1800])
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
 for ax, margin in zip(axes, [False, True], strict=True):
     noises = [noise_for_margin(n) if margin else 0.25 for n in sizes]

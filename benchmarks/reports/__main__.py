@@ -9,12 +9,9 @@ from .pages import DOC, rewrite_page, with_tables
 from .pictures import PICTURES
 from .recorded import load
 
-PAGES = ["benchmarks.md", "practical.md", "contributing.md"]
-
 
 def main():
-    for name in PAGES:
-        rewrite_page(name, with_tables)
+    rewrite_page("benchmarks.md", with_tables)
     results = load()
     for name, draw in PICTURES.items():
         draw(results).savefig(DOC / "images" / f"{name}.png", dpi=110)

@@ -188,13 +188,13 @@ def classic(results):
     return table.reindex(CATALOGUE.index[CATALOGUE.suite == "classic"]).rename_axis("set")
 
 
-def worth(results):
+def worth():
     """The loss without each kind, over that with it."""
     table = _by_suite(selection_ratios().filter(regex="^without "))
     return table.rename(index=lambda name: name.removeprefix("without ")).rename_axis("without")
 
 
-def constants(results):
+def constants():
     """The loss with one constant of the outer weights changed, over that with the defaults."""
     table = _by_suite(selection_ratios().filter(like=" = "))
     return table.rename(index="`{}`".format).rename_axis("change")

@@ -12,6 +12,7 @@ from .markdown_table import markdown_table
 from .pages import DOC, fill_tables, rewrite_page
 
 CONDITIONS = {"general": "one posterior", "margin": "under the margin condition"}
+PARTS = {"approximation": "approximation", "optimisation": "optimisation", "gap": "generalisation"}
 
 
 def report(path):
@@ -63,31 +64,14 @@ def rate_table(rows):
     return header, lines
 
 
-def regime_table(rows):
-    means = rows.groupby(["variant", "value"]).mean(numeric_only=True).unstack()
-    # Each line's title, figure, variant and number format.
-    contents = [
-        *((f"excess risk, {name}", "excess_risk", name, ".3f") for name in means.index),
-        ("networks with weight, radius 0", "n_in_use", "radius 0", ".0f"),
-        ("seconds, radius 0", "seconds", "radius 0", ".1f"),
-        ("seconds, radius 0.5", "seconds", "radius 0.5", ".1f"),
-        ("test less training loss, radius 0", "gap", "radius 0", ".3f"),
-        ("Rademacher complexity of that mixture", "rademacher_mixture", "radius 0", ".2f"),
-        ("and of one of its networks", "rademacher_one", "radius 0", ".2f"),
+def parts_table(rows):
+    means = rows.groupby(["variant", "value"], sort=False).mean(numeric_only=True)
+    columns = [*PARTS, "excess_log_loss", "rademacher"]
+    header = ["setting", *PARTS.values(), "excess log-loss", "Rademacher complexity"]
+    lines = [
+        [f"`{name}={value}`", *(f"{figure:.3f}" for figure in figures)]
+        for (name, value), *figures in means[columns].itertuples()
     ]
-    header = ["K", *(f"{n_networks:,}" for n_networks in means["gap"])]
-    lines = []
-    for title, figure, variant, number_format in contents:
-        values = means[figure].loc[variant]
-        cells = ["" if np.isnan(value) else format(value, number_format) for value in values]
-        lines.append([title, *cells])
-    return header, lines
-
-
-def capacity_table(rows):
-    complexities = rows.groupby("value")["rademacher_one"].mean()
-    header = ["radius", "one network's complexity, at least"]
-    lines = [[radius, f"{complexity:.1f}"] for radius, complexity in complexities.items()]
     return header, lines
 
 
@@ -139,22 +123,15 @@ def rate_plot(rows):
     return figure
 
 
-def regime_plot(rows):
-    titles = {
-        "excess_risk": "excess risk",
-        "gap": "test less training loss",
-        "rademacher_mixture": "Rademacher complexity",
-    }
-    figure, panels = _panels(titles.values())
-    for axes, column in zip(panels, titles, strict=True):
-        for variant, curve in rows.dropna(subset=column).groupby("variant", sort=False):
-            _draw(axes, curve, variant, column)
-        axes.set(xscale="log", xlabel="networks K", ylim=(0, None))
-    risk_panel, _, complexity_panel = panels
-    of_one_network = rows[rows["variant"] == "radius 0"]["rademacher_one"].mean()
-    complexity_panel.axhline(of_one_network, color="k", linestyle="--", label="one frozen network")
-    for axes in (risk_panel, complexity_panel):
-        axes.legend(fontsize="small")
+def parts_plot(rows):
+    by_setting = rows.groupby("variant", sort=False)
+    figure, panels = _panels([f"against {name}" for name, _ in by_setting])
+    for axes, (name, curve) in zip(panels, by_setting, strict=True):
+        for column, label in PARTS.items():
+            _draw(axes, curve, label, column)
+        axes.set(xscale="log", xlabel=name)
+    panels[0].set_ylabel("logistic loss")
+    panels[0].legend(fontsize="small")
     return figure
 
 
@@ -179,10 +156,9 @@ def _draw(axes, curve, label, column):
 # By the name of the study. A table's function returns its header and its lines.
 TABLES = {
     "rate": rate_table,
-    "regime": regime_table,
-    "capacity": capacity_table,
+    "parts": parts_table,
     "tokens": tokens_table,
     "choices": choices_table,
     "cost": cost_table,
 }
-PLOTS = {"rate": rate_plot, "regime": regime_plot}
+PLOTS = {"rate": rate_plot, "parts": parts_plot}

@@ -23,6 +23,7 @@ from sktransformer._selection.cross_fitting import Trainer
 
 from ..data import suites
 from ..data.splits import development_splits
+from ..reports import tables
 from ..result_log import RESULTS, ResultLog
 from . import ours
 
@@ -116,6 +117,8 @@ def main():
                 row = {"loss": f"{loss:.6g}", "accuracy": f"{accuracy:.4g}"}
                 log.add({"set": name, "variant": variant} | row)
         print(name, flush=True)
+    for table in tables.worth(), tables.constants():
+        print(table.round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":

@@ -20,17 +20,21 @@ from sktransformer._paper.descent import Descent
 from sktransformer.datasets import make_hierarchical_classification
 from sktransformer.metrics import excess_log_loss, excess_risk
 
+from .best_mixture import least_loss
+
 # The columns of the results. A study fills those that it measures.
 FIGURES = [
     "excess_risk",
     "excess_log_loss",
+    "approximation",
+    "optimisation",
     "gap",
+    "rademacher",
     "n_in_use",
+    "weights_per_row",
     "seconds",
     "noise",
     "outside_margin",
-    "rademacher_one",
-    "rademacher_mixture",
 ]
 N_TEST_ROWS = 10_000  # their error in a risk is small beside the spread of the seeds
 TEST_SEED = 2**31  # apart from the training seeds
@@ -44,12 +48,7 @@ MODELS = {
     "(2, 2)": ((2, 2), (2, 2)),
 }
 USUAL = MODELS["(2, 2)"]
-# The variants of `regime`, whose networks stay at or near their start.
-FROZEN = {
-    "radius 0": {"radius": 0},
-    "radius 0, random start": {"radius": 0, "init": "random"},
-    "radius 0.5": {"radius": 0.5},
-}
+AS_STATED = {"init": "random", "standardize": False}  # no data inform the start
 
 
 def sample(levels, n_rows, n_tokens, noise, seed):
@@ -74,11 +73,8 @@ def paper(seed, **parameters):
 
 
 def growing(n_rows, seed):
-    """The estimator as stated, whose width, radius and steps grow with n."""
-    growth = n_rows / 500
-    sizes = {"n_heads": 1, "d_ff": 8, "d_readout": max(round(8 * growth ** (1 / 2)), 8)}
-    training = {"n_steps": round(60 * growth ** (1 / 3)), "radius": 3 * growth ** (1 / 4)}
-    return paper(seed, n_networks=2, init="random", standardize=False, **sizes, **training)
+    """The paper's regime: the networks grow in number with n, and stay near their start."""
+    return paper(seed, n_networks=n_rows // 2, radius=0.5, **AS_STATED)
 
 
 def fit_and_measure(model, n_rows, seed, levels=USUAL, n_tokens=4, noise=NOISE):
@@ -92,11 +88,16 @@ def fit_and_measure(model, n_rows, seed, levels=USUAL, n_tokens=4, noise=NOISE):
     figures["excess_risk"] = excess_risk(posterior, model.predict(X_test))
     if hasattr(model, "outer_weights_"):
         figures["excess_log_loss"] = excess_log_loss(posterior, model.decision_function(X_test))
-        least_loss = np.mean(entr(posterior) + entr(1 - posterior))
-        test_loss = figures["excess_log_loss"] + least_loss
+        test_loss = figures["excess_log_loss"] + _bayes_loss(posterior)
         figures["gap"] = test_loss - log_loss(y, model.predict_proba(X))
         figures["n_in_use"] = np.count_nonzero(model.outer_weights_)
-    return figures, X
+        n_weights = sum(array.size for array in model.network_weights(0).values())
+        figures["weights_per_row"] = len(model.outer_weights_) * n_weights / n_rows
+    return figures, (X, y)
+
+
+def _bayes_loss(posterior):
+    return np.mean(entr(posterior) + entr(1 - posterior))
 
 
 def rate(variant, n_rows, seed):
@@ -115,28 +116,25 @@ def rate(variant, n_rows, seed):
     return figures | {"noise": noise, "outside_margin": np.mean(score / noise <= least_log_odds)}
 
 
-def regime(variant, n_networks, seed):
-    """The paper's own regime, at the preset's defaults: w chooses among many networks."""
-    model = paper(seed, n_networks=n_networks, **FROZEN[variant])
-    figures, X = fit_and_measure(model, 500, seed)
-    if FROZEN[variant]["radius"] == 0:
-        # The supremum of a linear function over the sub-simplex is at a corner: one network, or 0.
-        signs = np.random.default_rng(seed).choice([-1.0, 1.0], (200, len(X)))
-        correlations = np.maximum(signs @ model.network_outputs(X) / len(X), 0)
-        figures["rademacher_one"] = correlations.mean()
-        figures["rademacher_mixture"] = correlations.max(axis=1).mean()
+def parts(name, value, seed):
+    """The three parts of the paper's argument. With frozen networks, each can be computed."""
+    settings = {"n_networks": 256, "beta": 6, "n_steps": 128, name: value}
+    model = paper(seed, radius=0, **AS_STATED, **settings)
+    figures, (X, y) = fit_and_measure(model, 500, seed)
+
+    X_test, score = held_out_rows(USUAL, 4)
+    posterior = expit(score / NOISE)
+    best_test_loss = least_loss(model.network_outputs(X_test), posterior)
+    figures["approximation"] = best_test_loss - _bayes_loss(posterior)
+
+    outputs = model.network_outputs(X)
+    best_training_loss = least_loss(outputs, y == model.classes_[1])
+    figures["optimisation"] = max(log_loss(y, model.predict_proba(X)) - best_training_loss, 0)
+
+    # The supremum of a linear function over the sub-simplex is at a corner: one network, or 0.
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (200, len(X)))
+    figures["rademacher"] = np.maximum(signs @ outputs / len(X), 0).max(axis=1).mean()
     return figures
-
-
-def capacity(variant, radius, seed):
-    """A lower bound on the Rademacher complexity of one network that may move within its ball."""
-    X, _, _ = sample(USUAL, 500, 4, NOISE, seed)
-    rng = np.random.default_rng(seed)
-    correlations = []
-    for signs in rng.choice([-1, 1], (3, len(X))):
-        model = paper(seed, n_networks=1, radius=radius, n_steps=500).fit(X, signs)
-        correlations.append(np.mean(signs * model.network_outputs(X)[:, 0]))
-    return {"rademacher_one": np.mean(correlations)}
 
 
 def tokens(variant, n_rows, seed):
@@ -173,12 +171,12 @@ def cost(variant, n_tokens, seed):
 
 _RATES = [f"{condition}: {name}" for condition, name in product(["general", "margin"], MODELS)]
 _LENGTHS = [f"{name}: {count}" for name, count in product(["paper", "neighbours"], [2, 6, 18])]
-_CHOICES = {"beta": [0.3, 1, 3, 100], "radius": [0.3, 1, 2, 5, 30], "attention": ["softmax"]}
+_PARTS = {"n_networks": [16, 64, 256, 2048], "beta": [1, 3, 20, 100], "n_steps": [2, 8, 32, 512]}
+_CHOICES = {"radius": [0.3, 1, 2, 5, 30], "attention": ["softmax"]}
 STUDIES = {
-    "rate": (list(product(_RATES, [500, 2000, 8000, 32_000])), rate),
-    "regime": ([*product(FROZEN, [16, 256, 1024, 4096]), ("radius 0", 16_384)], regime),
-    "capacity": ([("one network", 30)], capacity),
-    "tokens": (list(product(_LENGTHS, [500, 1400, 4000])), tokens),
+    "rate": (list(product(_RATES, [250, 1000, 4000])), rate),
+    "parts": ([(name, value) for name in _PARTS for value in _PARTS[name]], parts),
+    "tokens": (list(product(_LENGTHS, [250, 700, 2000])), tokens),
     "choices": ([(name, value) for name in _CHOICES for value in _CHOICES[name]], choices),
     "cost": (list(product(["4", "16"], [64, 256])), cost),
 }
