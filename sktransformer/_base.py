@@ -18,7 +18,8 @@ from ._checks import check_index
 from ._data.preparation import Given, Request
 from ._data.targets import Classes, Task
 from ._fitted import FittedModel
-from ._fitting import Outcome, continue_fit, fit_mixture
+from ._fitting import Outcome, fit_mixture
+from ._partial_fitting import continue_fit
 from ._runtime.blas import single_threaded_blas
 from ._saving import records
 from ._selection.recipes import needs_of
@@ -225,7 +226,7 @@ def fitted_model(estimator: BaseMixture) -> FittedModel:
     check_is_fitted(estimator)
     model = estimator._fitted
     mixture = replace(model.mixture, weights=estimator.outer_weights_, beta=estimator.beta_)
-    engine = "numpy" if estimator.engine == "numpy" else estimator.engine_
+    engine = estimator.engine if estimator.engine in ("numpy", "numba") else estimator.engine_
     given_names = getattr(estimator, "feature_names_in_", None)  # shap sets them to None
     names = None if given_names is None else list(given_names) or None
     transform = replace(model.transform, names=names)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from ._checks import SHARE, check
+from ._checks import SHARE, check, warn
 from ._columns.base import MIN_CELLS_TO_CHECK
 from ._data.reading import Reader
 from ._data.targets import Quantities, Task
 from ._data.transform import InputTransform
 from ._engines import forward_to_predict, load
+from ._families.past.member import count_forgotten
 from ._intervals import Errors
 from ._model.mixture import Mixture
 from ._model.views import Views
@@ -36,6 +37,7 @@ class Origin:
     kinds: list[str]  # that it tried
     teachers: dict[str, float] = field(default_factory=dict)  # as in `Solution`
     signs: Sequence[Sequence[int]] = ()  # each constrained column's number, and its sign
+    time_column: int | None = None  # the date that the rows were found to change with
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class FittedModel:
                 "by an earlier release. Call partial_fit with more rows, or fit again on single "
                 "observations."
             )
-        self.errors.ends(float(coverage))
+        for errors in filter(None, [self.errors, self.errors.later]):
+            errors.ends(float(coverage))  # which refuses a coverage that is too high
         return self.errors
 
     def interval(self, rows: Views, errors: Errors, coverage: float) -> Array:
@@ -107,12 +110,18 @@ class FittedModel:
         """Apply ``function`` to each chunk of transformed, or only parsed, rows, and its slice."""
         ranges = self.transform.ranges if len(X) >= MIN_CELLS_TO_CHECK else None
         range_counts = []
+        n_forgotten: list[int] = []
 
         def apply(part: slice) -> Array:
             rows = self.transform.parse(X, part)
             if ranges:
                 range_counts.append(ranges.counts(rows.main.as_table()))
-            return function(rows if parsed else self.transform.expand(rows), part)
+            if parsed:
+                return function(rows, part)
+            rows = self.transform.expand(rows)
+            if self.transform.panel:
+                n_forgotten.append(count_forgotten(self.mixture.networks, rows))
+            return function(rows, part)
 
         first, *rest = X.parts(max(CHUNK_OUTPUTS // (width or self.mixture.n_outputs), 1))
         with single_threaded_blas():
@@ -126,4 +135,10 @@ class FittedModel:
             run_in_threads(lambda part: np.copyto(out[part], apply(part)), rest, n_jobs)
         if ranges:
             ranges.warn_if_unlike(np.sum(range_counts, axis=0), len(X), self.transform.names)
+        if any(n_forgotten):
+            warn(
+                f"{sum(n_forgotten)} row(s) of X are older than the rows that the model keeps of "
+                "their series, so they are predicted without a past, and poorly. Predict later "
+                "rows, and split by time to judge the model."
+            )
         return out

@@ -1,10 +1,9 @@
-"""The course of a fit, as a function from settings and data to a fitted model.
+"""The course of ``fit``, as a function from settings and data to a fitted model.
 
 Nothing here touches the estimator, so a fit that fails or is interrupted leaves it as it was.
 """
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,19 +13,19 @@ from numpy import ndarray as Array
 from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
-from . import _engines, _stream
+from . import _engines
 from ._data.constraints import read_constraints
 from ._data.examples import Data, Examples, HeldOut
-from ._data.preparation import Known, Prepared, Request, prepare, with_relations
+from ._data.preparation import Prepared, Request, prepare, with_relations
 from ._data.splits import Split
 from ._data.targets import Quantities, Task
 from ._families.past.member import PastAttention
-from ._families.recipe import Clock, Job, Objective, Recipe
+from ._families.recipe import Clock, Job, Objective
 from ._families.transformer.training import TransformerRecipe
-from ._fit_checks import check_continues, check_outcome
+from ._fit_checks import check_outcome
 from ._fitted import FittedModel, Origin
 from ._importances import measure_importances
-from ._intervals import Errors, fit_errors, update_errors
+from ._intervals import Errors, fit_errors
 from ._model.period import Period
 from ._model.views import TABLE
 from ._paper.descent import descend
@@ -34,10 +33,9 @@ from ._paper.fitting import fit_jointly
 from ._problem import Problem, Solution
 from ._runtime.progress import Progress
 from ._scores import held_out_score
-from ._selection import time_use
 from ._selection.budget import with_auto_size
 from ._selection.drift import dated_if_drifting
-from ._selection.recipes import make_recipes
+from ._selection.recipes import is_small, make_recipes
 from ._selection.select import select
 from ._settings import Settings
 from ._structure import check_axes, find_series, is_sequence
@@ -45,8 +43,6 @@ from ._structure import check_axes, find_series, is_sequence
 # A regressor's networks learn outputs this much too large, so that the outer weights, which sum to
 # at most 1, have room both ways. A classifier's loss asks for more.
 LEAST_TEMPERATURE = 1.25
-SMALL_VALUES = 4000  # in X, and ...
-SMALL_STEPS = 5000  # ... steps of all networks, up to which a fit takes about two seconds in NumPy
 LATER_MARGIN = 1e-5  # in standardised time, which was rounded to float32 for training
 
 
@@ -68,24 +64,32 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
         )
     if settings.radius == 0:  # only w can learn, and nothing need be held out from it
         settings = replace(settings, solver="pgd", batch_size=None)
-    prepared = _with_constraints_and_relations(_prepare(request), request)
+    prepared = _with_constraints_and_relations(read_request(request), request)
     temperature = prepared.task.loss.temperature
     if settings.solver == "adam":
         temperature = max(temperature, LEAST_TEMPERATURE)
     recipes = make_recipes(settings, prepared)
     settings = with_auto_size(settings, recipes)
-    if settings.engine is None and _is_small(settings, prepared, recipes):
+    if settings.engine is None and is_small(settings, prepared, recipes):
         settings = replace(settings, engine="numpy")
     kinds = list(dict.fromkeys(recipe.kind for recipe in recipes))
     if seed is None:
-        seed = _seed(settings)
+        seed = draw_seed(settings)
     origin = Origin(seed, request.settings.fixed(), temperature, kinds)
-    problem = Problem(_objective(settings, prepared, origin), recipes, settings, origin.seed)
+    problem = Problem(make_objective(settings, prepared, origin), recipes, settings, origin.seed)
     if settings.max_time:
         compile_seconds = _compile(problem, prepared)
         problem = replace(problem, deadline=started + compile_seconds + settings.max_time)
 
     dated = dated_if_drifting(problem, prepared) if _may_use_dates(settings, prepared) else None
+    if dated:
+        origin = replace(origin, time_column=dated.time_column)
+    if dated and prepared.transform.layout.columns_of("text"):
+        # The scores of the words have seen later labels, which would flatter a test by time.
+        named = replace(settings, time_feature=dated.time_column, has_auto_time=False)
+        outcome = fit_mixture(request._replace(settings=named), seed)
+        origin = replace(origin, teachers=outcome.model.origin.teachers, signs=_signs(prepared))
+        return outcome._replace(model=replace(outcome.model, origin=origin))
     first = problem
     if dated and settings.max_time:
         first = replace(problem, deadline=problem.deadline - Clock(problem.deadline).left / 2)
@@ -125,17 +129,6 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
     return Outcome(model, solution, out_of_bag, importances)
 
 
-def _is_small(settings: Settings, prepared: Prepared, recipes: Sequence[Recipe]) -> bool:
-    """Whether NumPy is done before numba could even load.
-
-    The size alone decides, so that a model does not depend on what has been compiled.
-    """
-    rows = prepared.data.train.rows
-    n_values = sum(view.lengths.sum() * view.values.shape[1] for view in rows.values())
-    steps = [recipe.n_steps for recipe in recipes if isinstance(recipe, TransformerRecipe)]
-    return n_values <= SMALL_VALUES and settings.n_networks * max(steps, default=0) <= SMALL_STEPS
-
-
 def _may_use_dates(settings: Settings, prepared: Prepared) -> bool:
     """The paper's estimator stays as it is, and ``X_val`` already says which rows will come."""
     is_practical = settings.preset == "practical" and settings.solver == "adam"
@@ -148,10 +141,8 @@ def _with_later_networks(model: FittedModel, problem: Problem, dated: Prepared) 
     if isinstance(settings.kinds, list):  # a later row repeats no earlier one
         settings = replace(settings, kinds=[kind for kind in settings.kinds if kind != "repeats"])
     solution = select(replace(problem, recipes=make_recipes(settings, dated)), dated)
-    place = time_use.time_columns(dated).time
-    table = dated.data.train.rows[TABLE]
-    latest = float(np.fmax.reduce(table.values[table.starts + place, 0]))
-    period = Period(place, latest + LATER_MARGIN, is_later=True)
+    period = _later_period(dated)
+    assert period is not None
     errors = model.errors
     if errors:
         errors = replace(errors, later=_errors(model.task, solution, dated), later_period=period)
@@ -162,16 +153,22 @@ def _with_later_networks(model: FittedModel, problem: Problem, dated: Prepared) 
     return replace(model, mixture=mixture, errors=errors, later_score=later_score)
 
 
+def _later_period(prepared: Prepared) -> Period | None:
+    """The times after those of the training rows."""
+    if prepared.time_column is None:
+        return None
+    place = prepared.transform.layout.token_of(prepared.time_column)
+    latest = float(np.fmax.reduce(prepared.data.train.rows[TABLE].column(place)))
+    return Period(place, latest + LATER_MARGIN, is_later=True)
+
+
 def _errors(task: Task, solution: Solution, prepared: Prepared) -> Errors | None:
     if not isinstance(task, Quantities) or not solution.held_out:
         return None
     transform = prepared.transform
     held_out = solution.held_out._replace(scores=solution.held_out.scores + task.offset)
-    time_place = None
-    if prepared.time_column is not None:
-        time_place = transform.layout.token_of(prepared.time_column)
     code_counts = transform.code_counts(transform.layout.view)
-    errors = fit_errors(task.loss, held_out, code_counts, time_place)
+    errors = fit_errors(task.loss, held_out, code_counts, _later_period(prepared))
     if isinstance(solution.first_tried, PastAttention):
         return replace(errors, forecaster=solution.first_tried)
     return errors
@@ -185,72 +182,7 @@ def _typical_rows(prepared: Prepared) -> Examples:
     return data.train.subset(np.argsort(data.ages, kind="stable"))
 
 
-def continue_fit(request: Request, previous: FittedModel | None) -> Outcome:
-    """``partial_fit``."""
-    settings = request.settings
-    if settings.monotonic_cst or (previous and previous.origin.signs):
-        raise ValueError("partial_fit cannot keep monotonic_cst. Call fit with all the rows.")
-    if settings.series_features is not None:
-        raise ValueError(
-            "partial_fit cannot keep the past of series_features. Call fit with all the rows."
-        )
-    if previous:
-        check_continues(previous, settings)
-        previous = _for_stream(previous)
-        prepared = prepare(request, Known(previous.transform, previous.task))
-    else:
-        prepared = _prepare(request)
-    state = previous.stream if previous else None
-    if state:
-        recipes: Sequence[Recipe] = state.recipes
-    else:  # after ``fit``, the kinds that a stream cannot train stay as they are
-        trainable = replace(settings, kinds=None) if previous else settings
-        recipes = make_recipes(trainable, prepared, is_stream=True)
-    if previous:
-        origin = previous.origin
-    else:
-        kinds = list(dict.fromkeys(recipe.kind for recipe in recipes))
-        origin = Origin(_seed(settings), settings.fixed(), prepared.task.loss.temperature, kinds)
-
-    # The truncation grows with the rows, as in the paper.
-    n_seen = prepared.n_effective + (state.n_rows if state else 0)
-    objective = _objective(settings, replace(prepared, n_effective=n_seen), origin)
-    if previous:
-        objective = replace(objective, beta=max(objective.beta, previous.mixture.beta))
-
-    # A stream may widen the columns' ranges, but keeps to what was decided about time.
-    domain = None
-    if prepared.time_column is not None:
-        examples = prepared.data.train
-        domain = previous.mixture.networks[0].domain if previous else None
-        columns = time_use.time_columns(prepared)
-        domain = domain or time_use.timeless_domain(examples, columns, objective.loss)
-        examples, _ = time_use.within(domain, examples, objective.loss)
-        prepared = replace(prepared, data=Data(examples))
-
-    problem = Problem(objective, recipes, settings, origin.seed)
-    mixture = previous.mixture.with_domain(None) if previous else None
-    solution, state = _stream.advance(problem, prepared, mixture, state)
-
-    task = prepared.task
-    errors = None
-    if isinstance(task, Quantities):
-        task = replace(task, offset=0.0)
-        if previous and solution.held_out:
-            errors = update_errors(previous.errors, task.loss, solution.held_out)
-    mixture = solution.mixture.with_domain(domain)
-    engine = objective.engine_name
-    model = FittedModel(prepared.transform, mixture, task, engine, origin, state, errors)
-    return Outcome(model, solution)
-
-
-def _for_stream(model: FittedModel) -> FittedModel:
-    """A stream has one set of networks for all dates."""
-    errors = model.errors and replace(model.errors, later=None, later_period=None)
-    return replace(model, mixture=model.mixture.without_periods(), errors=errors)
-
-
-def _prepare(request: Request) -> Prepared:
+def read_request(request: Request) -> Prepared:
     """A table is read again if its numbers, or some of them, turn out to be a series."""
     settings = request.settings
     prepared = prepare(request)
@@ -289,11 +221,11 @@ def _signs(prepared: Prepared) -> list[list[int]]:
     return [[int(owners[place]), int(signs[place])] for place in np.flatnonzero(signs)]
 
 
-def _seed(settings: Settings) -> int:
+def draw_seed(settings: Settings) -> int:
     return int(check_random_state(settings.random_state).randint(2**31 - 1))
 
 
-def _objective(settings: Settings, prepared: Prepared, origin: Origin) -> Objective:
+def make_objective(settings: Settings, prepared: Prepared, origin: Origin) -> Objective:
     loss = replace(prepared.task.loss, temperature=origin.temperature)
     n = prepared.n_effective
     automatic = loss.truncation(n, prepared.data.train.targets)

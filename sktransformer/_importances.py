@@ -10,8 +10,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ._data.examples import Examples
+from ._data.panel import Place
 from ._data.transform import InputTransform
-from ._model.views import SERIES, WORDS, Sequences, Views
+from ._model.views import PAST, SERIES, WORDS, Sequences, Views
 
 # These bound the cost. A row of a sequence takes far longer to predict than one of a table.
 MAX_BLOCKS = 64  # of neighbouring columns, in each round
@@ -85,4 +86,7 @@ def _swapped(rows: Views, masks: Array, transform: InputTransform) -> Views:
     swapped = Views({transform.layout.view: Sequences.of_table(table)})
     for name, columns in _view_columns(transform).items():
         swapped[name] = rows[name].take(np.where(is_swapped[:, columns[0]], other, own))
+    if transform.panel:  # its tokens end with a copy of the table
+        place = Place.of(swapped[PAST])
+        swapped[PAST] = place._replace(table=table).as_rows()
     return transform.relations.extend(swapped) if transform.relations else swapped

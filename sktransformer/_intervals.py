@@ -35,7 +35,7 @@ N_RAMPS = 4
 FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not count as no noise
 MAX_LOG_SCALE = 4.0
 LEAST_ROWS_IN_TIME = 40  # the latest quarter has few blocks of time, which would allow no interval
-WIDENING_POWERS = (0.25, 1.0)  # a random walk's is 0.5, and that of a wrong slope 1
+WIDENING_POWERS = (0.5, 1.0)  # a random walk's is 0.5, and that of a wrong slope 1
 MEMORY = 2000  # rows, in a stream
 
 
@@ -89,7 +89,7 @@ class Errors:
         if self.forecaster:
             scales *= _central_noise(loss, self.forecaster.noise(rows[PAST]))
         if self.widening:
-            scales *= self.widening.factors(np, _times(rows, self.widening.place)[:, None])
+            scales *= self.widening.factors(np, rows[TABLE].column(self.widening.place)[:, None])
         ends = centre[:, :, None] + scales[:, :, None] * self.ends(coverage)
         if self.later and self.later_period:
             is_later = self.later_period.holds(rows)
@@ -106,9 +106,12 @@ class Errors:
 
 
 def fit_errors(
-    loss: RegressionLoss, held_out: HeldOut, code_counts: Array, time_place: int | None
+    loss: RegressionLoss, held_out: HeldOut, code_counts: Array, end: Period | None
 ) -> Errors:
-    """``code_counts`` are those of the table, and empty without one."""
+    """``code_counts`` are those of the table, and empty without one.
+
+    With a time, ``end`` is the period after the training rows.
+    """
     examples, scores, own_noise = held_out
     centre = loss.central(scores)
     errors = loss.errors(centre, examples.targets) / _central_noise(loss, own_noise)
@@ -117,10 +120,13 @@ def fit_errors(
     n_rows = _count_independent(errors, examples)
     has_own_noise = np.ndim(own_noise) > 0
     widening = None
-    if time_place is not None:
+    if end:
         n_rows = max(n_rows, min(len(errors), LEAST_ROWS_IN_TIME))
-        widening = None if has_own_noise else _fit_widening(errors, examples, time_place)
-    unscaled = Errors(None, n_columns, _quantiles(errors, examples.weights), n_rows, True, widening)
+        widening = None if has_own_noise else _fit_widening(errors, examples, end)
+    quantiles_of = _timed_quantiles if end else _quantiles
+    unscaled = Errors(
+        None, n_columns, quantiles_of(errors, examples.weights), n_rows, True, widening
+    )
     if len(errors) < MIN_ROWS or has_own_noise:
         return unscaled
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
@@ -137,13 +143,13 @@ def fit_errors(
     )
     split = Split.leaving_one_out(noise, np.arange(noise.n_rows))
     scale = recipe.fit(split, Progress(), Job(Objective(Gamma(n_targets), MAX_LOG_SCALE, "numpy")))
-    quantiles = _quantiles(errors / np.exp(scale.answers), examples.weights)
+    quantiles = quantiles_of(errors / np.exp(scale.answers), examples.weights)
     return replace(unscaled, scale=scale.network, quantiles=quantiles)
 
 
-def _fit_widening(errors: Array, examples: Examples, place: int) -> Widening | None:
+def _fit_widening(errors: Array, examples: Examples, end: Period) -> Widening | None:
     """The later half of the held-out rows is three times as far ahead as the earlier half."""
-    times = _times(examples.rows, place).astype(np.float64)
+    times = examples.rows[TABLE].column(end.place).astype(np.float64)
     latest = np.fmax.reduce(times)
     span = latest - np.fmin.reduce(times)
     if not span > 0:
@@ -153,11 +159,7 @@ def _fit_widening(errors: Array, examples: Examples, place: int) -> Widening | N
         np.abs(np.nan_to_num(errors[rows])).mean() + 1e-12 for rows in (~is_late, is_late)
     )
     power = np.clip(math.log(late / early) / math.log(3), *WIDENING_POWERS)
-    return Widening(place, float(latest), float(span), float(power))
-
-
-def _times(rows: Views, place: int) -> Array:
-    return rows[TABLE].values[rows[TABLE].starts + place, 0]
+    return Widening(end.place, max(float(latest), end.boundary), float(span), float(power))
 
 
 def _central_noise(loss: RegressionLoss, noise: Array | float) -> Array | float:
@@ -192,6 +194,12 @@ def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -
 def _inputs(rows: Views, centre: Array, n_columns: int) -> Views:
     table = rows[TABLE].take(slice(None)).as_table()[:, :n_columns] if n_columns else centre[:, :0]
     return Views({TABLE: Sequences.of_table(np.hstack([table, centre]))})
+
+
+def _timed_quantiles(errors: Array, weights: Array) -> Array:
+    """The next period may be as far too high as this one was too low, so both count."""
+    mirrored = errors - 2 * weighted_mean(errors, weights)
+    return _quantiles(np.vstack([errors, mirrored]), np.tile(weights, 2))
 
 
 def _quantiles(errors: Array, weights: Array) -> Array:

@@ -146,6 +146,10 @@ class Settings:
                 f"series_features={self.series_features} needs a time. Name the column that says "
                 "when each row happened in time_feature."
             )
+        if self.encoding:
+            raise ValueError(
+                f"encoding={self.encoding!r} conflicts with series_features. Leave it at 'auto'."
+            )
         if self.monotonic_cst:
             raise ValueError(
                 "monotonic_cst cannot hold with series_features, since a forecast compares a row's "

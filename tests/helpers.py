@@ -10,10 +10,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
-from sktransformer import OverparamTransformerClassifier, OverparamTransformerRegressor, _fitting
+from sktransformer import OverparamTransformerClassifier, OverparamTransformerRegressor
+from sktransformer._selection import recipes
 
 # The tests' fits are small and many, so they use numba, as large fits do.
-_fitting.SMALL_VALUES = 0
+recipes.SMALL_VALUES = 0
 
 both_presets = pytest.mark.parametrize("preset", ["practical", "paper"])
 _QUICK = {"n_networks": 2, "n_steps": 40, "kinds": "transformers", "random_state": 0}

@@ -22,6 +22,7 @@ LEVELS = [
     "_fitted",
     "_fit_checks _saving _summary",
     "_fitting",
+    "_partial_fitting",
     "_base",
     "_classifier _regressor",
     "export inspection",

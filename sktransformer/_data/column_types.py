@@ -93,7 +93,8 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
         return [CategoricalColumn(one_hot=needs.one_hot, rare_share=1.0)] * len(columns)
     raise ValueError(
         f"No column of X is usable: each, such as {labels_of(table)[0]!r}, is blank or has "
-        "another value in nearly every row, as ids do. Name any sentences in text_features."
+        "another value in nearly every row, as ids do. Name any sentences in text_features, "
+        "and convert any times with pandas.to_datetime."
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .._columns.cells import Cells
-from .._columns.datetime import DatetimeColumn
+from .._columns.datetime import DAY, DatetimeColumn
 from .._columns.levels import FALLBACK, Coder
 from .._model.views import PAST, Sequences, Views
 from .._segments import changes
@@ -26,6 +26,7 @@ from .reading import Reader
 
 N_PLACE = 3  # values of a token, before the table's
 NEW_SERIES = -1
+LEAST_SIZE = 3e-6  # of a series; standardised targets have six decimals
 SEASON_SHARE = 0.75  # of the span, whose targets may show a season; the rest is for judging
 
 
@@ -61,6 +62,7 @@ class Panel:
     step: float  # likewise
     seasons: list[float]  # in steps
     horizon: int
+    period: str = ""  # a unit of NumPy's dates, such as "3M"; any stamp within one is its start
 
     view = PAST
 
@@ -87,7 +89,8 @@ class Panel:
         for number, coder in zip(self.keys, self._coders, strict=True):
             names, places = cells[number].levels
             values.append(np.array([coder.code(name) for name in names])[places])
-        values.append((_times(X, self.time, cells[self.time]) - self.origin) / self.step)
+        times = _start_of(self.period, _times(X, self.time, cells[self.time]))
+        values.append((times - self.origin) / self.step)
         return {PAST: Sequences.of_block(np.column_stack(values)[:, None])}
 
     def expand(self, parsed: Views, table: Array) -> tuple[Array, dict[str, Sequences]]:
@@ -110,16 +113,29 @@ class Panel:
 
 
 def fit_panel(
-    X: Reader, keys: list[int], time: int, rows: Array, targets: Array, horizon: int | None
+    X: Reader,
+    keys: list[int],
+    time: int,
+    rows: Array,
+    targets: Array,
+    sizes: Array,
+    horizon: int | None,
 ) -> Panel:
-    """From the ``rows`` of X that have weight, and a number for each that shows the seasons."""
+    """From the ``rows`` of X that have weight.
+
+    Each has a target that shows the seasons, and the ``sizes`` of its y over the scale of all.
+    """
     cells = list(cells_by_column(take_rows(X.source, rows), X.name))
     key_levels = [cells[number].levels for number in keys]
     codes = np.array([places + 1 for _, places in key_levels]).reshape(len(keys), len(rows)).T
     hashes, series = np.unique(_hash_codes(codes), return_inverse=True)
     times = _times(X, time, cells[time])
     has_dates = _has_dates(X, time)
+    if not has_dates:
+        _check_is_no_calendar(times, cells[time])
     _check_pairs(cells, keys, time, series, _instants(X, time, cells[time]))
+
+    _check_sizes(cells, keys, series, sizes)
 
     order = np.lexsort((times, series))
     starts = changes(series[order])
@@ -130,6 +146,8 @@ def fit_panel(
             "the columns that stay the same along a series, such as the shop and the item."
         )
     step = seasons.find_step(gaps[gaps > 0], has_dates)
+    period = _period(step, times[order], starts) if has_dates else ""
+    times = _start_of(period, times)
     steps = (times - times.min()) / step
     span = float(steps.max())
     found = seasons.calendar_seasons(step, span) if has_dates else []
@@ -145,6 +163,7 @@ def fit_panel(
         step=step,
         seasons=found,
         horizon=seasons.usual_horizon(found, span),
+        period=period,
     )
     if horizon is None:
         return panel
@@ -154,6 +173,36 @@ def fit_panel(
             "could be learned from that far ahead. Lower it, or leave it at 'auto'."
         )
     return replace(panel, horizon=horizon)
+
+
+def _period(step: float, times: Array, starts: Array) -> str:
+    """The calendar's unit that a row stands for, unless a series has two rows in one."""
+    period = ""
+    months = round(step / seasons.MONTH, 6)
+    if months in (1, 3, 6, 12):
+        period = f"{months:.0f}M"
+    elif step % DAY == 0:
+        period = "D"
+    return period if np.diff(_start_of(period, times))[~starts[1:]].all() else ""
+
+
+def _start_of(period: str, seconds: Array) -> Array:
+    if not period:
+        return seconds
+    stamps = np.floor(seconds).astype("datetime64[s]")
+    return stamps.astype(f"datetime64[{period}]").astype(stamps.dtype).astype(np.float64)
+
+
+def _check_is_no_calendar(times: Array, cells: Cells) -> None:
+    """202412 and 202501 are one step apart, but 89 as numbers."""
+    leading, last = np.divmod(times, 100)
+    years = np.where(times < 1e7, leading, leading // 100)
+    spells_dates = (years >= 1800) & (years <= 2200) & np.isin(last, np.arange(1, 54))
+    if spells_dates.all() and np.ptp(leading) and np.ptp(last):
+        raise ValueError(
+            f"{cells.name} has numbers such as {times[-1]:.0f} that spell dates, so their "
+            "differences are no steps. Convert it with pandas.to_datetime(..., format=...)."
+        )
 
 
 def _hash_codes(codes: Array) -> Array:
@@ -190,6 +239,19 @@ def _instants(X: Reader, time: int, cells: Cells) -> Array:
     if isinstance(column, DatetimeColumn) and column.zone is not None:
         return cells.read_as(column.spelling).clock_seconds(0)
     return _times(X, time, cells)
+
+
+def _check_sizes(cells: Sequence[Cells], keys: list[int], series: Array, sizes: Array) -> None:
+    greatest = np.zeros((series.max() + 1, sizes.shape[1]))
+    np.fmax.at(greatest, series, sizes)
+    is_lost = np.asarray(((greatest > 0) & (greatest < LEAST_SIZE)).any(axis=1))
+    if is_lost.any():
+        row = is_lost[series].argmax()
+        names = ", ".join(repr(cells[number].objects[row]) for number in keys)
+        raise ValueError(
+            f"In the series {names}, y is under {LEAST_SIZE:g} of its spread over all series, and "
+            "would be lost in rounding. Fit on np.log1p(y), or fit the small series apart."
+        )
 
 
 def _check_pairs(

@@ -135,7 +135,12 @@ def prepare(request: Request, known: Known | None = None) -> Prepared:
         transform, views = _fit_expansions(request, transform, reader, data, task)
     if settings.series_features is not None:
         assert time_column is not None
-        panel = _fit_panel(settings, reader, time_column, task, targets, weights)
+        if groups is not None:
+            raise ValueError(
+                "groups conflicts with series_features, under which a row sees the earlier targets "
+                "of its series. Leave out groups, or to predict new groups, series_features."
+            )
+        panel = _fit_panel(request, reader, time_column, task, targets, weights)
         transform = replace(transform, expansions=[*transform.expansions, panel])
     views = transform.expand(transform.parse(reader, data.train.sources, views))
     examples = data.train._replace(rows=views)
@@ -213,7 +218,7 @@ def _arrange(
 
     ages = None
     if time_column is not None and not request.needs.is_stream:
-        ages = ages_of(rows.values[rows.starts + layout.token_of(time_column), 0])
+        ages = ages_of(rows.column(layout.token_of(time_column)))
     units = Units(np.arange(len(keys)), merged.weights, number_units(keys, strata), merged.copies)
     if groups is not None:
         hashes = units_of_groups(groups[merged.sources], keys, strata if has_classes else None)
@@ -283,12 +288,16 @@ def _time_column(settings: Settings, reader: Reader) -> int | None:
 
 
 def _fit_panel(
-    settings: Settings, reader: Reader, time_column: int, task: Task, targets: Array, weights: Array
+    request: Request, reader: Reader, time_column: int, task: Task, targets: Array, weights: Array
 ) -> Panel:
+    settings = request.settings
     keys = sorted(chosen_columns("series_features", settings.series_features, reader.source))
     rows = np.flatnonzero(weights)
     first_target = task.loss.as_means(targets[rows])[:, 0]
-    return fit_panel(reader, keys, time_column, rows, first_target, settings.horizon)
+    sizes = np.ones((len(targets), 1))
+    if isinstance(task, Quantities):
+        sizes = task.sizes(request.train.y, len(targets))
+    return fit_panel(reader, keys, time_column, rows, first_target, sizes[rows], settings.horizon)
 
 
 def _fit_expansions(
@@ -332,7 +341,7 @@ def _validation(
     if time_column is None:
         units = np.unique(keys[merged.sources], return_inverse=True)[1]
     else:
-        times = rows.values[rows.starts + reader.layout.token_of(time_column), 0]
+        times = rows.column(reader.layout.token_of(time_column))
         units = time_blocks(ages_of(times))
     parsed = transform.parse(reader, merged.sources, Views({reader.layout.view: rows}))
     return Examples(

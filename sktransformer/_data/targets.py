@@ -159,6 +159,11 @@ class Quantities:
         z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
         return self.loss.rounded(self.loss.to_targets(z))
 
+    def sizes(self, y: Any, n_rows: int) -> Array:
+        """(n, targets): how far each value is from 0, in units of the scale."""
+        values = read_numbers(y, n_rows, "y", len(self.centre), self.names)
+        return np.abs(values) / np.where(self.scale, self.scale, np.inf)
+
     def decode(self, scores: Array) -> Array:
         """(n,) or (n, targets), and then an axis for the quantiles if they are a list."""
         z = self.loss.inverse_link(scores + self.offset).reshape(len(scores), len(self.centre), -1)

@@ -27,7 +27,6 @@ class Domain:
     high: Array
     slopes: Array  # (2, columns, C): of the output below the range, and above it
     key: int  # equal for equal domains
-    is_timed: bool = False  # it was chosen for ``time_feature``, and not only read off the data
     tail: float = np.inf  # as in `uncompressed`; the slopes are in the columns' own units
     level_trends: LevelTrends | None = None
 

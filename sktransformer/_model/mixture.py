@@ -53,9 +53,9 @@ class Mixture:
         weights = np.append(self.weights, later.weights) / N_PERIODS
         return Mixture(networks, weights, N_PERIODS * self.beta, self.n_outputs)
 
-    def without_periods(self) -> "Mixture":
-        """Undoes `followed_by`."""
-        own = [k for k, one in enumerate(self.networks) if one.period and not one.period.is_later]
+    def later_part(self) -> "Mixture":
+        """The ``later`` of `followed_by`; or else itself."""
+        own = [k for k, one in enumerate(self.networks) if one.period and one.period.is_later]
         if not own:
             return self
         networks = [replace(self.networks[k], period=None) for k in own]

@@ -18,8 +18,7 @@ class Period(NamedTuple):
 
     def holds(self, rows: Views) -> Array:
         """(n,)."""
-        table = rows[TABLE]
-        return (table.values[table.starts + self.place, 0] > self.boundary) == self.is_later
+        return (rows[TABLE].column(self.place) > self.boundary) == self.is_later
 
     def definition(self, xp: Any, x: Any, inside: Any, outside: Any) -> Any:
         """One of two (n, any) arrays for each row, as dense array code."""

@@ -60,6 +60,10 @@ class Sequences(NamedTuple):
         n_columns = self.values.size // max(n_rows, 1)  # NumPy cannot infer it without rows
         return self.values.reshape(n_rows, n_columns)
 
+    def column(self, place: int) -> Array:
+        """(n,): the value at this place in each row of a table."""
+        return self.values[self.starts + place, 0]
+
     def select(self, rows: Array | slice) -> "Sequences":
         """These rows, without copying their values."""
         return Sequences(self.values, self.starts[rows], self.lengths[rows])

@@ -122,7 +122,7 @@ class Descent:
             self.looks_ahead = step < last_step
             if step == self.n_choosing + 1 and self.learning_rate is None:
                 now = self._with_best_networks(now)
-            now = self.advance(now, losses[0], outer_only=step <= self.n_choosing)
+            now = self.advance(now, losses[0], step <= self.n_choosing)
             losses.append(now.loss)
             held_out_losses.append(now.held_out)
             path.append(now.w)
@@ -131,7 +131,8 @@ class Descent:
             if is_better:
                 best = now
                 best_step = step
-            if (stops and step - best_step >= PATIENCE) or time.time() > deadline:
+            n_waited = step - max(best_step, self.n_choosing if self.recipes[0].radius else 0)
+            if (stops and n_waited >= PATIENCE) or time.time() > deadline:
                 break
         if self.learning_rate is not None and min(losses[1:]) > 1.2 * losses[0]:
             raise divergence(self.learning_rate)

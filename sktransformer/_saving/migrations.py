@@ -165,6 +165,8 @@ def _without_fields(value: Any) -> Any:
     dropped = ["fold", "is_spare", "kept_step", "optimism", "priority", "errors_to_drop"]
     if value["record"] == "text columns":
         dropped = ["digest"]
+    if value["record"] == "domain":
+        dropped = ["is_timed"]
     if value["record"] == "transform":
         dropped = ["latest"]  # for a warning
     return {name: _without_fields(part) for name, part in value.items() if name not in dropped}

@@ -16,9 +16,9 @@ from .._data.units import ages_of, time_blocks
 from .._model.losses import Loss
 from .._model.views import TABLE
 from .._problem import Problem
-from .._statistics import weighted_mean
 from .probe import Probe
 
+MAX_DATES = 3  # that are tested; each costs two probes
 LEAST_ROWS = 12  # on which two probes can be compared
 CLEARLY = 1.5  # standard errors by which they must differ
 LEAST_DRIFT = 0.02  # of the loss; less is not worth a second fit
@@ -31,25 +31,33 @@ def dated_if_drifting(problem: Problem, prepared: Prepared) -> Prepared | None:
     """For ``time_feature="auto"``: the rows as if their date had been named, if it matters.
 
     It matters if the latest rows are harder to predict from earlier ones than from their own time.
+    Of several dates, it takes the one for which that is most so.
     """
-    dated = _dated(prepared)
-    if dated is None:
+    candidates = list(filter(None, (_dated(prepared, number) for number in _dates(prepared))))
+    if not candidates:
         return None
-    train = prepared.data.train
+    probe = Probe(problem, prepared)
+    drifts = [_drift(probe, prepared.data.train, dated) for dated in candidates]
+    return candidates[int(np.argmax(drifts))] if any(drifts) else None
+
+
+def _drift(probe: Probe, train: Examples, dated: Prepared) -> float:
+    """The loss from earlier rows over that from rows of all times; 0 unless clearly above 1."""
     assert dated.data.ages is not None
     is_later = dated.data.ages < LATER_SHARE
     is_judged = is_later & (train.units % 2 == 0)
     if min(is_judged.sum(), (~is_later).sum()) < LEAST_ROWS:
-        return None
+        return 0.0
     # Both probes have equally many rows, in the order of their hashes.
     informed_rows = np.flatnonzero(~is_judged)[: (~is_later).sum()]
-    probe = Probe(problem, prepared)
     judged = train.subset(is_judged)
     forward, informed = (
         probe.loss.values(probe.scores(_split(train.subset(rows), judged)), judged.targets)
         for rows in (~is_later, informed_rows)
     )
-    return dated if clearly_worse(forward, informed * (1 + LEAST_DRIFT), judged, CLEARLY) else None
+    if not clearly_worse(forward, informed * (1 + LEAST_DRIFT), judged, CLEARLY):
+        return 0.0
+    return float(judged.weights @ forward / (judged.weights @ informed + 1e-12))
 
 
 def has_late_change(probe: Probe, use: Callable[[Split], Split], short: Data) -> bool:
@@ -73,35 +81,33 @@ def has_late_change(probe: Probe, use: Callable[[Split], Split], short: Data) ->
     return bool(is_large) and clearly_worse(stale, recent, independent, 2 * CLEARLY)
 
 
-def _dated(prepared: Prepared) -> Prepared | None:
-    """Of several dates, a row's own is taken to be the latest: births and sign-ups come before."""
-    transform = prepared.transform
-    layout = transform.layout
-    numbers = layout.columns_of(DatetimeColumn.kind)
-    if not numbers:
-        return None
-    places = np.array([layout.token_of(number) for number in numbers])
+def _dates(prepared: Prepared) -> list[int]:
+    """The numbers of the columns to test. The latest come first, since births precede a row."""
+    layout = prepared.transform.layout
+    scaling = prepared.transform.scaling
     train = prepared.data.train
-    table = train.rows[TABLE]
-    times = table.values[table.starts[:, None] + places, 0]  # (n, dates)
-    is_usable = (np.isnan(times).mean(axis=0) < 0.5) & (
-        np.fmin.reduce(times) < np.fmax.reduce(times)
-    )
-    if not is_usable.any():
-        return None
-    scaling = transform.scaling
-    typical = scaling.centre[places, 0] if scaling else weighted_mean(times, train.weights)
-    best = int(np.where(is_usable, typical, -np.inf).argmax())
-    if prepared.constraints and prepared.constraints.is_hidden[places[best]]:
-        return None  # a change of networks at some date could go against its constraint
+    typical = {}
+    for number in layout.columns_of(DatetimeColumn.kind):
+        place = layout.token_of(number)
+        times = train.rows[TABLE].column(place)
+        is_usable = np.isnan(times).mean() < 0.5 and np.fmin.reduce(times) < np.fmax.reduce(times)
+        # A change of networks at some date could go against its constraint.
+        is_constrained = prepared.constraints and prepared.constraints.is_hidden[place]
+        if is_usable and not is_constrained:
+            typical[number] = scaling.centre[place, 0] if scaling else np.nanmean(times)
+    return sorted(typical, key=lambda number: -typical[number])[:MAX_DATES]
 
-    ages = ages_of(times[:, best])
+
+def _dated(prepared: Prepared, number: int) -> Prepared | None:
+    """The rows as if this column had been named, unless it cannot split them."""
+    train = prepared.data.train
+    ages = ages_of(train.rows[TABLE].column(prepared.transform.layout.token_of(number)))
     if not prepared.data.has_groups:
         train = train._replace(units=time_blocks(ages))
     data = prepared.data._replace(train=train, ages=ages)
     if not all(rows.any() for rows in earlier_and_later(data)):
         return None
-    return replace(prepared, data=data, time_column=numbers[best])
+    return replace(prepared, data=data, time_column=number)
 
 
 def _split(train: Examples, held_out: Examples) -> Split:

@@ -39,7 +39,7 @@ def constrained(domain: Domain, constraints: Constraints | None) -> Domain:
     signs, is_hidden = constraints.widened(len(domain.low))
     is_wrong = is_hidden[:, None] & (signs[:, None] * domain.slopes <= 0)
     slopes = np.where(is_wrong, 0.0, domain.slopes)
-    return make_domain(domain.low, domain.high, slopes, domain.tail, domain.is_timed)
+    return make_domain(domain.low, domain.high, slopes, domain.tail)
 
 
 def line_tail(loss: Loss, tail: float) -> float:
@@ -50,10 +50,8 @@ def line_tail(loss: Loss, tail: float) -> float:
     return tail if isinstance(loss, Squared) else np.inf
 
 
-def make_domain(
-    low: Array, high: Array, slopes: Array, tail: float, is_timed: bool = False
-) -> Domain:
-    return Domain(low, high, slopes, digest([low, high, slopes]), is_timed, tail)
+def make_domain(low: Array, high: Array, slopes: Array, tail: float) -> Domain:
+    return Domain(low, high, slopes, digest([low, high, slopes]), tail)
 
 
 def ranges(examples: Examples, is_code: Array) -> tuple[Array, Array]:

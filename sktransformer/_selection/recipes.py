@@ -16,6 +16,10 @@ from .kinds import choose_kinds
 
 MEMORY_LIMIT = 4 << 30  # bytes of weights and working space
 SLOW_FIT = 2e14  # floating-point operations: about an hour on one core
+# Up to all of these, a fit takes a few seconds in NumPy.
+SMALL_VALUES = 4000  # in X
+SMALL_STEPS = 5000  # of all networks together
+SMALL_WORK = 4e9  # multiply-adds of their forward passes
 STREAM_ROWS = 20_000  # a stream's networks are sized for at least so many
 
 
@@ -35,6 +39,25 @@ def make_recipes(settings: Settings, prepared: Prepared, is_stream: bool = False
         recipe.with_sample(prepared.sample[recipe.view], profiles[recipe.view].code_counts)
         for recipe in recipes
     ]
+
+
+def is_small(settings: Settings, prepared: Prepared, recipes: list[Recipe]) -> bool:
+    """Whether NumPy is done about as soon as numba could load.
+
+    The size alone decides, so that a model does not depend on what has been compiled.
+    """
+    data = prepared.data
+    views = [view for rows in (data.train, data.validation) if rows for view in rows.rows.values()]
+    if sum(view.lengths.sum() * view.values.shape[1] for view in views) > SMALL_VALUES:
+        return False
+    for recipe in recipes:
+        if isinstance(recipe, TransformerRecipe):
+            n_steps = settings.n_networks * recipe.n_steps
+            n_rows = data.train.n_rows if settings.solver == "pgd" else recipe.batch_size
+            work = n_steps * n_rows * multiply_adds(recipe.architecture)
+            if n_steps > SMALL_STEPS or work > SMALL_WORK:
+                return False
+    return True
 
 
 def needs_of(settings: Settings, is_stream: bool) -> Needs:

@@ -143,8 +143,7 @@ def _choose(
 
 def _applied(use: TimeUse, split: Split, columns: TimeColumns, loss: Loss) -> Split:
     train = split.train
-    table = train.rows[TABLE]
-    ages = ages_of(table.values[table.starts + columns.time, 0])
+    ages = ages_of(train.rows[TABLE].column(columns.time))
     decay = 0.5 ** (ages / use.half_life)
     decay = (decay + LASTING * decay.mean()) / (1 + LASTING)
     train = train._replace(weights=train.weights * decay)
@@ -173,7 +172,7 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
         others = np.flatnonzero(~columns.is_code & (low < high))[:TREND_COLUMNS]
         slope = _slope(table[:, [columns.time, *others]], sample, loss)
         slopes[:, columns.time] = loss.temperature * slope
-    domain = make_domain(low, high, slopes, columns.tail, is_timed=True)
+    domain = make_domain(low, high, slopes, columns.tail)
     if use.has_level_trends:
         return _with_level_trends(domain, examples, columns, loss)
     return constrained(domain, columns.constraints)

@@ -70,11 +70,17 @@ def _most_attended(
     def rank_chunk(rows: Views, _: slice) -> Array:
         """(rows, 2, n_best): the positions, then their attention."""
         mean_attention = np.zeros((rows.n_rows, len(training_rows)))
+        totals = np.zeros(rows.n_rows)
         for network, weight in zip(networks, weights, strict=True):
             inputs = network.domain.apply(rows)[0] if network.domain else rows
             columns = np.searchsorted(training_rows, network.sources)
+            shares = np.full(rows.n_rows, weight)
+            if network.period:
+                shares *= network.period.holds(rows)
+            totals += shares
             for part, attention in network.attention_to_rows(inputs[network.view], forward):
-                mean_attention[part, columns] += weight * attention
+                mean_attention[part, columns] += shares[part, None] * attention
+        mean_attention /= np.maximum(totals, 1e-30)[:, None]
         best = np.argsort(-mean_attention, axis=1, kind="stable")[:, :n_best]
         best_attention = np.take_along_axis(mean_attention, best, axis=1)
         return np.stack([training_rows[best], best_attention], axis=1)

@@ -214,6 +214,7 @@ def test_workers_share_one_memory():
         ({"series_features": ["shop", "day"]}, "also in series_features"),
         ({"series_features": None, "horizon": 3}, "needs series_features"),
         ({"horizon": 500}, "more than the 29 steps"),
+        ({"encoding": "bins"}, "conflicts with series_features"),
         ({"preset": "paper"}, "practical preset"),
         ({"monotonic_cst": {"sale": 1}}, "cannot hold"),
         ({"kinds": ["columns"]}, "leaves out 'past'"),
@@ -222,6 +223,33 @@ def test_workers_share_one_memory():
 def test_clear_errors(params, message):
     with pytest.raises(ValueError, match=message):
         quick(**params).fit(*make_shops(30))
+
+
+def test_groups_numbered_months_and_a_vanishing_series_are_refused():
+    X, y = make_shops(60)
+    with pytest.raises(ValueError, match="groups conflicts with series_features"):
+        quick().fit(X, y, groups=X["shop"])
+    with pytest.raises(ValueError, match="such as 20240229 that spell dates"):
+        quick().fit(X.assign(day=X["day"].dt.strftime("%Y%m%d").astype(int)), y)
+    with pytest.raises(ValueError, match="In the series 2, y is under"):
+        quick().fit(X, np.where(X["shop"] == 2, 1e-3, y))
+
+
+@pytest.mark.parametrize(("frequency", "late"), [("D", "18h"), ("MS", "27D"), ("QS", "88D")])
+def test_a_row_stands_for_its_whole_period(frequency, late):
+    X = pd.DataFrame({"day": pd.date_range("2000-01-01", periods=60, freq=frequency)})
+    model = quick(series_features=[]).fit(X[:50], np.sin(np.arange(50)))
+    assert_array_equal(model.predict(X[50:] + pd.Timedelta(late)), model.predict(X[50:]))
+
+
+def test_a_known_column_has_its_importance(shops):
+    assert shops[0].feature_importances_[2] > 0.001  # the shop's size has most
+
+
+def test_a_row_whose_past_was_not_kept_gets_a_warning(shops):
+    model, X, _, _ = shops
+    with pytest.warns(UserWarning, match="16 row.s. of X are older"):
+        model.predict(X[:16])
 
 
 def test_a_blank_time_and_a_stream_are_refused():

@@ -57,7 +57,7 @@ def test_the_formulas_reproduce_the_decision_function(engine, attention, n_class
         standardize=False,
         attention=attention,
         n_layers=2,
-        n_steps=10,
+        n_steps=5,
         beta=0.6,
         engine=engine,
         random_state=0,

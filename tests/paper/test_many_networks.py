@@ -45,6 +45,11 @@ def test_one_more_network_changes_little(radius):
     assert counts[1] == pytest.approx(counts[0], rel=0.25)
 
 
+def test_early_stopping_waits_until_the_networks_have_moved():
+    model = fit(4, 1.0, n_steps=300, early_stopping=True)
+    assert model.n_iter_ > 75 + 49  # w alone takes the first 75
+
+
 def test_with_the_defaults_the_loss_falls_and_w_moves():
     model = fit("auto", "auto")
     assert np.all(np.diff(model.loss_curve_[::20]) < 0)

@@ -69,8 +69,8 @@ def test_it_is_still_one_mixture(trend):
 
 def test_a_stream_goes_on_from_it(trend):
     X, y, model = trend
-    model = pickle.loads(pickle.dumps(model)).partial_fit(X[300:400], y[300:400])
-    assert model.score(X[:400], y[:400]) > 0.9
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[400:420], y[400:420])
+    assert model.score(X[420:], y[420:]) > 0.9
 
 
 def test_intervals_widen_further_out(trend):
@@ -149,6 +149,32 @@ def test_a_column_that_stands_for_the_time_has_no_line_of_its_own():
     y = X["day"].dt.day + rng.normal(size=365)
     model = regressor(n_networks=1, n_steps=50, time_feature="day").fit(X[:304], y[:304])
     assert 0 < model.predict(X)[334:].mean() < 32
+
+
+def test_a_later_date_that_means_nothing_is_passed_over():
+    X, rng = make_days(400)
+    X["expires"] = pd.Timestamp("2030") + pd.to_timedelta(rng.integers(900, size=400), "D")
+    model = regressor(n_networks=1, n_steps=50).fit(X, np.arange(400) / 5 + rng.normal(size=400))
+    assert "The rows change with day" in str(inspection.summary(model))
+
+
+def test_with_text_a_drift_gives_the_model_of_the_named_date():
+    """The scores of words, cross-fitted on random folds, would carry later labels."""
+    X, rng = make_days(200)
+    X["note"] = [f"week {i // 7} " + " ".join(rng.choice(list("abcdef"), 3)) for i in range(200)]
+    y = np.arange(200) + rng.normal(size=200)
+    settings = {"n_networks": 1, "n_steps": 20, "text_features": ["note"]}
+    auto, named = (regressor(time_feature=t, **settings).fit(X, y) for t in ("auto", "day"))
+    assert_array_equal(auto.predict(X), named.predict(X))
+
+
+def test_an_interval_does_not_inherit_the_sign_of_the_last_periods_error():
+    X, rng = make_days(400)
+    y = 5 * (X.index >= 300) + rng.normal(size=400)
+    model = regressor(n_networks=1, n_steps=20, time_feature="day").fit(X, y)
+    later = X.assign(day=X["day"] + pd.Timedelta(days=400))[:5]
+    low, high = model.predict_interval(later, 0.5).T
+    assert np.all((low < model.predict(later)) & (model.predict(later) < high))
 
 
 def test_intervals_of_sales_are_not_negative():

@@ -118,6 +118,7 @@ class _Learner:
             memory=recipe.memory,
             encoder=recipe.encoder,
             sizes=recipe.sizes,
+            horizon=recipe.horizon,
             weights=network.initialise(recipe.sizes, job.seed),
             seed=job.seed,
             temperature=self.loss.temperature,

@@ -8,16 +8,15 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..._data.panel import Place
-from ..._model.domain import Domain
 from ..._model.member import Forward, Member
-from ..._model.views import Sequences
+from ..._model.views import PAST, Sequences, Views
 from . import network
 from .features import Batch, Encoder
 from .memory import Keys, Memory
 
 CHUNK_ROWS = 512
 MAX_LOG_NOISE = 6.0
-WIDENING = 0.25  # beyond the distances of training, the noise grows as this power of the distance
+WIDENING = 0.5  # no error was measured beyond the horizon, so the noise grows there as a walk's
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,6 +26,7 @@ class PastAttention(Member):
     memory: Memory
     encoder: Encoder
     sizes: network.Sizes
+    horizon: int
     weights: Array  # flat
     seed: int  # of the starting weights
     temperature: float  # its outputs are this many times its forecast
@@ -47,10 +47,6 @@ class PastAttention(Member):
     def team(self) -> Hashable:
         return self.family
 
-    def with_domain(self, domain: Domain | None) -> Self:
-        """It follows a trend by itself."""
-        return self
-
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         for _, part, values in self.team_outputs([self], rows, forward):
             yield part, values
@@ -70,7 +66,7 @@ class PastAttention(Member):
         for part, keys, batch in self._batches(rows):
             logarithm = self._forward(batch)[1]
             distances = (place.times[part] - self.memory.times[keys.rows[:, 0]])[:, None]
-            beyond = np.maximum(distances * keys.is_real[:, :1] / self.encoder.farthest, 1)
+            beyond = np.maximum(distances * keys.is_real[:, :1] / self.horizon, 1)
             relative = np.exp(logarithm.clip(-MAX_LOG_NOISE, MAX_LOG_NOISE))
             noise[part] = batch.spread * relative * beyond**WIDENING
         return noise
@@ -114,3 +110,14 @@ class PastAttention(Member):
     def _forward(self, batch: Batch) -> tuple[Array, Array, network.Tape]:
         weights = network.view(self.sizes, self.weights.astype(np.float64))
         return network.forward(self.sizes, weights, batch)
+
+
+def count_forgotten(networks: Sequence[Member], rows: Views) -> int:
+    """The rows whose past was known in ``fit``, but is too old to have been kept."""
+    memory = next((one.memory for one in networks if isinstance(one, PastAttention)), None)
+    if memory is None:
+        return 0
+    place = Place.of(rows[PAST])
+    first = np.searchsorted(memory.series, place.series).clip(max=len(memory.series) - 1)
+    was_cut = (memory.series[first] == place.series) & (memory.running.n_rows[first] > 1)
+    return int(np.sum(was_cut & (place.times <= memory.times[first])))

@@ -76,7 +76,7 @@ def radius(architecture: Architecture, settings: Settings, profile: Profile) -> 
     # Near the start, but with room for each output and for more rows. Tokens that resemble their
     # neighbours span few directions, and are harder to overfit.
     smoothness = 1 if settings.init == "random" else max(profile.smoothness, 0)
-    room = (1 + smoothness / 2) * math.sqrt(architecture.n_outputs)
+    room = 0.8 * (1 + smoothness / 2) * math.sqrt(architecture.n_outputs)
     return max(room * max(profile.n_rows / 1000, 1) ** 0.25, FREE_RADIUS)
 
 
