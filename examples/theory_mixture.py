@@ -6,7 +6,7 @@ In the paper's analysis, more networks do not loosen the bound on the generalisa
 the outer weights sum to at most 1. This example changes one parameter at a time on 100 noisy rows:
 the number of networks, the truncation level, the radius of the ball, and the kind of attention.
 
-It is a small version of the studies in :doc:`/theory`, with tiny networks and two seeds.
+It has tiny networks and two seeds. The studies in :doc:`/theory` go further.
 """
 
 import matplotlib.pyplot as plt

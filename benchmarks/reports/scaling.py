@@ -4,6 +4,7 @@ import csv
 import itertools
 
 from .markdown_table import markdown_table
+from .pages import fill_tables, rewrite_page
 
 
 def report(results, titles):
@@ -16,6 +17,18 @@ def report(results, titles):
             print(f"\n{title}\n\n{_table(part_rows)}")
     machines = sorted({row["machine"] for row in rows})
     print("\n" + "\n".join(machines))
+
+
+def rewrite_manual(results):
+    """Put each part's table into its slot in performance.md."""
+    with results.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+
+    def table_named(part):
+        part_rows = [row for row in rows if row["part"] == part]
+        return _table(part_rows) if part_rows else None
+
+    rewrite_page("performance.md", lambda text: fill_tables(text, table_named))
 
 
 def _table(rows):

@@ -22,6 +22,7 @@ from sktransformer.inspection import shap_values
 from .. import machine
 from ..data import suites
 from ..reports.markdown_table import markdown_table
+from ..reports.pages import fill_tables, rewrite_page
 from . import ours
 
 SETS = ["credit_g", "facebook_live", "cpu_act"]  # those in doc/production.md
@@ -97,7 +98,10 @@ def main():
             figures[name] = measure(model, data)
     cells = pd.DataFrame(figures).map("{:.3g}".format)
     print(machine.processor(), machine.versions("onnxruntime", "ndonnx"), sep="\n")
-    print(markdown_table(["", *cells], cells.itertuples()))
+    table = markdown_table(["", *cells], cells.itertuples())
+    print(table)
+    if options.sets == SETS:
+        rewrite_page("production.md", lambda text: fill_tables(text, lambda _: table))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.studies.scaling                   # every part
     python -m benchmarks.studies.scaling jobs frame        # these parts
-    python -m benchmarks.studies.scaling --report          # Markdown tables, from the CSV
+    python -m benchmarks.studies.scaling --report          # only rewrite performance.md
 
 The parts "jobs", "dask" and "budget" go by the wall clock, and need an idle machine with
 two cores. The others take processor time on one thread. Settings that differ from the defaults
@@ -13,7 +13,7 @@ import argparse
 from pathlib import Path
 
 from ...machine import processor, versions
-from ...reports.scaling import report
+from ...reports.scaling import report, rewrite_manual
 from ...result_log import RESULTS, ResultLog
 from .measuring import warm_up
 from .parts import PARTS, Sizes
@@ -51,6 +51,8 @@ def main():
         measure(options.parts or PARTS, Sizes(options.repeats, options.tiny), results)
     titles = {name: part.__doc__.splitlines()[0] for name, part in PARTS.items()}
     report(results, titles)
+    if not options.results:
+        rewrite_manual(results)
 
 
 if __name__ == "__main__":

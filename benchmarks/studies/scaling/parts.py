@@ -104,6 +104,17 @@ def array(sizes):
     yield from _predictions(sizes, X, y, X, "CatBoost", _catboost(X, y))
 
 
+def columns(sizes):
+    """Predicting one row of 100 string columns, and one of 1,000."""
+    import pandas as pd
+
+    for width in 100, sizes.of(1000):
+        X = pd.DataFrame(np.random.default_rng(0).choice(list("abcde"), (200, width)))
+        predict_one = partial(classifier(n_steps=20).fit(X, X[0] == "a").predict_proba, X[:1])
+        seconds = np.median([seconds_of(predict_one) for _ in range(ONE_ROW_REPEATS)])
+        yield f"{width:,} string columns", {"one row, ms": 1e3 * seconds}
+
+
 def series(sizes):
     """Predicting 100 series of 400 steps, after a fit on 200 noisy waves of four frequencies."""
     rng = np.random.default_rng(0)
@@ -144,8 +155,8 @@ def growth(sizes):
 def memory(sizes):
     """Large tables, with 4 networks of 1,000 steps."""
     settings = {"n_networks": 4, "n_steps": sizes.of(1000)}
-    shape = (sizes.of(1_000_000), 50)
-    yield "1,000,000 x 50", in_new_process(time_and_memory, shape, 0, settings)
+    shape = (sizes.of(500_000), 50)
+    yield "500,000 x 50", in_new_process(time_and_memory, shape, 0, settings)
     shape = (sizes.of(130_000), 10)
     yield "130,000 x 10 of 1,000 levels", in_new_process(time_and_memory, shape, 1000, settings)
 
@@ -153,8 +164,8 @@ def memory(sizes):
 def dask(sizes):
     """The first of those on two Dask workers, with the client's memory."""
     settings = {"n_networks": 4, "n_steps": sizes.of(1000)}
-    shape = (sizes.of(1_000_000), 50)
-    yield "1,000,000 x 50", in_new_process(time_and_memory_on_dask, shape, settings)
+    shape = (sizes.of(500_000), 50)
+    yield "500,000 x 50", in_new_process(time_and_memory_on_dask, shape, settings)
 
 
 def budget(sizes):
@@ -168,7 +179,7 @@ def budget(sizes):
 # The first line of a part's docstring is the title of its table.
 PARTS = {
     part.__name__: part
-    for part in (jobs, start_up, frame, array, series, growth, memory, dask, budget)
+    for part in (jobs, start_up, frame, array, columns, series, growth, memory, dask, budget)
 }
 
 
