@@ -6,6 +6,7 @@ from statistics import geometric_mean
 from matplotlib.figure import Figure
 
 from .markdown_table import markdown_table
+from .pages import fill_tables, rewrite_page
 
 OURS = {"numba": 'engine="numba"', "numpy": 'engine="numpy"', "fit": "the same, through fit"}
 PEERS = {"torch": "PyTorch", "torch.compile": "torch.compile", "jax": "JAX"}
@@ -36,6 +37,17 @@ def report(results, plot):
     our_training = [row for row in rows if row["library"] in OURS and row["task"] == "train"]
     plotted = sorted({(row["task"], row["machine"]) for row in our_training}) or runs
     _plot({run: runs[run] for run in plotted}, plot)
+
+
+def rewrite_manual(results):
+    """Put the latest training run into its slot in performance.md."""
+    with results.open(newline="") as file:
+        runs = _group(row for row in csv.DictReader(file) if row["task"] == "train")
+    table = _times([*runs.values()][-1])
+    rewrite_page(
+        "performance.md",
+        lambda text: fill_tables(text, lambda name: table if name == "training" else None),
+    )
 
 
 def _group(rows):

@@ -6,7 +6,7 @@
 
 The parts "jobs", "dask" and "budget" go by the wall clock, and need an idle machine with
 two cores. The others take processor time on one thread. Settings that differ from the defaults
-are recorded with each result. Memory is read from /proc, and so needs Linux. "series" needs aeon.
+are recorded with each result. Memory is read from /proc, and so needs Linux.
 """
 
 import argparse

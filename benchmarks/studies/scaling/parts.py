@@ -15,7 +15,6 @@ from sklearn.datasets import load_breast_cancer
 from threadpoolctl import threadpool_limits
 
 from ...data import suites
-from ...peers.series import hydra
 from .measuring import (
     classifier,
     first_fit_overhead,
@@ -115,22 +114,6 @@ def columns(sizes):
         yield f"{width:,} string columns", {"one row, ms": 1e3 * seconds}
 
 
-def series(sizes):
-    """Predicting 100 series of 400 steps, after a fit on 200 noisy waves of four frequencies."""
-    rng = np.random.default_rng(0)
-    y = np.arange(300) % 4
-    frequencies = 0.1 + 0.01 * y
-    phases = rng.uniform(0, 7, (300, 1))
-    waves = np.sin(frequencies[:, None] * np.arange(400) + phases)
-    X = (waves + 2 * rng.normal(size=waves.shape))[:, :, None]
-    fitted_peer = hydra(None).fit(X[:200].swapaxes(1, 2), y[:200])
-
-    def peer(rows):
-        return fitted_peer.predict(rows.swapaxes(1, 2))
-
-    yield from _predictions(sizes, X[:200], y[:200], X[200:], "MultiRocket-Hydra", peer)
-
-
 def growth(sizes):
     """Ten times the rows, columns, length, channels or classes, with 4 networks of 300 steps."""
 
@@ -179,7 +162,7 @@ def budget(sizes):
 # The first line of a part's docstring is the title of its table.
 PARTS = {
     part.__name__: part
-    for part in (jobs, start_up, frame, array, columns, series, growth, memory, dask, budget)
+    for part in (jobs, start_up, frame, array, columns, growth, memory, dask, budget)
 }
 
 

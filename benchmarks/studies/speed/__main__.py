@@ -105,10 +105,12 @@ def main():
         confine(options.cache)
         measure(options)
 
-    from ...reports.speed import report
+    from ...reports.speed import report, rewrite_manual
 
     is_official = options.results.resolve() == RECORDED
     report(options.results, PLOT if is_official else options.results.with_suffix(".png"))
+    if is_official:
+        rewrite_manual(options.results)
 
 
 if __name__ == "__main__":
