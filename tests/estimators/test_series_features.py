@@ -170,7 +170,12 @@ def test_absent_steps_short_series_and_zeros():
 
 @pytest.mark.parametrize(
     ("frequency", "step", "seasons"),
-    [("h", "1 hour", "24, 168"), ("B", "1 day", "7"), ("ME", "1 month", "12"), ("QS", "3 m", "4")],
+    [
+        ("h", "1 hour", "24, 168"),
+        ("B", "1 day", "7"),
+        (pd.offsets.MonthEnd(), "1 month", "12"),
+        ("QS", "3 m", "4"),
+    ],
 )
 def test_the_step_and_the_seasons_of_the_calendar(frequency, step, seasons):
     days = pd.date_range("2023-10-25", periods=250, freq=frequency, tz="Europe/Paris")
