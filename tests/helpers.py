@@ -23,6 +23,15 @@ N = np.arange(60)  # the rows of `beside_a_number`, and their labels
 Y = N % 2
 
 
+def classifier(**params):
+    """Seeded, and otherwise at its defaults."""
+    return OverparamTransformerClassifier(random_state=0, **params)
+
+
+def regressor(**params):
+    return OverparamTransformerRegressor(random_state=0, **params)
+
+
 def small(preset="practical", **params):
     """A seeded classifier that fits in a fraction of a second. It tries only Transformers."""
     return OverparamTransformerClassifier(preset=preset, **_QUICK | params)

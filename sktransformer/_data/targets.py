@@ -143,9 +143,14 @@ class Quantities:
         return REGRESSION_LOSSES[self.loss_name](n_outputs, quantiles)
 
     @property
+    def _divisor(self) -> Array:
+        """The scale; infinite for a constant target, whose values all become 0."""
+        return np.where(self.scale, self.scale, np.inf)
+
+    @property
     def zero(self) -> Array:
         """(n_outputs,) the targets that stand for y = 0."""
-        z = -self.centre / np.where(self.scale, self.scale, np.inf)
+        z = -self.centre / self._divisor
         return self.loss.rounded(self.loss.to_targets(z[None]))[0]
 
     def code(self, y: Any, n_rows: int, name: str) -> Array:
@@ -156,13 +161,13 @@ class Quantities:
                 f"{name} holds {refused[0]:g}, but loss={self.loss_name!r} needs "
                 f"{self.loss.requirement}."
             )
-        z = (values - self.centre) / np.where(self.scale, self.scale, np.inf)
+        z = (values - self.centre) / self._divisor
         return self.loss.rounded(self.loss.to_targets(z))
 
     def sizes(self, y: Any, n_rows: int) -> Array:
         """(n, targets): how far each value is from 0, in units of the scale."""
         values = read_numbers(y, n_rows, "y", len(self.centre), self.names)
-        return np.abs(values) / np.where(self.scale, self.scale, np.inf)
+        return np.abs(values) / self._divisor
 
     def decode(self, scores: Array) -> Array:
         """(n,) or (n, targets), and then an axis for the quantiles if they are a list."""

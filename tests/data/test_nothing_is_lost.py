@@ -5,26 +5,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import assert_same_model, make_table, small
+from helpers import assert_same_model, classifier, make_table, regressor, small
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from sktransformer import OverparamTransformerClassifier, OverparamTransformerRegressor
 from sktransformer.inspection import feature_importances, shap_values
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def classifier(**params):
-    return OverparamTransformerClassifier(random_state=0, **params)
-
-
-def regressor(**params):
-    return OverparamTransformerRegressor(random_state=0, **params)
 
 
 def test_a_declared_order_places_rare_and_unseen_grades():

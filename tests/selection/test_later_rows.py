@@ -4,21 +4,14 @@ import pickle
 
 import numpy as np
 import pytest
+from helpers import classifier, regressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, roc_auc_score
 
-from sktransformer import OverparamTransformerClassifier, OverparamTransformerRegressor, inspection
+from sktransformer import inspection
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def classifier(**params):
-    return OverparamTransformerClassifier(random_state=0, **params)
-
-
-def regressor(**params):
-    return OverparamTransformerRegressor(random_state=0, **params)
 
 
 def make_days(n, seed=0):
