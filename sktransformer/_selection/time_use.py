@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
-from scipy.optimize import minimize
 
 from .._columns.datetime import PERIODS, YEAR
 from .._data.comparison import clearly_worse
@@ -28,6 +27,7 @@ from .._model.losses import Loss
 from .._model.views import TABLE
 from .extrapolation import constrained, fit_domain, line_tail, make_domain, ranges
 from .probe import Probe
+from .trends import common_slope, level_slopes
 
 HALF_LIVES = (0.5, 0.125, 0.03)  # of a row's weight, as fractions of the rows
 LASTING = 0.5  # times the mean decay is added to it, so that old rows still teach what stays true
@@ -37,7 +37,6 @@ TREND_ROWS = 8192  # on which a trend is fitted ...
 TREND_COLUMNS = 100  # ... beside at most so many other columns
 UNEXPLAINED = 0.2  # of its variance, at most, in a column that stands for the time
 LEVEL_TREND_ROWS = 100_000
-LEVEL_PRIOR = 2.0  # rows, by which a level's own slope is drawn to the common one
 
 
 class TimeColumns(NamedTuple):
@@ -170,7 +169,7 @@ def _domain(use: TimeUse, examples: Examples, columns: TimeColumns, loss: Loss) 
         slopes[:, _stands_for(table, [columns.time, *hidden])] = 0
     if use.has_trend:
         others = np.flatnonzero(~columns.is_code & (low < high))[:TREND_COLUMNS]
-        slope = _slope(table[:, [columns.time, *others]], sample, loss)
+        slope = common_slope(table[:, [columns.time, *others]], sample, loss)
         slopes[:, columns.time] = loss.temperature * slope
     domain = make_domain(low, high, slopes, columns.tail)
     if use.has_level_trends:
@@ -192,47 +191,10 @@ def _stands_for(table: Array, places: list[int]) -> Array:
 def _with_level_trends(
     domain: Domain, examples: Examples, columns: TimeColumns, loss: Loss
 ) -> Domain:
-    """For the category whose levels' own slopes explain most of what the common one leaves."""
-    sample, _ = within(domain, examples.subset(slice(LEVEL_TREND_ROWS)), loss)
-    table = examples.rows[TABLE].take(slice(LEVEL_TREND_ROWS)).as_table()
+    sample = examples.subset(slice(LEVEL_TREND_ROWS))
+    table = sample.rows[TABLE].take(slice(None)).as_table()
     times = np.nan_to_num(uncompressed(table[:, columns.time], columns.tail))
-    values = np.column_stack([times, loss.expected(sample.targets)])
-    weights = sample.weights / sample.weights.mean()
-
-    def level_slopes(place: int) -> tuple[float, int, Array]:
-        """Also the squares that they explain, beyond what chance would."""
-        codes = np.nan_to_num(table[:, place]).astype(np.intp)
-
-        def sums(terms: Array) -> Array:
-            n_codes = columns.code_counts[place]
-            return np.transpose([np.bincount(codes, weights * term, n_codes) for term in terms.T])
-
-        centred = values - (sums(values) / (sums(np.ones((len(codes), 1))) + 1e-12))[codes]
-        products = sums(centred[:, :1] * centred)
-        slopes = products[:, 1:] / (products[:, :1] + LEVEL_PRIOR * times.var() + 1e-12)
-        by_chance = len(np.unique(codes)) * centred[:, 1:].var(axis=0).sum()
-        return float(np.sum(slopes * products[:, 1:]) - by_chance), place, slopes
-
-    candidates = map(level_slopes, np.flatnonzero(columns.is_code).tolist())
-    _, place, slopes = max(candidates, key=lambda candidate: candidate[0])
+    detrended, _ = within(domain, sample, loss)
+    place, slopes = level_slopes(times, table, columns.code_counts, detrended, loss)
     trends = LevelTrends(columns.time, place, loss.temperature * slopes)
     return replace(domain, level_trends=trends, key=digest([domain.low, domain.slopes, slopes]))
-
-
-def _slope(table: Array, examples: Examples, loss: Loss) -> Array:
-    """That of the first column in a linear model, in which the others are penalised."""
-    row_weights = examples.row_weights
-    centred = table - row_weights @ table
-    scales = np.sqrt(row_weights @ centred**2) + 1e-6
-    basis = np.column_stack([np.ones(len(table)), centred / scales])
-    penalties = np.append([0, 1e-4], np.full(table.shape[1] - 1, 0.1))[:, None]
-
-    def cost(flat: Array) -> tuple[float, Array]:
-        weights = flat.reshape(basis.shape[1], -1)
-        value, slopes = loss.total((basis @ weights).clip(-30, 30), examples.targets, row_weights)
-        gradient = basis.T @ slopes + penalties * weights
-        return value + np.sum(penalties * weights**2) / 2, gradient.ravel()
-
-    start = np.zeros(basis.shape[1] * loss.n_outputs)
-    best = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
-    return best.reshape(basis.shape[1], -1)[1] / scales[0]

@@ -92,7 +92,7 @@ def test_every_loss_with_weights_groups_and_time(params):
 
 def test_no_line_beyond_the_data_goes_the_wrong_way():
     X = make_frame()[0]
-    y = -5 * X["bill"].fillna(1) + X["day"].dt.dayofyear / 10 + X["grade"].cat.codes
+    y = -5 * X["bill"].fillna(1) + X["day"].dt.day_of_year / 10 + X["grade"].cat.codes
     for time_feature in None, "day":
         model = selecting_regressor(monotonic_cst=SIGNS, time_feature=time_feature).fit(X, y)
         assert_monotone(model.predict)

@@ -104,6 +104,15 @@ def test_in_a_search_with_an_outer_split_by_time():
     assert search.best_score_ > 0.78  # x alone gives 0.84
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_slope_by_chance_does_not_take_over(seed):
+    # The base rate jumps in the last rows of training, where x happens to say little.
+    X, y = make_drifting(400, drift=1)
+    model = selecting(time_feature="day", random_state=seed).fit(X[:134], y[:134])
+    first, last = model.predict_proba(X.iloc[[134, 267]].assign(x=0.0))[:, 1]
+    assert last == pytest.approx(first, abs=0.1)  # the whole slope takes it from 0.71 to 0.94
+
+
 def test_later_rows_as_validation_are_no_worse_than_a_constant():
     X, y = make_drifting(1600, seed=1)
     model = selecting(n_networks=6, time_feature="day")
