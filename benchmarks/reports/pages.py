@@ -41,6 +41,8 @@ def with_tables(text):
     results = load()
 
     def table_named(name):
+        if not hasattr(tables, name):  # a study writes it
+            return None
         table = getattr(tables, name)(results)
         header = [table.index.name or "", *table.columns]
         cells = table.astype(object).map(_cell)

@@ -12,13 +12,12 @@ import numpy as np
 from sktransformer import OverparamTransformerRegressor
 
 from ..reports.markdown_table import markdown_table
-from ..reports.pages import rewrite_page
+from ..reports.pages import fill_tables, rewrite_page
 
 COVERAGE = 0.9
 DRAWS = {30: 20, 300: 5, 3000: 1}  # by the number of training rows
 TEST_ROWS = 2000
 N_GROUPS = 10  # in training
-OPENING = "<!-- coverage -->\n"
 
 
 def draw(case, n_rows, n_groups, rng):
@@ -63,12 +62,7 @@ def main():
     header = ["noise", *(f"{n_rows:,} rows (draws: {count})" for n_rows, count in DRAWS.items())]
     table = markdown_table(header, rows)
     print(table)
-
-    def rewrite(text):
-        before, rest = text.split(OPENING)
-        return f"{before}{OPENING}\n{table}\n\n{rest[rest.index('<!-- end -->') :]}"
-
-    rewrite_page("benchmarks.md", rewrite)
+    rewrite_page("benchmarks.md", lambda text: fill_tables(text, {"coverage": table}.get))
 
 
 if __name__ == "__main__":

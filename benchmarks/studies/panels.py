@@ -6,7 +6,6 @@ python -m benchmarks.studies.panels DATA_FOLDER --growth   # ten times the serie
 """
 
 import argparse
-import re
 import time
 import tracemalloc
 from pathlib import Path
@@ -20,7 +19,7 @@ from sktransformer import OverparamTransformerRegressor
 from ..data import panels
 from ..peers import panels as peers
 from ..reports.markdown_table import markdown_table
-from ..reports.pages import rewrite_page
+from ..reports.pages import fill_tables, rewrite_page
 
 HEADER = [
     "panel",
@@ -90,14 +89,13 @@ def main():
     parser.add_argument("--develop", action="store_true")
     parser.add_argument("--growth", action="store_true")
     arguments = parser.parse_args()
-    name = "panel growth" if arguments.growth else "panels"
+    name = "panel_growth" if arguments.growth else "panels"
     table = (
         growth_table() if arguments.growth else accuracy_table(arguments.folder, arguments.develop)
     )
     print(table)
     if not arguments.develop:
-        slot = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-        rewrite_page("benchmarks.md", lambda text: slot.sub(rf"\1\n{table}\n\n\2", text))
+        rewrite_page("benchmarks.md", lambda text: fill_tables(text, {name: table}.get))
 
 
 if __name__ == "__main__":
