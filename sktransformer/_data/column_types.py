@@ -68,6 +68,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
     if are_all_numbers:  # the table is read as an array is
         return []
 
+    keys = chosen_columns("series_features", settings.series_features, table)
     n_distinct_rows = _count_distinct_rows(hashes)
     trainings = [
         TrainingCells(
@@ -82,7 +83,7 @@ def find_columns(table: Any, settings: Settings, needs: Needs, copies: Array) ->
             detects_text=settings.text_features is None,
             one_hot=needs.one_hot,
             in_stream=in_stream,
-            hides_rows=not settings.store_rows,
+            hides_rows=not (settings.store_rows or number in keys),  # a series' name is kept
         )
         for number, (cells, sort) in enumerate(zip(table_cells, sorts, strict=True))
     ]

@@ -54,6 +54,14 @@ def test_small_and_large_series_are_forecast_alike(shops):
     assert errors.mean().max() < 0.15  # the week alone makes 0.25, and the sales 0.15
 
 
+def test_a_series_of_two_rows_is_known():
+    X, y, future, _ = split(*make_shops(60))
+    is_kept = (X["shop"] != 3) | (X["day"] >= X["day"].unique()[-2])
+    model = quick().fit(X[is_kept], y[is_kept])
+    forecast = model.predict(future[future["shop"] == 3])  # with no warning of an unseen level
+    assert np.median(forecast) == pytest.approx(y[X["shop"] == 3].mean(), rel=0.7)
+
+
 def test_intervals_cover():
     """A shop's errors go together, so it takes many shops to tell."""
     X, y, future, truth = split(*make_shops(100, 40))

@@ -194,7 +194,8 @@ class Encoder:
         has_varied = spread > 1e-4 * np.abs(sizes) + 1e-7
         own = np.sqrt(spread**2 + (sizes * prior_share) ** 2)
         is_sized = has_varied | (np.abs(sizes) > 1e-6)
-        spread = np.where(count > 0, np.where(is_sized, own, self.usual_spread), self.wide_spread)
+        of_zeros = self.usual_spread * np.sqrt(prior_share)  # as if one more row had been usual
+        spread = np.where(count > 0, np.where(is_sized, own, of_zeros), self.wide_spread)
         level = np.where(count > 0, level, self.centre)
         if self.link == "log":
             level = np.maximum(level, spread / 10)
