@@ -101,7 +101,10 @@ def fit_mixture(request: Request, seed: int | None = None) -> Outcome:
 
     task = prepared.task
     if isinstance(task, Quantities):
-        task = replace(task, has_floor=prepared.transform.panel is not None)
+        # A line in time would go on through 0, where such a target has been seen to stop.
+        is_timed = dated is not None or prepared.time_column is not None
+        stops_at_zero = is_timed and not np.any(task.least_signs)
+        task = replace(task, has_floor=stops_at_zero or prepared.transform.panel is not None)
         # A period's own offset need not last.
         if solution.held_out and not is_joint and prepared.data.ages is None:
             examples, scores, _ = solution.held_out

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy.special import ndtri, stdtrit
 
 from ._data.comparison import effective_rows, unit_sums
 from ._data.examples import Examples, HeldOut
 from ._data.splits import Split
+from ._data.units import ages_of
 from ._engines import load
 from ._families.past.member import PastAttention
 from ._families.recipe import Job, Objective
@@ -36,6 +38,8 @@ FLOOR = 0.1  # of the mean error, added to each, so that an exact hit does not c
 MAX_LOG_SCALE = 4.0
 LEAST_ROWS_IN_TIME = 40  # the latest quarter has few blocks of time, which would allow no interval
 WIDENING_POWERS = (0.5, 1.0)  # a random walk's is 0.5, and that of a wrong slope 1
+N_PERIODS = 8  # into which the held-out rows are cut, to find errors that go together
+SHARED_FREEDOM = 2.0  # degrees of freedom in one stretch of a random walk
 MEMORY = 2000  # rows, in a stream
 
 
@@ -66,6 +70,7 @@ class Errors:
     later: "Errors | None" = None  # of the networks for later rows, which take over ...
     later_period: Period | None = None  # ... in this period
     forecaster: PastAttention | None = None  # the very network whose noise scaled the errors
+    freedom: float = math.inf  # the degrees of it with which the errors' size is known
 
     def ends(self, coverage: float) -> Array:
         """(targets, 2) scaled errors. They lie beyond the sample's, as conformal ones do."""
@@ -76,6 +81,9 @@ class Errors:
                 f"groups, and this model's are worth {self.n_rows:.0f}. Ask for at most "
                 f"{math.floor(1000 * self.n_rows / (self.n_rows + 1)) / 1000}, or fit on more."
             )
+        return self._sample_ends(coverage) * _student_factor(coverage, self.freedom)
+
+    def _sample_ends(self, coverage: float) -> Array:
         tail = ((1 - coverage) / 2 * (self.n_rows + 1) - 1) / max(self.n_rows - 1, 1)
         if self.is_checked and tail < 0:  # too few rows for each side to have its own end
             return np.abs(self.quantiles).max(axis=0)[:, None] * [-1.0, 1.0]
@@ -127,6 +135,8 @@ def fit_errors(
     unscaled = Errors(
         None, n_columns, quantiles_of(errors, examples.weights), n_rows, True, widening
     )
+    if end and not has_own_noise:
+        unscaled = replace(unscaled, freedom=_freedom_in_time(errors, examples, end))
     if len(errors) < MIN_ROWS or has_own_noise:
         return unscaled
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
@@ -162,6 +172,26 @@ def _fit_widening(errors: Array, examples: Examples, end: Period) -> Widening | 
     return Widening(end.place, max(float(latest), end.boundary), float(span), float(power))
 
 
+def _freedom_in_time(errors: Array, examples: Examples, end: Period) -> float:
+    """Errors that a whole period shares are few, however many rows it has (Satterthwaite, 1946)."""
+    ages = ages_of(examples.rows[TABLE].column(end.place))
+    periods = (ages * N_PERIODS).astype(np.intp)
+    weights = examples.row_weights[:, None]
+    errors = np.nan_to_num(errors)
+    # The mean product of two rows' errors within a period, over the mean square of one.
+    pairs = unit_sums(weights * errors, periods) ** 2 - unit_sums((weights * errors) ** 2, periods)
+    pair_weights = unit_sums(weights, periods) ** 2 - unit_sums(weights**2, periods)
+    shared = pairs.sum(axis=0) / (pair_weights.sum() + 1e-12)
+    correlation = np.mean(shared / (np.sum(weights * errors**2, axis=0) + 1e-12))
+    return SHARED_FREEDOM / float(np.clip(correlation, 1e-3, 1)) ** 2
+
+
+def _student_factor(coverage: float, freedom: float) -> float:
+    """By which an interval is wider for not knowing the size of the errors."""
+    level = (1 + coverage) / 2
+    return 1.0 if freedom == math.inf else float(stdtrit(freedom, level) / ndtri(level))
+
+
 def _central_noise(loss: RegressionLoss, noise: Array | float) -> Array | float:
     """For each target, where it has several quantiles."""
     return loss.central(noise) if isinstance(noise, np.ndarray) and loss.quantiles else noise
@@ -187,7 +217,7 @@ def update_errors(old: Errors | None, loss: RegressionLoss, held_out: HeldOut) -
     past = np.full(len(old.quantiles), remembered / (N_QUANTILES - 1))
     past[:: N_QUANTILES - 1] /= 2
     weights = np.append(past, len(errors) * examples.row_weights)
-    old = replace(old, widening=None)  # the stream has moved on
+    old = replace(old, widening=None, freedom=math.inf)  # the stream has moved on
     return replace(old, quantiles=_quantiles(pooled, weights), n_rows=remembered + len(errors))
 
 

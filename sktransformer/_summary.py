@@ -101,10 +101,11 @@ def _time(model: FittedModel) -> list[tuple[str, Rows]]:
             ("horizon, in steps", str(panel.horizon)),
         ]
         return [("Each row attends to the earlier rows of its series.", rows)]
-    period = model.mixture.networks[0].period
-    if period is None:
+    if model.origin.time_column is None:
         return []
-    label = labels[transform.owners[period.place]]
+    label = labels[model.origin.time_column]
+    if model.mixture.networks[0].period is None:
+        return [(f"The rows change with {label}, so it was used as time_feature.", [])]
     heading = f"The rows change with {label}, so later rows have networks of their own."
     score = model.later_score
     if score is None:

@@ -185,15 +185,20 @@ class Quantities:
         """(targets,) 0 for one that was never negative."""
         return np.where(self.least_signs + np.zeros(len(self.centre)) >= 0, 0, -np.inf)
 
-    def decode_interval(self, ends: Array, scores: Array) -> Array:
-        """From (n, targets, 2) targets.
+    @property
+    def may_fall_below(self) -> Array:
+        """(targets,) an interval loses its floor where the prediction is below this.
 
-        A target that was never 0 may yet fall through it, so the floor then holds only while the
-        prediction is above it.
+        A target that was always above 0 may yet fall through it.
         """
+        may_fall = (self.least_signs + np.zeros(len(self.centre)) > 0) & (not self.has_floor)
+        return np.where(may_fall, 0, -np.inf)
+
+    def decode_interval(self, ends: Array, scores: Array) -> Array:
+        """From (n, targets, 2) targets."""
         values = self.loss.from_targets(ends) * self.scale[:, None] + self.centre[:, None]
         central = self.loss.from_targets(self.loss.central(scores)) * self.scale + self.centre
-        has_fallen = (central < 0) & (self.least_signs > 0) & (not self.has_floor)
+        has_fallen = central < self.may_fall_below
         values = np.maximum(values, np.where(has_fallen, -np.inf, self.floors)[:, :, None])
         return values[:, 0] if self.is_flat else values
 

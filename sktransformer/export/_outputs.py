@@ -45,6 +45,8 @@ def quantities(xp: Namespace, task: Quantities, scores: Any) -> Any:
         quantile_ranks = np.argsort(task.quantile).argsort()
         z = xp.take(xp.sort(z), xp.asarray(quantile_ranks), axis=2)
     values = z * task.scale[:, None] + task.centre[:, None]
+    if task.has_floor:
+        values = xp.clip(values, task.floors[:, None], np.inf)
     return xp.reshape(values, (-1, loss.n_outputs))
 
 
@@ -65,8 +67,7 @@ def interval(
     if isinstance(loss, LogLinkLoss):
         z = xp.relu(z)
     values = z * task.scale[:, None] + task.centre[:, None]
-    may_fall = np.where(task.least_signs + 0 * task.scale > 0, 0, -np.inf)
-    has_fallen = centre * task.scale + task.centre < may_fall
+    has_fallen = centre * task.scale + task.centre < task.may_fall_below
     return xp.where(has_fallen[..., None], values, xp.clip(values, task.floors[:, None], np.inf))
 
 

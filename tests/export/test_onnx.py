@@ -100,6 +100,14 @@ def test_a_regressor_of_two_targets(params):
     assert_same_answers(with_every_weight(small_regressor(**params).fit(X[names], y)), new[names])
 
 
+def test_a_trend_that_stops_at_zero():
+    X = np.arange(150.0)[:, None]
+    y = np.maximum(98 - X[:, 0], 0)
+    model = small_regressor(n_networks=1, time_feature=0).fit(X[:100], y[:100])
+    assert model.predict(X).min() == 0
+    assert_same_answers(model, X)
+
+
 def test_a_wide_array_with_several_labels_and_a_value_that_stands_for_a_gap():
     X, y = make_table(n_columns=50)
     X[::7, 1], X[::5, 2] = np.nan, 9999

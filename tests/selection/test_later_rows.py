@@ -159,6 +159,27 @@ def test_with_text_a_drift_gives_the_model_of_the_named_date():
     settings = {"n_networks": 1, "n_steps": 20, "text_features": ["note"]}
     auto, named = (regressor(time_feature=t, **settings).fit(X, y) for t in ("auto", "day"))
     assert_array_equal(auto.predict(X), named.predict(X))
+    assert "change with day, so it was used as time_feature" in str(inspection.summary(auto))
+
+
+def test_intervals_allow_for_a_target_that_wanders():
+    """One stretch of a random walk says little about the size of the next one's errors."""
+    coverages = []
+    for seed in range(20):
+        X, rng = make_days(250, seed)
+        y = rng.normal(size=250).cumsum()
+        model = regressor(n_networks=1, n_steps=20, kinds="transformers", time_feature="day")
+        coverages.append(coverage(model.fit(X[:200], y[:200]), X[200:], y[200:]))
+    assert np.mean(coverages) > 0.76  # 0.70 if the size is taken as known
+
+
+@pytest.mark.parametrize("time_feature", ["auto", "day"])
+def test_a_falling_target_that_has_stopped_at_zero_stays_there(time_feature):
+    X, rng = make_days(400)
+    y = np.maximum(300 - np.arange(400) + rng.normal(0, 3, 400), 0)
+    model = regressor(n_networks=1, n_steps=20, time_feature=time_feature).fit(X[:305], y[:305])
+    assert_array_equal(model.predict(X[350:]), 0)
+    assert coverage(model, X[350:], y[350:]) == 1
 
 
 def test_an_interval_does_not_inherit_the_sign_of_the_last_periods_error():
