@@ -22,8 +22,13 @@ def draw(block: Array, _size: int, rng: np.random.Generator, given: Tables) -> T
 
 
 def coordinates(tables: Tables, block: Array, *_: object) -> Array:
-    """As `points.coordinates`, whose first are the numbers, but with nothing squashed."""
+    """As `points.coordinates`."""
+    return np.hstack([numbers(tables, block), *points.level_vectors(tables, block)])
+
+
+def numbers(tables: Tables, block: Array) -> Array:
+    """As `points.numbers`, but with nothing squashed."""
     values = uncompressed(block[:, ~tables["is_code"], 0], float(tables["tail"]))
-    numbers = np.nan_to_num((values - tables["centre"]) * tables["gain"])
-    gaps_and_levels = points.coordinates(tables, block)[:, numbers.shape[1] :]
-    return np.hstack([numbers, gaps_and_levels])
+    z = (values - tables["centre"]) * tables["gain"]
+    z[np.isnan(z)] = 0
+    return np.hstack([z, np.isnan(values[:, tables["flagged"]])])

@@ -23,6 +23,8 @@ class Encoding(NamedTuple):
     block: Callable[[Sequences, int], Any] = Sequences.stretched  # mostly an (n, l, d) array
     needs_scaling: bool = False  # the features differ in size for no reason
     stores: str = ""  # as in `Member`
+    # The first features, if the rest are the vectors of a table's levels, and are read linearly.
+    numbers: Callable[[Tables, Array], Array] | None = None
 
 
 ENCODINGS = {
@@ -34,8 +36,10 @@ ENCODINGS = {
         None, exemplars.attention, lambda rows, _: rows, stores="training events"
     ),
     "n-grams": Encoding(ngrams.draw, ngrams.weighted, ngrams.counts),
-    "values": Encoding(partial(points.draw, room=line.ONE_HOT_ROOM), points.coordinates),
-    "line": Encoding(line.draw, line.coordinates),
+    "values": Encoding(
+        partial(points.draw, room=line.ONE_HOT_ROOM), points.coordinates, numbers=points.numbers
+    ),
+    "line": Encoding(line.draw, line.coordinates, numbers=line.numbers),
     "prototypes": Encoding(points.draw, points.coordinates, stores="scaled training rows"),
 }
 
@@ -61,10 +65,20 @@ class Frozen(Member):
             return "pieces of training series"
         return ENCODINGS[self.encoding].stores
 
+    @property
+    def level_scores(self) -> points.LevelScores:
+        def fold() -> points.LevelScores:
+            return points.LevelScores.of(self.tables, self.readout[:-1].astype(np.float64))
+
+        return self.cached("level scores", fold)
+
     def outputs(self, rows: Sequences, forward: Forward) -> Iterator[tuple[slice, Array]]:
         n_values = int(rows.lengths.max(initial=0)) * rows.values.shape[1]
         n_features = 512 if self.encoding == "prototypes" else max(len(self.readout), 512)
-        for part, chunk in rows.chunks(2 * (n_features + n_values) + 4 * self.readout.shape[1]):
+        n_outputs = self.readout.shape[1]
+        n_level_scores = n_outputs * np.count_nonzero(self.tables.get("is_code", 0))
+        floats = 2 * (n_features + n_values) + 4 * n_outputs + n_level_scores
+        for part, chunk in rows.chunks(floats):
             with np.errstate(all="ignore"):  # callers look for NaN
                 block = block_of(chunk, self.encoding, self.length)
                 out = apply_link(self.link, self._read_out(block, forward))
@@ -74,7 +88,14 @@ class Frozen(Member):
         """Prototypes are read through the Laplace kernel, in a metric that weighs coordinates."""
         tables = self.tables
         readout = self.readout.astype(np.float64)
-        features = ENCODINGS[self.encoding].features(tables, block, forward.pool_filters)
+        encoding = ENCODINGS[self.encoding]
+        if encoding.numbers:
+            numbers = encoding.numbers(tables, block)
+            levels = self.level_scores
+            codes = block.reshape(len(block), -1)[:, tables["is_code"]]
+            of_levels = levels.scores[levels.places(np, codes).astype(np.intp)].sum(axis=1)
+            return numbers @ readout[: numbers.shape[1]] + of_levels + readout[-1]
+        features = encoding.features(tables, block, forward.pool_filters)
         if self.encoding != "prototypes":
             return features @ readout[:-1] + readout[-1]
 

@@ -1,11 +1,14 @@
 """A row as one point, and its closeness to stored training rows, the prototypes."""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy import ndarray as Array
 
 from ..._model.member import Forward, Tables
 from ..._model.views import Sequences
-from ..._segments import segment_sums
+from ..._segments import bounds, segment_sums
 from ..transformer.arrays import Matrix, Row
 from ..transformer.encoding import bin_edges
 
@@ -91,25 +94,51 @@ def _ramps_between(edges: Array, known: Array) -> Array:
 
 
 def coordinates(tables: Tables, block: Array, *_: object) -> Array:
-    """(n, p): squashed values and their ramps, flags for gaps, and a vector for each level."""
-    flat = block.reshape(len(block), -1)
-    is_code = tables["is_code"]
-    values = flat[:, ~is_code]
+    """(n, p): the `numbers`, and a vector for each level."""
+    return np.hstack([numbers(tables, block), *level_vectors(tables, block)])
+
+
+def numbers(tables: Tables, block: Array) -> Array:
+    """Squashed values and their ramps, and flags for gaps."""
+    values = block.reshape(len(block), -1)[:, ~tables["is_code"]]
     z = ((values - tables["centre"]) * tables["gain"]).clip(-LARGEST_Z, LARGEST_Z)
     squashed = z / np.sqrt(1 + (z / SQUASH) ** 2)
     low, high, centre, slope = tables["ramps"]
     ramps = (values[:, tables["ramp_columns"]].clip(low, high) - centre) * slope
-    numbers = np.hstack([squashed, ramps])
-    numbers[np.isnan(numbers)] = 0
+    known = np.hstack([squashed, ramps])
+    known[np.isnan(known)] = 0
     if len(low):
-        numbers *= RAMP_GAIN
+        known *= RAMP_GAIN
+    return np.hstack([known, np.isnan(values[:, tables["flagged"]])])
 
-    parts = [numbers, np.isnan(values[:, tables["flagged"]])]
-    for j, codes in enumerate(flat[:, is_code].T):
+
+def level_vectors(tables: Tables, block: Array) -> Iterator[Array]:
+    """(n, width) for each column of codes."""
+    for j, codes in enumerate(block.reshape(len(block), -1)[:, tables["is_code"]].T):
         vectors = tables[f"levels {j}"]
-        known_codes = np.where(codes < len(vectors), codes, 0).astype(np.intp)
-        parts.append(vectors[known_codes])
-    return np.hstack(parts)
+        yield vectors[np.where(codes < len(vectors), codes, 0).astype(np.intp)]
+
+
+class LevelScores(NamedTuple):
+    """What each level adds to a linear read-out, so that no row needs its levels' vectors."""
+
+    scores: Array  # (all columns' levels, C)
+    starts: Array  # (columns,) of each column's levels among those
+    counts: Array
+
+    @classmethod
+    def of(cls, tables: Tables, readout: Array) -> "LevelScores":
+        """``readout`` has a row for each of the `coordinates`."""
+        by_column = [tables[f"levels {j}"] for j in range(tables["is_code"].sum())]
+        edges = bounds(np.array([vectors.shape[1] for vectors in by_column], np.intp))
+        _, *weights, _ = np.split(readout, len(readout) - edges[-1] + edges)
+        scores = [readout[:0], *map(np.matmul, by_column, weights)]
+        counts = np.array([len(vectors) for vectors in by_column], np.intp)
+        return cls(np.vstack(scores), bounds(counts)[:-1], counts)
+
+    def places(self, xp: Any, codes: Any) -> Any:
+        """Of (n, columns) codes. A level that came after the fit counts as unseen."""
+        return xp.where(codes < self.counts, codes, 0.0) + self.starts
 
 
 def owners(tables: Tables, of_value: Array | None) -> Array:
