@@ -16,7 +16,6 @@ from numpy import ndarray as Array
 from scipy import sparse
 
 from ..._model.losses import Loss
-from ..._segments import ranks
 from .arrays import Matrix, Row
 
 NORM_EPSILON = 1e-6  # keeps a token of zeros finite; saved models rely on this number
@@ -179,16 +178,14 @@ def hardmax(qkv: Array, bounds: Array, n_heads: int, d_key: int) -> tuple[Array,
     """
     padded, mask = _pad(qkv, bounds)
     query, key, value = _heads(padded, n_heads, d_key)
-    n_rows, length, _ = padded.shape
-    table = np.empty((n_rows, length, n_heads, length), qkv.dtype)  # the keys come last
-    np.matmul(query, key.swapaxes(2, 3), out=table.swapaxes(1, 2))
+    table = _keys_first(key, np.ascontiguousarray(query.swapaxes(2, 3)))
     if mask is not None:
-        np.copyto(table, -np.inf, where=~mask[:, None, None])
+        table[~mask.T] = -np.inf
 
-    best_keys = table.argmax(axis=3)  # (rows, l, h), counted within each row
-    query_starts = np.arange(0, table.size, length).reshape(best_keys.shape)  # in the flat table
-    scores = _unpad(table.take(query_starts + best_keys), mask)
-    winners = _unpad(best_keys + bounds[:-1, None, None], mask)
+    best_scores = table.max(axis=0)  # (rows, h, l)
+    best_keys = _first_false(table < best_scores)  # counted within each row
+    scores = _unpad(best_scores.swapaxes(1, 2), mask)
+    winners = _unpad((best_keys + bounds[:-1, None, None]).swapaxes(1, 2), mask)
 
     # A head's result is its winner's value, times the score.
     d_value = value.shape[3]
@@ -389,10 +386,19 @@ def _keys_first(keys: Array, queries: Array) -> Array:
     return table
 
 
+def _first_false(flags: Array) -> Array:
+    """Along the first of four axes. This is several times as quick as ``argmin``."""
+    count = len(flags)
+    places = np.arange(count, dtype=np.min_scalar_type(2 * count))
+    marks = flags * places.dtype.type(count)  # which puts every true flag after every false one
+    marks += places[:, None, None, None]
+    return marks.min(axis=0)
+
+
 def _flat_winners(winners: Array) -> Array:
     """Each winner as a row of an array that has one row for each token and head."""
     n_tokens, n_heads = winners.shape
-    head_numbers = ranks(np.full(n_tokens, n_heads))
+    head_numbers = np.tile(np.arange(n_heads), n_tokens)
     return winners.ravel() * n_heads + head_numbers
 
 
