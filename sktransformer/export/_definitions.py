@@ -62,13 +62,16 @@ class Namespace:
     def columns(self, x: Any, places: Array) -> Any:
         return self.take(x, self.asarray(places.astype(np.int64)), axis=1)
 
-    def pick(self, x: Any, places: Any, axis: int) -> Any:
-        """``np.take_along_axis``, without broadcasting."""
+    def pick(self, x: Any, places: Any) -> Any:
+        """From (n, l, width) and (n, m) places among the l, to (n, m, width)."""
         if self._library is np:
-            return np.take_along_axis(x, places, axis)
-        return self.asarray(
-            _operators().gather_elements(x.unwrap_spox(), places.unwrap_spox(), axis=axis)
-        )
+            return np.take_along_axis(x, places[..., None], axis=1)
+        indices = places[..., None].unwrap_spox()
+        return self.asarray(_operators().gather_nd(x.unwrap_spox(), indices, batch_dims=1))
+
+    def transposed(self, x: Any) -> Any:
+        """Unless it is reshaped, older runtimes fuse it into a product that lacks doubles."""
+        return self.reshape(x.mT, (-1, *x.mT.shape[1:]))
 
     def swap(self, x: Any, shape: tuple[int, ...]) -> Any:
         """The first two of three axes. Reshaping keeps ONNX Runtime from fusing this away."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy import ndarray as Array
 
 from .architecture import Architecture
 from .kernels import NORM_EPSILON
@@ -23,13 +24,17 @@ def definition(xp: Any, member: Transformer, x: Any, real: Any) -> Any:
         z = _embed_table(xp, member, w, x[..., 0])
         real = xp.ones((1, arch.n_tokens, 1))
 
+    attention = _softmax if arch.attention == "softmax" else _hardmax
+    for_each_token = np.zeros((arch.n_tokens, 1))  # ONNX Runtime adds long vectors more quickly
     for layer in range(arch.n_layers):
         if arch.has_attention:
-            z = z + _attention(xp, arch, w, layer, _norm(xp, arch, z), real)
-        hidden = xp.dot(_norm(xp, arch, z), w.ffn_hidden[layer]) + w.ffn_hidden_bias[layer]
-        z = z + xp.dot(xp.relu(hidden), w.ffn_output[layer]) + w.ffn_output_bias[layer]
+            z = z + attention(xp, arch, w, layer, _norm(xp, arch, z), real)
+        hidden = xp.dot(_norm(xp, arch, z), w.ffn_hidden[layer])
+        hidden = xp.relu(hidden + (w.ffn_hidden_bias[layer] + for_each_token))
+        z = z + xp.dot(hidden, w.ffn_output[layer]) + (w.ffn_output_bias[layer] + for_each_token)
 
-    units = _pool(xp, arch, _norm(xp, arch, z) * real, real)
+    z = _norm(xp, arch, z)
+    units = _pool(xp, arch, z * real if arch.has_paper_encoding else z, real)
     units = xp.relu(xp.dot(units, w.readout_hidden) + w.readout_hidden_bias)
     for weights, bias in zip(w.readout_middle, w.readout_middle_bias, strict=True):
         units = xp.relu(xp.dot(units, weights) + bias)
@@ -42,23 +47,39 @@ def _norm(xp: Any, arch: Architecture, z: Any) -> Any:
     return z / xp.sqrt(xp.mean(z * z, axis=2)[..., None] + NORM_EPSILON)
 
 
-def _attention(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: Any) -> Any:
-    width = arch.n_heads * arch.d_key
-    matrices = np.hsplit(w.qkv[layer], [width, 2 * width])
-    query, key, value = (_by_head(xp, arch, xp.dot(z, matrix)) for matrix in matrices)
-    # Older versions of ONNX Runtime fuse a transpose into the product, and then lack doubles.
-    scores = xp.dot(query, xp.reshape(key.mT, (-1, arch.n_heads, arch.d_key, arch.n_tokens)))
-    allowed = scores
+def _hardmax(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: Any) -> Any:
+    """The keys' weights are moved into the queries, so that the heads share one product."""
+    to_query, to_key, to_value = _split(arch, w.qkv[layer])
+    by_head = zip(np.hsplit(to_query, arch.n_heads), np.hsplit(to_key, arch.n_heads), strict=True)
+    queries = xp.dot(z, np.hstack([query @ key.T for query, key in by_head]))
+    n_queries = arch.n_tokens * arch.n_heads
+    queries = xp.reshape(queries, (-1, n_queries, arch.d_model))
+    scores = xp.dot(queries, xp.transposed(z))  # (n, queries, l)
     if arch.has_paper_encoding:  # a table has no padding
-        allowed = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
-    if arch.attention == "softmax":
-        heads = xp.dot(xp.softmax(allowed / arch.d_key**0.5), value)
-    else:
-        winners = xp.argmax(allowed, axis=-1, keepdims=True)  # (n, h, l, 1)
-        for_each_value = winners + np.zeros(arch.d_model // arch.n_heads, np.int64)
-        heads = xp.pick(scores, winners, axis=3) * xp.pick(value, for_each_value, axis=2)
+        scores = scores + FAR_BELOW * (real.mT - 1)
+
+    values = xp.reshape(xp.dot(z, to_value), (-1, n_queries, arch.d_model // arch.n_heads))
+    head_numbers = np.tile(np.arange(arch.n_heads), arch.n_tokens)
+    winners = xp.argmax(scores, axis=-1) * arch.n_heads + head_numbers
+    heads = xp.greatest(scores, axis=-1) * xp.pick(values, winners)
+    heads = xp.reshape(heads, (-1, arch.n_tokens, arch.d_model))
+    return heads * real if arch.has_paper_encoding else heads  # an empty row has no winner
+
+
+def _softmax(xp: Any, arch: Architecture, w: Any, layer: int, z: Any, real: Any) -> Any:
+    matrices = _split(arch, w.qkv[layer])
+    query, key, value = (_by_head(xp, arch, xp.dot(z, matrix)) for matrix in matrices)
+    scores = xp.dot(query, xp.transposed(key))
+    if arch.has_paper_encoding:
+        scores = scores + FAR_BELOW * (real[:, None, ...].mT - 1)
+    heads = xp.dot(xp.softmax(scores / arch.d_key**0.5), value)
     joined = xp.reshape(xp.permute_dims(heads, (0, 2, 1, 3)), (-1, arch.n_tokens, arch.d_model))
-    return xp.dot(joined, w.attention_output[layer]) if arch.attention == "softmax" else joined
+    return xp.dot(joined, w.attention_output[layer])
+
+
+def _split(arch: Architecture, qkv: Array) -> list[Array]:
+    width = arch.n_heads * arch.d_key
+    return np.hsplit(qkv, [width, 2 * width])
 
 
 def _by_head(xp: Any, arch: Architecture, x: Any) -> Any:
