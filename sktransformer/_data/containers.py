@@ -50,7 +50,7 @@ def as_container(X: Any, name: str, channels_first: bool, like: Any = None) -> C
 
 
 def refuse_row_as_series(X: Any, name: str, like: Any) -> None:
-    is_series = hasattr(X, "to_frame") and len(X.shape) == 1
+    is_series = hasattr(type(X), "to_frame") and len(X.shape) == 1
     if is_series and like.is_table and len(X) == like.n_tokens > 1:
         raise ValueError(
             f"{name} is a Series, with a value for each column. Pass one row as a frame, such as "

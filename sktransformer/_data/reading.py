@@ -93,8 +93,12 @@ class Reader:
         """The number of tokens in each row, padding included."""
         if isinstance(self.source, list):
             return np.array([row.size // self.layout.token_dim for row in self.source], np.intp)
-        size = self.layout.length if _is_flat(self.source) else self.source.shape[1]
-        return np.broadcast_to(size, len(self))
+        return np.broadcast_to(self._common_size, len(self))
+
+    @property
+    def _common_size(self) -> int:
+        """Unless the source is a list."""
+        return self.layout.length if _is_flat(self.source) else self.source.shape[1]
 
     def parts(self, max_rows: int = CHUNK_VALUES) -> Iterator[slice]:
         """Runs of at most so many rows, which are small enough to read at once."""
@@ -106,7 +110,7 @@ class Reader:
         min_rows = 1 if isinstance(self.source, np.ndarray | SparseTable) else MIN_FRAME_ROWS
         if any(column.has_tokens for column in self.layout.columns):
             max_rows = min(max_rows, MAX_ROWS_WITH_TOKENS)
-        tokens_per_row = max(int(self.sizes[0]), 1)
+        tokens_per_row = max(self._common_size, 1)
         step = min(max(max_tokens // tokens_per_row, min_rows), max_rows)
         return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))
 

@@ -112,13 +112,14 @@ def standardise(rows: Sequences, scaling: Scaling | None) -> Sequences:
     with np.errstate(over="ignore", invalid="ignore"):
         z = (values - scaling.centre[positions]) / scaling.scale[positions]
     is_far = np.abs(z) > TAIL
+    if scaling.is_code is not None:
+        z = np.where(scaling.is_code[positions], values, z)
+        is_far &= ~scaling.is_code[positions]
     if is_far.any():
         z[is_far] = _squash(z[is_far])
         if scaling.fill is not None:
             is_fill = np.isclose(values, scaling.fill[positions], rtol=FILL_TOLERANCE, atol=0)
             z[is_far & is_fill] = np.nan
-    if scaling.is_code is not None:
-        z = np.where(scaling.is_code[positions], values, z)
     return rows._replace(values=z.astype(values.dtype, copy=False).reshape(rows.values.shape))
 
 

@@ -183,7 +183,7 @@ class Trainer:
         sequence = list(range(len(orders)))
         if self._clock.deadline == math.inf:  # the slowest first, so that workers finish together
             n_rows = self._splits.final.train.n_rows
-            sequence.sort(key=lambda number: -orders[number].recipe.multiply_adds(n_rows))
+            sequence.sort(key=lambda number: _effort(orders[number].recipe, n_rows), reverse=True)
         results: list[Trained | None] = [None] * len(orders)
         finished = self._run(_make_network, [orders[number] for number in sequence])
         for number, result in zip(sequence, finished, strict=True):
@@ -209,6 +209,11 @@ class Trainer:
         if not splits.final.held_out.n_rows:
             last_step = math.ceil(np.mean(steps_per_row) * splits.final.train.n_rows)
         return CrossFit(recipe, by_split, answers, is_answered, networks, last_step)
+
+
+def _effort(recipe: Recipe, n_rows: int) -> tuple[bool, float]:
+    """A closed form is one long task for all the folds, and its products are the least of it."""
+    return recipe.is_closed_form, recipe.multiply_adds(n_rows)
 
 
 def _splits_of(recipe: Recipe, splits: Splits) -> list[Split]:
