@@ -54,6 +54,7 @@ class Member(ABC):
     n_steps: int = 0  # gradient steps taken
     domain: Domain | None = None
     period: Period | None = None
+    precision: str = "float64"  # of its sums over stored rows, if it has any
 
     @property
     def name(self) -> tuple[str, str]:
@@ -102,7 +103,7 @@ class Member(ABC):
 
     def as_teacher(self) -> Self:
         """The member as it should answer for rows that are made from its own training rows."""
-        return self
+        return replace(self, precision="float32")  # twice as quick, and enough to learn from
 
     def materialised(self) -> "Member":
         """The member with its arrays, if it keeps only a seed of them."""

@@ -96,8 +96,9 @@ class RowAttention(Composite):
 
     def _scores(self, queries: Array, forward: Forward) -> Array:
         keys, values = self._in_doubles()
+        summed_keys = self.cached("summed keys", lambda: keys.astype(self.precision, copy=False))
         with np.errstate(all="ignore"):  # callers look for NaN
-            sums = geometry.kernel_sums(queries, keys, values, forward)
+            sums = geometry.kernel_sums(queries, summed_keys, values, forward)
             means = sums[:, :-1] / sums[:, -1:]
             # Far from every stored row only the slower `attend` still tells them apart.
             for row in np.flatnonzero(sums[:, -1] < 1e-18):

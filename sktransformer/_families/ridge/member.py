@@ -101,7 +101,7 @@ class Frozen(Member):
 
         def make_keys() -> Array:  # not saved: they are several times as large as the rows
             placed = points.coordinates(tables, tables["prototypes"]) * tables["metric"]
-            return points.as_keys(placed, points.SOFTENING)
+            return points.as_keys(placed, points.SOFTENING).astype(self.precision)
 
         keys = self.cached("keys", make_keys)
         queries = features * tables["metric"]

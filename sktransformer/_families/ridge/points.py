@@ -185,8 +185,9 @@ def laplace(squares: Matrix, nearest: Row, farthest: float, out: Matrix) -> None
 
 
 def kernel_sums(points: Array, keys: Array, values: Array, forward: Forward) -> Array:
-    """``exp(-distances) @ values``, in square blocks that stay in the cache."""
-    queries = as_queries(points)
+    """``exp(-distances) @ values`` in the keys' precision, in blocks that stay in the cache."""
+    queries = as_queries(points).astype(keys.dtype, copy=False)
+    values = values.astype(keys.dtype, copy=False)
     sums = np.zeros((len(points), values.shape[1]))
     for i in range(0, len(queries), BLOCK):
         rows = queries[i : i + BLOCK]
