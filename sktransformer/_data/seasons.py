@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy import ndarray as Array
-from scipy.signal import detrend, find_peaks
+from numpy.polynomial import Polynomial
+from scipy.signal import find_peaks
 
 from .._columns.datetime import DAY, YEAR
 
@@ -12,6 +13,7 @@ LEAST_TURNS = 1.1  # of a season, that the rows must span
 MAX_SEASONS = 3
 MAX_LAG = 2000  # steps, up to which a season that is not the calendar's is looked for ...
 MAX_SERIES = 64  # ... in so many of the longest series
+TREND_DEGREE = 3  # what a line leaves of a curved trend would shift the peaks, or hide them
 LEAST_PROMINENCE = 0.2  # of a season's peak in the autocorrelation
 CLEARLY = 4.0  # standard errors of the autocorrelation of noise, by which a peak must exceed 0
 TOLERANCE = 0.05  # seasons that differ by this share are the same
@@ -83,6 +85,7 @@ def _autocorrelation(series: list[tuple[Array, Array]]) -> Array:
     """At each lag from 0, as a mean over the series. A peak needs two whole turns."""
     sums = np.zeros(MAX_LAG)
     n_used = 0
+    most_lags = 0
     for times, values in series:
         is_known = ~np.isnan(values)
         if is_known.sum() < 8:
@@ -90,10 +93,16 @@ def _autocorrelation(series: list[tuple[Array, Array]]) -> Array:
         times = times[is_known]
         n_steps = min(round(times[-1] - times[0]) + 1, 4 * MAX_LAG)
         even = np.interp(times[-1] - np.arange(n_steps), times, values[is_known])
-        residuals = detrend(even)
+        residuals = _without_trend(even)
         products = np.fft.irfft(np.abs(np.fft.rfft(residuals, 2 * n_steps)) ** 2)
         if products[0] > 1e-12 * n_steps:
             n_lags = min(n_steps // 2 + 2, MAX_LAG)
             sums[:n_lags] += products[:n_lags] / products[0]
             n_used += 1
-    return sums / max(n_used, 1)
+            most_lags = max(most_lags, n_lags)
+    return sums[:most_lags] / max(n_used, 1)  # zeros after the last lag would make it a peak
+
+
+def _without_trend(values: Array) -> Array:
+    steps = np.arange(len(values))
+    return values - Polynomial.fit(steps, values, min(TREND_DEGREE, len(values) - 1))(steps)

@@ -164,6 +164,15 @@ def test_one_series_in_an_array_has_its_season_found():
     assert model.score(times[380:, None], y[380:]) > 0.95
 
 
+@pytest.mark.parametrize(("swing", "seasons"), [(0.2, "12"), (0, "none")])
+def test_a_season_is_found_under_strong_growth(swing, seasons):
+    times = np.arange(144.0)
+    noise = np.random.default_rng(0).normal(0, 0.02, 144)
+    y = np.exp(times / 30) * (1 + swing * np.sin(2 * np.pi * times / 12)) + noise
+    model = quick(time_feature=0, series_features=[]).fit(times[:, None], y)
+    assert f"seasons, in steps: {seasons}\n" in str(inspection.summary(model))
+
+
 def test_absent_steps_short_series_and_zeros():
     X, y = make_shops(100, 12)
     rng = np.random.default_rng(0)

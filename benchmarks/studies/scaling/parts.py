@@ -98,9 +98,9 @@ def frame(sizes):
 
 
 def array(sizes):
-    """Predicting the breast cancer data, an array of 569 rows and 30 numbers."""
+    """Predicting five copies of the breast cancer data: an array of 2,845 rows and 30 numbers."""
     X, y = load_breast_cancer(return_X_y=True)
-    yield from _predictions(sizes, X, y, X, "CatBoost", _catboost(X, y))
+    yield from _predictions(sizes, X, y, np.tile(X, (5, 1)), "CatBoost", _catboost(X, y))
 
 
 def columns(sizes):
