@@ -13,6 +13,7 @@ def classifier(n_networks=3, **params):
 
 
 @pytest.mark.parametrize("repeats", [1, 100])
+@pytest.mark.slow
 def test_a_balanced_truth_table_is_learned(repeats):
     X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
     clf = classifier().fit(np.tile(X, (repeats, 1)), np.tile(y, repeats))
@@ -20,6 +21,7 @@ def test_a_balanced_truth_table_is_learned(repeats):
 
 
 @pytest.mark.parametrize("factor", [1, 0.5, 1 / 800])
+@pytest.mark.slow
 def test_counts_of_aggregated_rows_may_be_rescaled(factor):
     patterns = np.indices((2, 2, 2)).reshape(3, -1).T
     X, y = np.repeat(patterns, 2, axis=0), np.tile([0, 1], 8)

@@ -56,6 +56,7 @@ def test_a_difference_depends_on_no_unit_precision_or_batch():
     assert_allclose(model.predict_proba(new[7:8]), expected[7:8])
 
 
+@pytest.mark.slow
 def test_traits_that_name_a_person_become_one_level():
     X, y = make_survey()
     model = OverparamTransformerClassifier(random_state=0).fit(X[:1100], y[:1100])

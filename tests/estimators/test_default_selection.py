@@ -166,6 +166,7 @@ def test_a_class_that_one_group_holds_is_learned():
 
 
 @pytest.mark.parametrize("rows_per_level", [6, 40])
+@pytest.mark.slow
 def test_the_effects_of_a_lone_categorical_column_are_learned(rows_per_level):
     rng, levels = np.random.default_rng(0), np.arange(50)[:, None]
     effects, X = rng.normal(0, 3, 50), levels.repeat(rows_per_level, axis=0)

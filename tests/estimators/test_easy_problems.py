@@ -20,6 +20,7 @@ def rmse(model, X, y):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2, 3))])
+@pytest.mark.slow
 def test_a_rare_class_that_stands_apart(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1700, 6))
@@ -49,6 +50,7 @@ def test_a_useless_column_costs_little(useless):
     assert after < 1.15 * before
 
 
+@pytest.mark.slow
 def test_a_few_useful_columns_among_thousands():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(800, 2000))

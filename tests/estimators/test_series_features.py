@@ -218,6 +218,7 @@ def test_in_a_search_split_by_time():
     assert search.best_score_ > 0.9
 
 
+@pytest.mark.slow
 def test_workers_share_one_memory():
     X, y = make_shops(60)
     one, two = (quick(n_networks=4, n_jobs=jobs, engine="numpy").fit(X, y) for jobs in (1, 2))

@@ -98,6 +98,7 @@ def test_max_time_plans_the_work_by_the_clock(preset, monkeypatch):
 
 
 @both_presets
+@pytest.mark.slow
 def test_max_time_compiles_on_rows_of_any_folds(preset):
     pytest.importorskip("numba")
     X = np.random.default_rng(0).normal(size=(5000, 2))

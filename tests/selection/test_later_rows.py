@@ -80,6 +80,7 @@ def test_without_drift_there_is_one_fit(seed):
     assert_array_equal(auto.outer_weights_, plain.outer_weights_)
 
 
+@pytest.mark.slow
 def test_of_two_dates_the_rows_own_is_taken():
     X, rng = make_days(400)
     X.insert(0, "born", pd.Timestamp("1950") + pd.to_timedelta(rng.integers(20_000, size=400), "D"))
@@ -88,6 +89,7 @@ def test_of_two_dates_the_rows_own_is_taken():
 
 
 @pytest.mark.parametrize("change", ["shop", "sign", "column"])
+@pytest.mark.slow
 def test_what_only_the_latest_rows_show_is_learned(change):
     X, rng = make_days(1000)
     is_late = X.index >= 640
@@ -102,6 +104,7 @@ def test_what_only_the_latest_rows_show_is_learned(change):
     assert regressor(time_feature="day").fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.85
 
 
+@pytest.mark.slow
 def test_a_class_that_only_the_latest_rows_have_is_learned():
     X, rng = make_days(1000)
     X["z"] = np.where(X.index >= 640, 4, 0) * rng.integers(2, size=1000) + rng.normal(0, 0.5, 1000)
@@ -117,6 +120,7 @@ def test_a_class_that_the_latest_rows_lack_is_learned():
     assert roc_auc_score(y[600:], model.decision_function(X[600:])) > 0.9
 
 
+@pytest.mark.slow
 def test_each_shop_keeps_its_own_slope():
     days, rng = make_days(400)
     X = days.merge(pd.DataFrame({"shop": list("abcd")}), how="cross")
@@ -127,6 +131,7 @@ def test_each_shop_keeps_its_own_slope():
 
 
 @pytest.mark.parametrize("time_feature", ["auto", "day"])
+@pytest.mark.slow
 def test_a_wandering_rate_is_no_worse_than_a_constant(time_feature):
     X, rng = make_days(1600)
     y = rng.normal(0, 2, 40).repeat(40) + rng.logistic(size=1600) > 0
@@ -162,6 +167,7 @@ def test_with_text_a_drift_gives_the_model_of_the_named_date():
     assert "change with day, so it was used as time_feature" in str(inspection.summary(auto))
 
 
+@pytest.mark.slow
 def test_intervals_allow_for_a_target_that_wanders():
     """One stretch of a random walk says little about the size of the next one's errors."""
     coverages = []

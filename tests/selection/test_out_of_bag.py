@@ -57,6 +57,7 @@ def test_it_conflicts_with_validation_rows():
         selecting(oob_score=True).fit(X, y, X_val=X, y_val=y)
 
 
+@pytest.mark.slow
 def test_without_it_or_stored_rows_a_model_does_not_grow_with_its_rows():
     def size(n):
         X, y = make_overlapping(n)

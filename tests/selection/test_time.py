@@ -22,6 +22,7 @@ def make_drifting(n=800, seed=0, drift=3):
     return X, (2 * X["x"] + wander + rng.logistic(size=n) > 0).to_numpy()
 
 
+@pytest.mark.slow
 def test_the_estimate_is_honest_about_later_rows():
     X, y = make_drifting(1600)
     timed, fooled = (
@@ -45,6 +46,7 @@ def test_the_estimate_is_the_loss_on_the_latest_quarter():
 
 
 @pytest.mark.parametrize(("n_days", "amplitude"), [(270, 0), (1100, 3)])
+@pytest.mark.slow
 def test_a_season_that_was_seen_few_times_must_prove_itself(n_days, amplitude):
     rng, days = np.random.default_rng(0), np.arange(n_days)
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=n_days)})
