@@ -65,10 +65,11 @@ def test_the_readmes_run_command_reaches_the_target_on_digits(capsys):
     assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) >= 97.5
 
 
-def test_the_tables_are_those_of_the_recorded_results():
+@pytest.mark.parametrize("page", ["README.md", "doc/benchmarks.md"])
+def test_the_tables_are_those_of_the_recorded_results(page):
     pytest.importorskip("pandas")
     from benchmarks.reports.pages import with_tables
 
-    text = (ROOT / "doc/benchmarks.md").read_text(encoding="utf-8")
+    text = (ROOT / page).read_text(encoding="utf-8")
     assert "<!-- table:" in text
     assert with_tables(text) == text, "Run python -m benchmarks.reports."

@@ -12,6 +12,7 @@ from .recorded import load
 
 def main():
     rewrite_page("benchmarks.md", with_tables)
+    rewrite_page("../README.md", with_tables)
     results = load()
     for name, draw in PICTURES.items():
         draw(results).savefig(DOC / "images" / f"{name}.png", dpi=110)

@@ -49,6 +49,31 @@ def _tenths(values):
     return values.map("{:.1f}".format, na_action="ignore")
 
 
+def headline(results):
+    """For the README."""
+    comparisons = [
+        ("tables", "bagged catboost", ["tables", "regression", "arena"]),
+        ("tables", "catboost", ["tables"]),
+        ("tables", "autogluon", ["tables"]),
+        ("regression tables", "catboost", ["regression"]),
+        ("tables with many levels, groups or columns", "catboost", ["field, not split by time"]),
+        ("tables split by time", "catboost", ["field, split by time"]),
+        ("histories", "catboost", ["histories"]),
+    ]
+    lines = {}
+    for data, peer, parts in comparisons:
+        ratios = within(results.ratio("ours", peer), *parts)
+        times = within(results.time_ratio("ours", peer), *parts)
+        lines[f"{len(ratios)} {data}"] = {
+            "peer": TABLE_PEERS[peer],
+            "our loss is lower on": str((ratios < 1).sum()),
+            "median ratio of losses": f"{ratios.median():.2f}",
+            "worst": f"{ratios.max():.2f}",
+            "median ratio of fit times": f"{times.median():.2f}",
+        }
+    return _frame(lines, "data")
+
+
 def summary(results):
     lines = {}
     for part in PARTS:

@@ -1,6 +1,6 @@
 """What ``monotonic_cst`` costs, with the signs that one would expect, beside CatBoost's.
 
-python -m benchmarks.studies.monotone DATA_FOLDER
+python -m benchmarks.studies.monotone DATA_FOLDER   # rewrites the table in the manual
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 from ..data import suites
 from ..peers import tables
 from ..reports.markdown_table import markdown_table
+from ..reports.pages import fill_tables, rewrite_page
 from . import ours
 from .accuracy.contenders import CONTENDERS
 from .accuracy.measuring import measure
@@ -42,13 +43,15 @@ def main():
             measure(one, data) for one in (free, constrained, peer)
         )
         ratios = [
-            ours_constrained["loss"] / ours_free["loss"],
-            ours_constrained["loss"] / theirs["loss"],
-            ours_constrained["seconds"] / ours_free["seconds"],
+            f"{ours_constrained['loss'] / ours_free['loss']:.3f}",
+            f"{ours_constrained['loss'] / theirs['loss']:.3f}",
+            f"{ours_constrained['seconds'] / ours_free['seconds']:.1f}",
         ]
-        rows.append([name, *(f"{ratio:.3f}" for ratio in ratios)])
+        rows.append([name, *ratios])
     header = ["set", "loss over the free fit's", "over CatBoost's", "time over the free fit's"]
-    print(markdown_table(header, rows))
+    table = markdown_table(header, rows)
+    print(table)
+    rewrite_page("benchmarks.md", lambda text: fill_tables(text, {"monotone": table}.get))
 
 
 if __name__ == "__main__":
