@@ -4,6 +4,8 @@ On NumPy this is what the tests hold the engines to, and ndonnx traces the same 
 Rows ``x`` are (n, l, d), and ``real`` is (n, l, 1): 0 on padding. Each family has its own part.
 """
 
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,9 +27,16 @@ class Namespace:
 
     def __init__(self, library: Any) -> None:
         self._library = library
+        self._results: dict[Hashable, tuple[Any, Any]] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._library, name)
+
+    def once(self, key: Hashable, function: Callable[[Any], Any], x: Any) -> Any:
+        """``function(x)``, shared by all the networks that ask with this key and this very x."""
+        if (key, id(x)) not in self._results:
+            self._results[key, id(x)] = x, function(x)  # while x is held, no other takes its id
+        return self._results[key, id(x)][1]
 
     def _operator(self, name: str, *arrays: Any) -> Any:
         """One of ONNX. The versions of ndonnx would guard against empty arrays, and be slow."""
@@ -121,7 +130,10 @@ def mixture(xp: Namespace, model: Mixture, x: Any, real: Any) -> Any:
     total = 0 * xp.filled(x[:, 0, :1]) + np.zeros(model.n_outputs)  # zeros, for each row
     for k in np.flatnonzero(model.weights).tolist():
         member = model.networks[k].materialised()
-        seen, trend = _within(xp, member.domain, x) if member.domain else (x, 0.0)
+        seen = x
+        trend = 0.0
+        if member.domain:
+            seen, trend = xp.once(member.domain.key, partial(_within, xp, member.domain), x)
         outputs = FAMILIES[member.family].definition(xp, member, seen, real) + trend
         if member.period:
             outputs = member.period.definition(xp, x, N_PERIODS * outputs, 0.0)

@@ -114,6 +114,17 @@ def test_a_wide_array_with_several_labels_and_a_value_that_stands_for_a_gap():
     assert_same_answers(small(n_networks=1).fit(X, np.column_stack([y, X[:, 3] > 0])), X)
 
 
+def test_levels_in_groups_of_columns_of_which_the_last_is_short():
+    X, y = make_table(n_columns=43)
+    codes = [0, 1, 6, 42]
+    X[:, codes] = X[:, codes].round().clip(0, 2)
+    X = pd.DataFrame(X).add_prefix("c").astype({f"c{j}": int for j in codes})
+    model = small(n_networks=2, kinds=["columns"], categorical_features=codes).fit(X, y)
+    assert model.architectures_[0]["group"] == 2
+    _, found = run(to_onnx(model), X.astype({f"c{j}": str for j in codes}))
+    assert_allclose(found, model.predict_proba(X), atol=1e-6)
+
+
 def test_differences_and_combinations():
     rng = np.random.default_rng(0)
     traits = rng.choice(list("abcde"), (70, 7))[rng.integers(70, size=700)]

@@ -1,5 +1,6 @@
 """A Transformer's outputs as short, dense array code, in float64. See `Family.definition`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def definition(xp: Any, member: Transformer, x: Any, real: Any) -> Any:
         ones = np.eye(1, arch.d_model, arch.n_channels)
         z = xp.dot(xp.filled(x), np.eye(arch.n_channels, arch.d_model)) + (positions + ones)
     else:
-        z = _embed_table(xp, member, w, x[..., 0])
+        z = _embed_table(xp, member, w, x)
         real = xp.ones((1, arch.n_tokens, 1))
 
     attention = _softmax if arch.attention == "softmax" else _hardmax
@@ -99,27 +100,43 @@ def _pool(xp: Any, arch: Architecture, z: Any, real: Any) -> Any:
     return xp.concat([mean, greatest], axis=1)
 
 
-def _embed_table(xp: Any, member: Transformer, w: Any, table: Any) -> Any:
-    """A token for each group of columns, from their values, bins, gaps and levels."""
+def _embed_table(xp: Any, member: Transformer, w: Any, x: Any) -> Any:
+    """A token for each group of columns."""
+    arch = member.architecture
+    features, entries = xp.once(member.team, partial(_encode_table, xp, member), x)
+    z = xp.swap(xp.dot(features, w.embedding), (-1, arch.n_tokens, arch.d_model)) + w.position
+    if not arch.n_levels:
+        return z
+    levels = xp.rows(np.vstack([np.zeros(arch.d_model), w.levels[1:]]), entries)  # 0 is none
+    levels = xp.reshape(levels, (-1, arch.n_tokens, arch.group * arch.d_model))
+    if arch.group > 1:  # their sum, as a product, which ONNX Runtime does far more quickly
+        levels = xp.dot(levels, np.tile(np.eye(arch.d_model), (arch.group, 1)))
+    return z + levels
+
+
+def _encode_table(xp: Any, member: Transformer, x: Any) -> tuple[Any, Any]:
+    """(l, n, F) values, bins and gaps; and (n, l, group) rows of the levels, if it has any.
+
+    With the tokens first, each has one product for all the rows.
+    """
     arch = member.architecture
     tables = member.tables
-    z = w.position
+    table = x[..., 0]
     if "columns" in tables:
         table = xp.columns(table, tables["columns"])
+    slots = np.arange(arch.n_tokens * arch.group)
+    places = np.minimum(slots, table.shape[1] - 1)  # the last column fills the last group
+    entries = None
     if arch.n_levels:
         starts = tables["first_levels"]
-        coded = np.flatnonzero(starts)
-        levels = xp.rows(w.levels, xp.columns(xp.filled(table), coded) + starts[coded])
-        is_in_token = np.arange(arch.n_tokens)[:, None] == coded // arch.group
-        z = xp.dot(is_in_token.astype(float), levels) + z
+        is_code = (starts[places] > 0) & (slots == places)
+        by_slot = xp.columns(xp.filled(table) + starts, places) * is_code.astype(float)
+        entries = xp.reshape(by_slot, (-1, arch.n_tokens, arch.group))
         table = table + np.where(starts, np.nan, 0)  # a code is no quantity
     values = table[..., None]
     parts = [xp.ramps(values, tables["bins"]) if arch.n_bins else xp.filled(values)]
     if arch.missing_flags:
         parts.append(xp.gaps(values) * np.asarray(tables.get("flagged", 1), float))
-    places = np.minimum(np.arange(arch.n_tokens * arch.group), table.shape[1] - 1)
     features = xp.columns(xp.concat(parts, axis=2), places)
-    # With the tokens first, each has one product for all the rows.
     features = xp.reshape(features, (-1, arch.n_tokens, arch.n_features))
-    tokens = xp.dot(xp.swap(features, (arch.n_tokens, -1, arch.n_features)), w.embedding)
-    return xp.swap(tokens, (-1, arch.n_tokens, arch.d_model)) + z
+    return xp.swap(features, (arch.n_tokens, -1, arch.n_features)), entries
