@@ -65,7 +65,7 @@ def _prediction_times(model, graph, X):
     session = onnxruntime.InferenceSession(graph, options)
     predict = getattr(model, "predict_proba", model.predict)
     figures = {}
-    for label, rows, n_runs in [("one row", X[:1], 50), (f"{len(X):,} rows", X, 3)]:
+    for label, rows, n_runs in [("one row", X[:1], 50), (f"{len(X):,} rows", X, 12)]:
         feed = {node.name: as_input(rows[node.name]) for node in session.get_inputs()}
         expected = predict(rows).reshape(len(rows), -1)
         np.testing.assert_allclose(session.run(None, feed)[-1], expected, rtol=1e-6, atol=1e-6)
