@@ -15,7 +15,7 @@ from scipy.special import ndtri, stdtrit
 from ._data.comparison import effective_rows, unit_sums
 from ._data.examples import Examples, HeldOut
 from ._data.splits import Split
-from ._data.units import ages_of
+from ._data.units import ages_of, time_blocks
 from ._engines import load
 from ._families.past.member import PastAttention
 from ._families.recipe import Job, Objective
@@ -126,18 +126,17 @@ def fit_errors(
     n_targets = centre.shape[1]
     n_columns = min(len(code_counts), MAX_COLUMNS)
     n_rows = _count_independent(errors, examples)
-    has_own_noise = np.ndim(own_noise) > 0
-    widening = None
     if end:
         n_rows = max(n_rows, min(len(errors), LEAST_ROWS_IN_TIME))
-        widening = None if has_own_noise else _fit_widening(errors, examples, end)
     quantiles_of = _timed_quantiles if end else _quantiles
-    unscaled = Errors(
-        None, n_columns, quantiles_of(errors, examples.weights), n_rows, True, widening
-    )
-    if end and not has_own_noise:
-        unscaled = replace(unscaled, freedom=_freedom_in_time(errors, examples, end))
-    if len(errors) < MIN_ROWS or has_own_noise:
+    unscaled = Errors(None, n_columns, quantiles_of(errors, examples.weights), n_rows, True)
+    if np.ndim(own_noise):  # a forecaster's own noise already allows for the row and the distance
+        return unscaled
+    if end:
+        widening = _fit_widening(errors, examples, end)
+        freedom = _freedom_in_time(errors, examples, end)
+        unscaled = replace(unscaled, widening=widening, freedom=freedom)
+    if len(errors) < MIN_ROWS:
         return unscaled
     sizes = np.abs(errors) / (weighted_mean(np.abs(errors), examples.weights) + 1e-12)
     noise = examples._replace(
@@ -175,7 +174,7 @@ def _fit_widening(errors: Array, examples: Examples, end: Period) -> Widening | 
 def _freedom_in_time(errors: Array, examples: Examples, end: Period) -> float:
     """Errors that a whole period shares are few, however many rows it has (Satterthwaite, 1946)."""
     ages = ages_of(examples.rows[TABLE].column(end.place))
-    periods = (ages * N_PERIODS).astype(np.intp)
+    periods = time_blocks(ages, N_PERIODS)
     weights = examples.row_weights[:, None]
     errors = np.nan_to_num(errors)
     # The mean product of two rows' errors within a period, over the mean square of one.

@@ -69,9 +69,9 @@ def ages_of(times: Array) -> Array:
     return (1 - np.cumsum(np.bincount(ranks)) / len(ranks))[ranks]
 
 
-def time_blocks(ages: Array) -> Array:
+def time_blocks(ages: Array, count: int = TIME_BLOCKS) -> Array:
     """Units of time. Rows of one time are never parted."""
-    return (ages * TIME_BLOCKS).astype(np.intp)
+    return (ages * count).astype(np.intp)
 
 
 def units_of_table(

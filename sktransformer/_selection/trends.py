@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 
 from .._data.comparison import unit_sums
 from .._data.examples import Examples
-from .._data.units import ages_of
+from .._data.units import ages_of, time_blocks
 from .._model.losses import Loss
 
 MAX_SCORE = 30.0  # keeps the exponentials finite while the line is sought
@@ -52,7 +52,7 @@ def _slope_variance(times: Array, scores: Array, examples: Examples, loss: Loss)
         return times[:, None] * d_scores
 
     terms = gradient_terms(scores)
-    periods = (ages_of(times) * N_PERIODS).astype(np.intp)
+    periods = time_blocks(ages_of(times), N_PERIODS)
     spread = np.square(unit_sums(terms, periods)).sum(axis=0)
     spread *= N_PERIODS / (N_PERIODS - 2)  # the line was fitted to these periods
     curvature = np.empty(loss.n_outputs)

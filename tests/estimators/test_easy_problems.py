@@ -19,7 +19,7 @@ def rmse(model, X, y):
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2, 3))])
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
 def test_a_rare_class_that_stands_apart(seed):
     rng = np.random.default_rng(seed)
